@@ -1,0 +1,1 @@
+"""Predictive distributions from wrong models, by second-order PAC-Bayes learning."""

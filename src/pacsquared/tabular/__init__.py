@@ -1,0 +1,1 @@
+"""Tables: files, column types, the default recipe and the fitted table model."""
