@@ -1,0 +1,53 @@
+# Each target sets up what it needs in $(VENV). Only Python 3.11 or newer and make are required.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+DEMO = build/demo
+
+# Compiling every module of every dependency takes minutes; Python compiles those it imports.
+INSTALL = $(BIN)/python -m pip install --quiet --no-compile
+
+# Nothing is installed into an environment that holds a file named "unmanaged".
+ifneq ($(wildcard $(VENV)/unmanaged),)
+INSTALL = @true
+endif
+
+.PHONY: demo test lint format setup
+
+demo: $(VENV)/base.stamp
+	@mkdir -p $(DEMO)
+	$(BIN)/pacsquared fit examples/penguins-train.csv --target body_mass_g --out $(DEMO)/mass.p2
+	$(BIN)/pacsquared evaluate $(DEMO)/mass.p2 examples/penguins-test.csv
+	$(BIN)/pacsquared predict $(DEMO)/mass.p2 examples/penguins-test.csv --carry species --carry body_mass_g --out $(DEMO)/mass.csv
+	@head -n 6 $(DEMO)/mass.csv
+	$(BIN)/pacsquared fit examples/penguins-train.csv --target species --out $(DEMO)/species.p2
+	$(BIN)/pacsquared evaluate $(DEMO)/species.p2 examples/penguins-test.csv
+
+test: setup
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+format: setup
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+setup: $(VENV)/development.stamp
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: name one with PYTHON=")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+	$(INSTALL) --upgrade pip
+
+$(VENV)/base.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/development.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(INSTALL) --editable '.[test,lint]'
+	@touch $@ $(VENV)/base.stamp
