@@ -1,0 +1,29 @@
+"""The largest input that is accepted. Beyond these, reading stops before memory runs out."""
+
+from pacsquared.errors import InputError
+
+MAX_COLUMNS = 100_000
+MAX_CELLS = 500_000_000  # in one table; a streamed file may be of any length
+MAX_LINE = 16_000_000  # characters
+MAX_EXPANSION = 250  # unpacked size over packed size, once past FREE_EXPANSION bytes
+FREE_EXPANSION = 32_000_000
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    """Refuse a table that is too wide, or too large to hold at once."""
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {columns:,} columns and the limit is {MAX_COLUMNS:,}: "
+            "keep fewer, with one row for each observation"
+        )
+    if rows * columns > MAX_CELLS:
+        raise InputError(f"{source} has over {MAX_CELLS:,} cells: use a sample of its rows")
+
+
+def check_expansion(source: str, packed: int, unpacked: int) -> None:
+    """Refuse a compressed file that swells far more than tables do."""
+    if unpacked > max(FREE_EXPANSION, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{source} unpacks to over {MAX_EXPANSION} times its size: "
+            "if it really is a table, save it as plain CSV"
+        )
