@@ -1,6 +1,6 @@
 """A column's type: inferred once from training data, stored, then applied to any table."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -39,6 +39,7 @@ _KIND_OF_DTYPE: dict[str, Kind] = {
     "b": "boolean",
     "M": "date",
 }
+_STORED_STRAYS = 20
 _EXPECTED = {"number": "a number", "boolean": "yes or no", "date": "a date"}
 
 
@@ -104,7 +105,7 @@ class Column:
                 parsed = parse_truth(cells)
         strays = parsed.strays
         expected = _EXPECTED[self.kind] + (f" in {quote(self.style.unit)}" * bool(self.style.unit))
-        if len(strays) and _is_another_kind(cells, parsed):
+        if _is_another_kind(cells, parsed) and set(cells[strays].tolist()) - {*self.style.strays}:
             problem = _report(table, name, strays, f"where {expected} is expected")
             raise InputError(f"{problem}: correct or empty them")
         for note in filter(None, (parsed.presumed, *parsed.notes)):
@@ -115,7 +116,8 @@ class Column:
 
     def to_json(self) -> dict[str, Any]:
         """Plain JSON values from which `from_json` rebuilds this column."""
-        return {**asdict(self), "levels": list(self.levels)}
+        style = asdict(self.style) | {"strays": list(self.style.strays)}
+        return {"name": self.name, "kind": self.kind, "levels": list(self.levels), "style": style}
 
     @classmethod
     def from_json(cls, data: Any) -> "Column":
@@ -130,15 +132,17 @@ class Column:
                     "thousands": "" | "." | "," as thousands,
                     "unit": str(unit),
                     "date_order": order,
+                    "strays": list(strays),
                 },
             } if (
                 kind in get_args(Kind)
                 and order in ("", *ORDERS)
                 and (kind == "category" or not levels)
-                and all(isinstance(level, str) for level in levels)
+                and all(isinstance(text, str) for text in levels + strays)
                 and len(set(map(label_key, levels))) == len(levels)
             ):
-                return cls(name, kind, tuple(levels), Style(decimal, thousands, unit, order))
+                style = Style(decimal, thousands, unit, order, tuple(strays))
+                return cls(name, kind, tuple(levels), style)
         raise InputError("a stored column type is damaged: fit the model again")
 
 
@@ -160,27 +164,32 @@ def infer_column(table: Table, name: str, kind: Kind | None = None) -> Column:
             if numbers.units is not None:
                 good &= (numbers.units == common_unit(numbers)) | (numbers.units == "")
             if kind or _mostly(cells, good, numbers.filled):
-                return _written_as(name, "number", parse_numbers(table, name, numbers, None))
+                parsed = parse_numbers(table, name, numbers, None)
+                return _written_as(name, "number", cells, parsed)
         if kind == "date" or (kind is None and (not glance or any(map(read_date, glance)))):
             dates = read_dates(cells)
             if kind or _mostly(cells, readable(dates.readings), dates.filled):
-                return _written_as(name, "date", parse_dates(table, name, dates, None))
-        kind = kind or ("boolean" if _is_truth(cells) else "category")
+                return _written_as(name, "date", cells, parse_dates(table, name, dates, None))
+        if kind is None and not _is_truth(cells):
+            levels = find_levels(cells)
+            return Column(name, "category" if levels else "number", levels)
+        kind = kind or "boolean"
     return Column(name, kind, find_levels(cells) if kind == "category" else ())
 
 
-def _written_as(name: str, kind: Kind, parsed: Parsed) -> Column:
+def _written_as(name: str, kind: Kind, cells: Cells, parsed: Parsed) -> Column:
     # A presumption is announced here, once: from now on it is stored.
     if parsed.presumed:
         warn(parsed.presumed)
-    return Column(name, kind, style=parsed.style)
+    words = [] if _is_another_kind(cells, parsed) else distinct(cells[parsed.strays])[0]
+    return Column(name, kind, style=replace(parsed.style, strays=tuple(words[:_STORED_STRAYS])))
 
 
 def _mostly(cells: Cells, good: NDArray[np.bool_], filled: NDArray[np.bool_]) -> bool:
     """Whether the unreadable cells are stray words rather than the labels of a category."""
     stray = filled & ~good
     strays, values = int(stray.sum()), int(good.sum())
-    if not strays or (strays < values and strays <= max(2, 0.05 * values)):
+    if strays < values and strays <= max(2, 0.05 * values):
         return True
     # Many different values beside a word or two, such as "unknown", however often it occurs.
     return len(distinct(cells[good])[0]) >= max(10, 4 * len(distinct(cells[stray])[0]))
@@ -198,12 +207,8 @@ def _is_truth(cells: Cells) -> bool:
         return False
     words = {fold(text) for text in texts if not is_missing(text)}
     # A lone "F" or "N" is as likely to be female or north.
-    return any(words == set(pair) for pair in TRUTH_PAIRS) or words <= {
-        "true",
-        "false",
-        "yes",
-        "no",
-    }
+    paired = any(words == set(pair) for pair in TRUTH_PAIRS)
+    return paired or (bool(words) and words <= {"true", "false", "yes", "no"})
 
 
 def _report(table: Table, name: str, rows: NDArray[np.intp], what: str) -> str:

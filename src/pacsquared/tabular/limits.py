@@ -4,6 +4,7 @@ from pacsquared.errors import InputError
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 500_000_000  # in one table; a streamed file may be of any length
+CHUNK_CELLS = 10_000_000  # about the most in one chunk of a streamed file
 MAX_LINE = 16_000_000  # characters
 MAX_EXPANSION = 250  # unpacked size over packed size, once past FREE_EXPANSION bytes
 FREE_EXPANSION = 32_000_000
@@ -13,7 +14,7 @@ def check_shape(source: str, rows: int, columns: int) -> None:
     """Refuse a table that is too wide, or too large to hold at once."""
     if columns > MAX_COLUMNS:
         raise InputError(
-            f"{source} has {columns:,} columns and the limit is {MAX_COLUMNS:,}: "
+            f"{source} has over {MAX_COLUMNS:,} columns: "
             "keep fewer, with one row for each observation"
         )
     if rows * columns > MAX_CELLS:

@@ -30,6 +30,7 @@ class Style:
     thousands: str = ""
     unit: str = ""
     date_order: str = ""
+    strays: tuple[str, ...] = ()  # words such as "unknown" that stood among the values
 
 
 @dataclass(frozen=True)
@@ -59,37 +60,20 @@ def parse_truth(cells: Cells) -> Parsed:
 
 def parse_numbers(table: Table, name: str, numbers: Numbers, stored: Style | None) -> Parsed:
     """Settle the decimal mark and the unit. `stored` is None at training."""
+    mark, presumed = _settle_decimal(table, name, numbers, stored)
     point, comma = numbers.readings["."], numbers.readings[","]
-    presumed, notes = "", []
-    if mark := table.conventions.decimal:
+    notes = []
+    if mark:
         values = numbers.readings[mark]
-    else:
-        proofs = {".": np.isnan(comma) & ~np.isnan(point), ",": np.isnan(point) & ~np.isnan(comma)}
-        proven = [mark for mark, rows in proofs.items() if rows.any()]
-        mark = proven[0] if len(proven) == 1 else None
-        doubtful = disputed(numbers.readings, ".,")
-        if len(doubtful) and mark is None:
-            row = int(doubtful[0])
-            if not proven:
-                mark = table.conventions.shown_decimal or _presumed_mark(table, name, row, stored)
-            if mark is None:
-                raise InputError(
-                    f"{_cell(table, name, row)} could be {point[row]:g} or {comma[row]:g}: "
-                    "pass --decimal . or --decimal , or write the column without thousands marks"
-                )
-            unproven = not (table.conventions.shown_decimal or (stored and stored.thousands))
-            if unproven and mark not in table.cells(name)[row]:
-                presumed = (
-                    f"{_cell(table, name, row)} is read as {point[row]:g}; "
-                    "if the comma is decimal, pass --decimal ,"
-                )
-        if len(proven) == 2:
-            rare = min(proven, key=lambda mark: int(proofs[mark].sum()))
+    else:  # no cell is in doubt, so each is read in the one way it can be
+        values = np.where(np.isnan(point), comma, point)
+        proofs = _proofs(numbers)
+        if len(proofs) == 2:
+            rare = min(proofs, key=lambda mark: len(proofs[mark]))
             notes.append(
-                f"{_cell(table, name, int(proofs[rare].argmax()))} is read with a decimal "
+                f"{_cell(table, name, proofs[rare][0])} is read with a decimal "
                 f"{_MARK_NAMES[rare]}, unlike other cells there"
             )
-        values = np.where(np.isnan(point), comma, point) if mark != "," else comma
 
     unit = common_unit(numbers)
     if stored is not None:
@@ -103,9 +87,50 @@ def parse_numbers(table: Table, name: str, numbers: Numbers, stored: Style | Non
         unit = stored.unit or unit
     if numbers.units is not None:
         values = np.where((numbers.units == unit) | (numbers.units == ""), values, np.nan)
-    decimal = mark if mark and numbers.marks else ""
+    decimal = mark if numbers.marks else ""
     thousands = numbers.marks.replace(decimal, "") if decimal else ""
     return Parsed(values, numbers.filled, Style(decimal, thousands, unit), presumed, tuple(notes))
+
+
+def _proofs(numbers: Numbers) -> dict[str, NDArray[np.intp]]:
+    """For each decimal mark that some cells need, those rows."""
+    point, comma = np.isnan(numbers.readings["."]), np.isnan(numbers.readings[","])
+    rows = {".": np.flatnonzero(comma & ~point), ",": np.flatnonzero(point & ~comma)}
+    return {mark: rows[mark] for mark in rows if len(rows[mark])}
+
+
+def _settle_decimal(
+    table: Table, name: str, numbers: Numbers, stored: Style | None
+) -> tuple[str, str]:
+    """The decimal mark ("" if none is needed), and a message if the grounds for it are thin."""
+    if table.conventions.decimal:
+        return table.conventions.decimal, ""
+    proofs = _proofs(numbers)
+    doubtful = disputed(numbers.readings, ".,")
+    mark = next(iter(proofs)) if len(proofs) == 1 else None
+    if not len(doubtful):
+        return mark or "", ""
+    row = doubtful[0]
+    if proofs:
+        # One mistyped "1,5" must not quietly multiply a column of "1.234" by a thousand.
+        thin = mark == "," and 10 * len(proofs[","]) < len(doubtful)
+    else:
+        thin = table.conventions.shown_decimal is None
+        mark = table.conventions.shown_decimal or _presumed_mark(table, name, row, stored)
+    if mark is None:
+        point, comma = (numbers.readings[mark][row] for mark in ".,")
+        raise InputError(
+            f"{_cell(table, name, row)} could be {point:g} or {comma:g}: "
+            "pass --decimal . or --decimal , or write the column without thousands marks"
+        )
+    known = stored is not None and stored.decimal == mark and stored.thousands
+    if not thin or known or mark in table.cells(name)[row]:
+        return mark, ""
+    other = "," if mark == "." else "."
+    return mark, (
+        f"{_cell(table, name, row)} is read as {numbers.readings[mark][row]:g}; "
+        f"if its {_MARK_NAMES[other]} is decimal, pass --decimal {other}"
+    )
 
 
 def percent_note(table: Table, name: str) -> str:

@@ -51,7 +51,7 @@ class Schema:
             columns.append(column)
             if name in kept or name in labels:
                 continue
-            if _is_empty(table.cells(name)):
+            if not column.levels and _is_empty(table.cells(name)):
                 skipped[name] = _EMPTY
             elif is_identifier(table, column):
                 skipped[name] = _IDENTIFIER

@@ -19,7 +19,7 @@ from pacsquared.tabular.files.options import ReadOptions
 from pacsquared.tabular.files.parquet import read_parquet
 from pacsquared.tabular.files.streams import BLOCK, Peeked
 from pacsquared.tabular.files.workbook import read_workbook
-from pacsquared.tabular.limits import check_shape
+from pacsquared.tabular.limits import CHUNK_CELLS, check_shape
 from pacsquared.tabular.messages import printable
 from pacsquared.tabular.table import Table
 
@@ -49,7 +49,9 @@ def read_chunks(
         raise InputError("a chunk needs at least one row: pass rows=1 or more")
     held: list[Table] = []
     for part in _read_parts(path, options, rows):
-        if held and (part.counted_in != "line" or sum(map(len, held)) + len(part) > rows):
+        room = min(rows, CHUNK_CELLS // len(part.columns)) - sum(map(len, held))
+        # Parquet comes in chunks already, and a column's array type can differ between them.
+        if held and (len(part) > room or part.description["format"] == "Parquet"):
             yield from _split(_join(held), rows)
             held = []
         held.append(part)

@@ -10,6 +10,7 @@ from pacsquared.tabular.files.dialect import detect_dialect
 from pacsquared.tabular.files.options import SEPARATORS, ReadOptions
 from pacsquared.tabular.files.rows import Origin, gather
 from pacsquared.tabular.files.streams import Peeked, TextLines
+from pacsquared.tabular.limits import check_shape
 from pacsquared.tabular.table import Table
 
 _SAMPLE_LINES = 200
@@ -29,6 +30,8 @@ def read_delimited(raw: Peeked, source: str, options: ReadOptions) -> Iterator[T
     for line in lines:
         sample.append(line)
         size += len(line)
+        if len(line) > _SAMPLE_CHARACTERS and '"' not in line:  # spare a hopeless file the search
+            check_shape(source, 0, max(map(line.count, ",;\t|")))
         if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) > 4):
             break
     if _OTHER_FORMAT.match("".join(sample[:5])):

@@ -10,13 +10,14 @@ from typing import Literal
 
 from pacsquared.errors import InputError
 from pacsquared.tabular.files.layout import Record, is_comment, is_value
+from pacsquared.tabular.values.dates import read_date
 from pacsquared.tabular.values.text import is_missing
 
 # In order of preference: a comma turns up inside cells far more often than a tab does.
 _CANDIDATES = ("\t", ";", "|", ",", "  ", " ")
 _GAPS = {
-    " ": re.compile(r'("[^"]*")|[ \t]+'),
-    "  ": re.compile(r'("[^"]*")|[ \t]{2,}|\t'),
+    " ": re.compile(r'("[^"]*"|^# +)|[ \t]+'),
+    "  ": re.compile(r'("[^"]*"|^# +)|[ \t]{2,}|\t'),
 }
 _SUSPECT = re.compile(r'[\t;|"]|\S {2,}\S')
 
@@ -75,6 +76,8 @@ def detect_dialect(lines: Sequence[str], separator: str | None = None) -> Dialec
         # Other ways of quoting are tried only where the standard one breaks.
         trials = [(dialect, *_try(dialect, lines)) for dialect in dialects]
         dialect, rows, sound = next((trial for trial in trials if trial[2]), trials[0])
+        if not rows:  # nothing but separators
+            return dialect
         scores[dialect] = _score(dialect, rows) * (1 if sound else 0.5)
     best = max(scores, key=scores.__getitem__, default=Dialect(None))
     if separator or (scores and scores[best] > 0 and not _is_one_column(best, lines)):
@@ -120,7 +123,8 @@ def _score(dialect: Dialect, rows: Sequence[Sequence[str]]) -> float:
     if dialect.separator == " " and not any(map(is_value, cells)):
         return 0.0  # a single column of phrases
     whole = sum(map(_wholeness, cells)) / len(cells)
-    return len(usual) / len(rows) * (0.05 + whole) * (0.9 if dialect.spaced else 1)
+    regular = len(usual) / (len(rows) - 0.9 * start)  # a title above is hardly a fault
+    return regular * (0.05 + whole) * (0.9 if dialect.spaced else 1)
 
 
 def _wholeness(cell: str) -> float:
@@ -132,9 +136,12 @@ def _wholeness(cell: str) -> float:
 def _is_one_column(best: Dialect, lines: Sequence[str]) -> bool:
     """Whether a lone name stands above values that only seem to divide, like 1,5 or 3 May 2024."""
     rows = _try(best, lines)[0]
-    if best.separator not in (",", " ") or len(rows[0]) > 1:
+    if best.separator not in (",", " "):
         return False
     body = [row[0] for row in _try(Dialect(None), lines)[0][1:]]
+    if len(rows[0]) > 1:  # a name of several words, or several names
+        test = read_date if len(rows[0]) == len(rows[-1]) else is_value
+        return best.spaced and bool(body) and all(map(test, body))
     if body and (is_value(body[0]) or is_missing(body[0])):
         return sum(is_value(cell) or is_missing(cell) for cell in body) >= 0.8 * len(body)
     # Below a title, names would come first; "Room 12" below a name is a label.

@@ -94,7 +94,6 @@ def find_layout(
     names = [tidy(cell) for cell in cells]
     if is_comment(cells):  # as NumPy writes a header
         names[0] = names[0].lstrip("# ")
-        names = names[1:] if spaced and not names[0] else names
     if spaced and body and all(len(row) == len(names) + 1 for _, row in body):
         names.insert(0, "")  # as R and pandas print row names
     if unit == "row":
@@ -179,9 +178,9 @@ class _Top:
         # A sparse row above the first full one is data too, if it has values in the right places.
         while start and self.is_data(rows[start - 1]) and len(rows[start - 1]) == len(first):
             start -= 1
-        if start and 1 < len(rows[start - 1]) == _filled(rows[start - 1]):
-            if not is_comment(rows[start - 1]):
-                return start - 1, True  # too few names, which reading will report
+        above = rows[start - 1] if start else []
+        if 1 < len(above) == _filled(above) and not is_comment(above):
+            return start - 1, True  # too few names, which reading will report
         return start, False
 
     def _is_wide(self, row: Sequence[str]) -> bool:

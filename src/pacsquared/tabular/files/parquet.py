@@ -6,7 +6,7 @@ from typing import IO
 
 from pacsquared.errors import InputError
 from pacsquared.tabular.files.options import ReadOptions
-from pacsquared.tabular.limits import check_shape
+from pacsquared.tabular.limits import CHUNK_CELLS, check_shape
 from pacsquared.tabular.messages import listing, quote
 from pacsquared.tabular.table import Table, as_table, check_names
 from pacsquared.tabular.values.conventions import Conventions
@@ -26,6 +26,7 @@ def read_parquet(
     try:
         parquet = pq.ParquetFile(file)
         fields, length = parquet.schema_arrow, parquet.metadata.num_rows
+        rows = rows and min(rows, max(1, CHUNK_CELLS // max(1, len(fields))))
         check_shape(source, min(rows or length, length), len(fields))
         check_names(fields.names, source)
         flat = [field.name for field in fields if not pa.types.is_nested(field.type)]

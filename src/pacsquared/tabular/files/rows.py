@@ -19,6 +19,7 @@ from pacsquared.tabular.values.text import TEXT, fold, is_missing
 _SAMPLE_ROWS = 1000
 _BATCH_CELLS = 200_000  # held as Python strings at any one time
 _FOOTER_ROWS = 10
+_FREE_PADDING = 5_000_000  # cells; beyond it, short rows must not be nearly all padding
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|totaal):?")
 
 _SHORT = "too few cells, so the last columns are read as missing"
@@ -41,7 +42,8 @@ class Origin:
 def gather(records: Iterator[Record], origin: Origin, options: ReadOptions) -> Iterator[Table]:
     """Tables of a bounded size that together hold the data, and at least one."""
     first_line = options.header_line or 1
-    sample, cells = [], 0
+    sample: list[Record] = []
+    cells = 0
     for record in records:
         if record[0] >= first_line and "".join(record[1]).strip():
             cells += len(record[1])
@@ -87,6 +89,7 @@ class _Screen:
         self._layout = layout
         self._origin = origin
         self._unnamed = sorted(set(range(layout.width)) - set(layout.columns.values()))
+        self._padding = 0
         self._examples: dict[str, list[int]] = defaultdict(list)
         self._counts: dict[str, int] = defaultdict(int)
 
@@ -129,6 +132,12 @@ class _Screen:
             raise InputError(f"{origin.source}, {origin.unit} {line} has {problem}")
         if len(cells) < width and origin.unit == "line":
             self._note(_SHORT, line)
+            self._padding += width - len(cells)
+            if self._padding > max(_FREE_PADDING, 0.9 * width * line):
+                raise InputError(
+                    f"{origin.source} has far fewer cells in its rows than its {width:,} columns: "
+                    "pass --separator or --header-line"
+                )
         return cells[:width] + [""] * (width - len(cells))
 
     def without_footer(self, batch: list[Record]) -> list[Record]:

@@ -17,6 +17,8 @@ _FRACTION = re.compile(r"-?\d*[.,]?\d+")
 def label_key(text: str) -> str:
     """The form in which spellings of one label are equal."""
     key = fold(text)
+    if key.endswith(".") and key[-2:-1].isalpha():
+        key = key[:-1]
     whole = _WHOLE.fullmatch(key) if len(key) < 100 else None
     if whole is None:
         return key
