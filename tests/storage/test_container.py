@@ -164,7 +164,7 @@ def test_an_unreadable_path_is_named(tmp_path, name):
 
 def test_a_newer_format_asks_for_an_upgrade(path):
     newer = forge({}, format=FORMAT_VERSION + 1, sha256=None)
-    assert "Upgrade pacsquared" in refusal(path, newer)
+    assert "upgrade pacsquared" in refusal(path, newer)
 
 
 def test_older_formats_pass_through_each_migration_in_order(path, monkeypatch):

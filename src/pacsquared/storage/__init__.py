@@ -1,6 +1,13 @@
 """Model files, and writes that cannot lose what was there before."""
 
-from pacsquared.storage.atomic import atomic_write, check_writable
+from pacsquared.storage.atomic import atomic_write, check_not_input, check_writable
 from pacsquared.storage.container import FORMAT_VERSION, read_model, write_model
 
-__all__ = ["FORMAT_VERSION", "atomic_write", "check_writable", "read_model", "write_model"]
+__all__ = [
+    "FORMAT_VERSION",
+    "atomic_write",
+    "check_not_input",
+    "check_writable",
+    "read_model",
+    "write_model",
+]

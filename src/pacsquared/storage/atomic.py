@@ -44,23 +44,26 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
 
 
 def check_writable(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
-    """Raise InputError if `path` cannot be written, or is one of `inputs` under any name.
-
-    The input "-" stands for standard input.
-    """
-    existing = _status(path)
-    if existing is not None and stat.S_ISREG(existing.st_mode):
-        for source in inputs:
-            other = _status(_STANDARD_INPUT if source == "-" else source)
-            if other is not None and os.path.samestat(existing, other):
-                name = "on standard input" if source == "-" else os.fspath(source)
-                raise _unwritable(path, f"it would overwrite the input {name}")
+    """Raise InputError if `path` cannot be written, or is one of `inputs` under any name."""
+    check_not_input(path, inputs)
     if not _is_stream(path):
         _, draft, file = _open_draft(path)
         file.close()
         draft.unlink()
     elif not os.access(path, os.W_OK):
         raise _unwritable(path, "it is not open to writing")
+
+
+def check_not_input(path: FilePath, inputs: Iterable[FilePath]) -> None:
+    """Raise InputError if `path` is the same file as one of `inputs`; "-" is standard input."""
+    existing = _status(path)
+    if existing is None or not stat.S_ISREG(existing.st_mode):
+        return
+    for source in inputs:
+        other = _status(_STANDARD_INPUT if source == "-" else source)
+        if other is not None and os.path.samestat(existing, other):
+            name = "on standard input" if source == "-" else os.fspath(source)
+            raise _unwritable(path, f"it would overwrite the input {name}")
 
 
 def _status(path: FilePath | int) -> os.stat_result | None:
@@ -112,4 +115,4 @@ def _copy_permissions(source: Path, draft: Path) -> None:
 
 
 def _unwritable(path: FilePath, reason: str) -> InputError:
-    return InputError(f"Cannot write {os.fspath(path)}: {reason}. Choose another output path.")
+    return InputError(f"{os.fspath(path)} cannot be written ({reason}): choose another path")

@@ -35,11 +35,11 @@ _LENGTH_BYTES = 8
 _BLOCK_BYTES = 2**24
 _DTYPES = ("BOOL", "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F16", "F32", "F64")
 
-_FOREIGN = "is not a pacsquared model file. Give a file written by `pacsquared fit` or `save`."
-_DAMAGED = "is damaged: it was cut short or changed after saving. Copy it again, or fit again."
+_FOREIGN = "is not a pacsquared model file: pass one written by `pacsquared fit` or `save`"
+_DAMAGED = "is damaged (cut short or changed after saving): copy it again, or fit again"
 _OVERSIZED = (
     f"is beyond the limits of a model file ({MAX_FILE_BYTES >> 30} GiB, with a header of "
-    f"{MAX_HEADER_BYTES >> 20} MiB). Fit fewer members, smaller layers or fewer text columns."
+    f"{MAX_HEADER_BYTES >> 20} MiB): fit fewer members, smaller layers or fewer text columns"
 )
 
 
@@ -69,7 +69,7 @@ def read_model(path: FilePath) -> Contents:
             data, envelope = _read_verified(file, path)
     except OSError as error:
         reason = str(error.strerror).lower()
-        raise _refusal(path, f"cannot be read: {reason}. Check the model's path.") from error
+        raise _refusal(path, f"cannot be read ({reason}): check the model's path") from error
     try:
         contents = envelope["header"], safetensors.numpy.load(data)
     except (safetensors.SafetensorError, ValueError) as error:
@@ -127,7 +127,7 @@ def _parse_index(text: bytes, path: FilePath) -> tuple[dict[str, Any], int]:
         raise _refusal(
             path,
             f"has format {version}, and this version of pacsquared reads up to format "
-            f"{FORMAT_VERSION}. Upgrade pacsquared.",
+            f"{FORMAT_VERSION}: upgrade pacsquared",
         )
     if not sound:
         raise _refusal(path, _DAMAGED)

@@ -1,0 +1,188 @@
+"""`pacsquared fit`: learn a model from a table, and save it."""
+
+import time as clock
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Group, Parameter
+
+from pacsquared.cli.dash import PathOrDash
+from pacsquared.cli.lists import column_names, numbers
+from pacsquared.cli.reading import DETECT, Reading
+from pacsquared.cli.terminal import show_columns, show_json
+from pacsquared.errors import InputError
+from pacsquared.tabular.settings import (
+    LikelihoodName,
+    ObjectiveName,
+    PosteriorName,
+    Roles,
+    Settings,
+    Task,
+)
+
+if TYPE_CHECKING:
+    from pacsquared.tabular.model import TableModel
+
+_COLUMNS = Parameter(group=Group("Columns", sort_key=1))
+_HELD_OUT = Parameter(group=Group("Held-out rows", sort_key=2))
+_MODEL = Parameter(group=Group("Model", sort_key=3))
+_TRAINING = Parameter(group=Group("Training", sort_key=4))
+
+_HIDDEN = ",".join(map(str, Settings.hidden))
+
+
+def fit(
+    data: PathOrDash,
+    /,
+    *,
+    target: list[str],
+    out: PathOrDash,
+    task: Task | None = None,
+    json: bool = False,
+    quiet: bool = False,
+    drop: Annotated[list[str] | None, _COLUMNS] = None,
+    categorical: Annotated[list[str] | None, _COLUMNS] = None,
+    keep: Annotated[list[str] | None, _COLUMNS] = None,
+    weight: Annotated[str | None, _COLUMNS] = None,
+    exposure: Annotated[str | None, _COLUMNS] = None,
+    validation: Annotated[PathOrDash | None, _HELD_OUT] = None,
+    group: Annotated[str | None, _HELD_OUT] = None,
+    time: Annotated[str | None, _HELD_OUT] = None,
+    conformal: Annotated[bool, _HELD_OUT] = Settings.conformal,
+    objective: Annotated[ObjectiveName, _MODEL] = Settings.objective,
+    posterior: Annotated[PosteriorName, _MODEL] = Settings.posterior,
+    likelihood: Annotated[LikelihoodName, _MODEL] = Settings.likelihood,
+    members: Annotated[int, _MODEL] = Settings.members,
+    hidden: Annotated[str, _MODEL] = _HIDDEN,
+    steps: Annotated[int | None, _TRAINING] = Settings.steps,
+    learning_rate: Annotated[float, _TRAINING] = Settings.learning_rate,
+    batch_size: Annotated[int, _TRAINING] = Settings.batch_size,
+    time_budget: Annotated[float | None, _TRAINING] = Settings.time_budget,
+    seed: Annotated[int, _TRAINING] = Settings.seed,
+    reading: Reading = DETECT,
+) -> None:
+    """Learn to predict a column of a table from the others.
+
+    Parameters
+    ----------
+    data
+        The table: CSV or other delimited text, Parquet or xlsx. "-" is standard input.
+    target
+        The column to predict, or several numeric ones separated by commas.
+    out
+        The model file to write, such as price.p2.
+    task
+        The kind of prediction. Told from the target unless given.
+    json
+        Print the summary as JSON.
+    quiet
+        Show no progress.
+    drop
+        Columns to ignore.
+    categorical
+        Columns to read as categories, whatever they look like.
+    keep
+        Columns to use although they look like row identifiers.
+    weight
+        The column that says how many rows each row counts as.
+    exposure
+        The column with the time or size over which a count was taken.
+    validation
+        A table to use as the held-out rows, so that all of DATA trains.
+    group
+        Hold out together the rows that share a value in this column.
+    time
+        Hold out the rows that come last in this column.
+    conformal
+        Set rows aside to guarantee the coverage of intervals and class sets.
+    objective
+        What training minimises. auto blends several on held-out rows.
+    posterior
+        The family of distributions over network weights.
+    likelihood
+        One member's distribution for a numeric target.
+    members
+        Networks trained together, or draws a step for a Gaussian posterior.
+    hidden
+        Widths of the hidden layers, or "none" for a linear model.
+    steps
+        Optimiser steps for each group of members. Set from the row count unless given.
+    learning_rate
+        The peak learning rate.
+    batch_size
+        Rows a step.
+    time_budget
+        Seconds within which training should end.
+    seed
+        Fixes every random choice.
+    """
+    from pacsquared.storage import check_writable
+
+    started = clock.monotonic()
+    settings = Settings(
+        objective=objective,
+        posterior=posterior,
+        likelihood=likelihood,
+        members=members,
+        hidden=() if hidden.lower() == "none" else numbers("--hidden", [hidden], int, _HIDDEN),
+        steps=steps,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        time_budget=time_budget,
+        conformal=conformal,
+        seed=seed,
+    )
+    if out in ("-", "/dev/stdout"):
+        raise InputError("standard output is for the summary: give --out a file, such as model.p2")
+    check_writable(out, inputs=[data] if validation is None else [data, validation])
+
+    table = reading.table(data)
+    held_out = None if validation is None else reading.table(validation)
+    roles = Roles(
+        targets=column_names(table, target),
+        task=task,
+        weight=None if weight is None else table.find(weight),
+        exposure=None if exposure is None else table.find(exposure),
+        group=None if group is None else table.find(group),
+        time=None if time is None else table.find(time),
+        drop=column_names(table, drop or ()),
+        categorical=column_names(table, categorical or ()),
+        keep=column_names(table, keep or ()),
+    )
+
+    # JAX loads only now, so that a slip in a flag or a name is reported at once.
+    from pacsquared.tabular.fitting import fit_table
+
+    model = fit_table(table, roles, settings, validation=held_out, progress=not quiet)
+    model.save(out)
+    (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
+
+
+def _summarise(model: "TableModel", out: str, seconds: float) -> None:
+    from pacsquared.tabular.messages import listing
+
+    features = [column.name for column in model.schema.columns]
+    lines = {
+        "task": f"{model.task}: {model.task_reason}",
+        "target": ", ".join(column.name for column in model.targets),
+        "classes": listing(model.classes, most=8),
+        "features": listing(features, most=8) or "none",
+        "objective": model.selection.describe(),
+        "saved": f"{out}, after {seconds:.1f} s",
+    }
+    show_columns(line for line in lines.items() if line[1])
+
+
+def _summarise_as_json(model: "TableModel", out: str, seconds: float) -> None:
+    show_json(
+        {
+            "task": model.task,
+            "task_reason": model.task_reason,
+            "targets": [column.name for column in model.targets],
+            "classes": model.classes,
+            "features": [column.name for column in model.schema.columns],
+            "left_out": model.schema.skipped,
+            "selection": model.selection.to_json(),
+            "model": out,
+            "seconds": round(seconds, 2),
+        }
+    )

@@ -1,0 +1,83 @@
+"""The columns that `predict` writes, as CSV fields."""
+
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from pacsquared.cli.spreadsheet import text_cell
+from pacsquared.errors import InputError
+from pacsquared.tabular.model import TableModel
+from pacsquared.tabular.table import Table
+
+DEFAULT_LEVEL = 0.9
+
+# Networks compute in float32, so further digits would be noise.
+_DIGITS = 7
+_FLOAT64_DIGITS = 17
+
+
+class Predictions:
+    """One model's output columns, for a chosen interval level and quantiles."""
+
+    def __init__(self, model: TableModel, level: float | None, quantiles: tuple[float, ...]):
+        self._model = model
+        self._quantiles = quantiles
+        self._classifies = model.task == "classification"
+        if self._classifies and quantiles:
+            raise InputError("classes have no quantiles: drop --quantiles, or pass --level")
+        unasked = level is None and not quantiles and not self._classifies
+        self._level = DEFAULT_LEVEL if unasked else level
+        self.header = self._class_header() if self._classifies else self._number_header()
+
+    def columns(self, table: Table) -> list[list[str]]:
+        """One list of fields for each name in `header`, with one field for each row."""
+        if not len(table):
+            self._model.schema.parse(table)  # A table of no rows must still have the columns.
+            return [[] for _ in self.header]
+        distribution = self._model.predict(table)
+        if self._classifies:
+            return self._class_columns(distribution)
+        return self._number_columns(distribution, len(table))
+
+    def _class_header(self) -> list[str]:
+        sets = [] if self._level is None else [f"set_{100 * self._level:.12g}"]
+        return ["predicted", *(f"p_{label}" for label in self._model.classes), *sets]
+
+    def _class_columns(self, distribution: Any) -> list[list[str]]:
+        labels = self._model.classes
+        cells = list(map(text_cell, labels))
+        probabilities = distribution.probabilities()
+        columns = [[cells[best] for best in probabilities.argmax(axis=1).tolist()]]
+        columns += [[f"{p:.{_DIGITS}g}" for p in column] for column in probabilities.T.tolist()]
+        if self._level is not None:
+            sets = distribution.sets(self._level).tolist()
+            columns.append([text_cell("|".join(compress(labels, row))) for row in sets])
+        return columns
+
+    def _number_header(self) -> list[str]:
+        names = ["mean", "sd"]
+        if self._level is not None:
+            names += [f"{end}_{100 * self._level:.12g}" for end in ("lower", "upper")]
+        names += [f"q{level}" for level in self._quantiles]
+        if len(self._model.targets) == 1:
+            return names
+        return [f"{target.name}_{name}" for target in self._model.targets for name in names]
+
+    def _number_columns(self, distribution: Any, rows: int) -> list[list[str]]:
+        statistics = [distribution.mean(), np.sqrt(distribution.variance())]
+        if self._level is not None:
+            statistics.extend(distribution.interval(self._level))
+        if self._quantiles:
+            statistics.extend(distribution.quantile(list(self._quantiles)))
+        by_target = np.stack(statistics).reshape(len(statistics), rows, -1).transpose(2, 0, 1)
+        return [format_numbers(values, target[1]) for target in by_target for values in target]
+
+
+def format_numbers(values: np.ndarray, sd: np.ndarray) -> list[str]:
+    """Seven significant digits, and more for a value that is large, or large beside its sd."""
+    with np.errstate(all="ignore"):
+        magnitude = np.floor(np.log10(np.abs(values)))
+        wanted = np.fmax(_DIGITS + np.fmax(0, magnitude - np.floor(np.log10(sd))), magnitude + 1)
+    digits = np.minimum(wanted, _FLOAT64_DIGITS).astype(int)
+    return [f"{x:.{n}g}" for x, n in zip(values.tolist(), digits.tolist(), strict=True)]

@@ -1,0 +1,84 @@
+"""Run a command, and turn whatever happens into one line and an exit status."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pacsquared.cli.app import UsageError, dispatch
+from pacsquared.cli.cache import enable_compilation_cache
+from pacsquared.cli.terminal import note, tell
+from pacsquared.errors import DataWarning, DivergenceError, InputError
+
+FAILED = 1
+MISUSED = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+_OUT_OF_MEMORY = "out of memory: use fewer rows or columns, or a smaller --members or --hidden"
+
+
+def main() -> NoReturn:
+    """Run the command on this process's arguments, and exit."""
+    # Leaving by an exception lets a write in progress remove its draft.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    enable_compilation_cache()
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # The failure has been reported. Python would flush again on exit, with a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status, leaving the process's settings alone."""
+    try:
+        with warnings.catch_warnings():
+            _show_warnings_as_notices()
+            dispatch(arguments)
+        sys.stdout.flush()
+    except UsageError as error:
+        return _fail(str(error), MISUSED)
+    except (InputError, DivergenceError) as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED)
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}")
+    except MemoryError:
+        return _fail(_OUT_OF_MEMORY)
+    except RuntimeError as error:
+        # JAX has one exception class for all its runtime failures.
+        if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
+            return _fail(_OUT_OF_MEMORY)
+        raise
+    return 0
+
+
+def _show_warnings_as_notices() -> None:
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            note(message)
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", DataWarning)
+    # A cache that cannot be read or written only costs time.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+def _fail(message: str, status: int = FAILED) -> int:
+    tell(f"error: {message}")
+    return status

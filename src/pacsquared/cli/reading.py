@@ -1,0 +1,65 @@
+"""The flags for reading a table, which every command takes, and the reading itself."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from pacsquared.cli.terminal import note
+
+if TYPE_CHECKING:
+    from pacsquared.tabular.table import Table
+
+
+@Parameter(name="*", group=Group("Reading (detected unless given)", sort_key=9))
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The fields of `ReadOptions`, repeated here because importing that class loads pandas.
+
+    Parameters
+    ----------
+    separator
+        One character, or comma, semicolon, tab, pipe, space or aligned.
+    encoding
+        The text encoding, such as utf-8, cp1251 or shift-jis.
+    header
+        Whether the table has a row of column names.
+    header_line
+        The line on which the table starts, counted from 1.
+    decimal
+        The decimal mark: a point or a comma.
+    date_order
+        The order in dates such as 01/02/2024.
+    sheet
+        A workbook's sheet: its name, or its number counted from 1.
+    """
+
+    separator: str | None = None
+    encoding: str | None = None
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    header_line: int | None = None
+    decimal: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    sheet: str | None = None
+
+    def table(self, path: str) -> "Table":
+        """Read a whole table, and print its notices."""
+        from pacsquared.tabular.files import ReadOptions, read_table
+
+        return _announced(read_table(path, ReadOptions(**asdict(self))))
+
+    def chunks(self, path: str, rows: int) -> Iterator["Table"]:
+        """Read a table at most `rows` rows at a time, and print its notices."""
+        from pacsquared.tabular.files import ReadOptions, read_chunks
+
+        return map(_announced, read_chunks(path, ReadOptions(**asdict(self)), rows))
+
+
+DETECT = Reading()
+
+
+def _announced(table: "Table") -> "Table":
+    for notice in table.notices:
+        note(notice)
+    return table

@@ -1,0 +1,58 @@
+"""Everything that a command prints passes through here, so that users' text stays text."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+# Control codes, line separators, changes of writing direction, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """Spell out, as Python would, each character that a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def tell(message: str) -> None:
+    """Print one line of progress or an error, on stderr."""
+    print(printable(message), file=sys.stderr)
+
+
+def note(message: object) -> None:
+    """Print a notice about the input, on stderr."""
+    tell(f"note: {message}")
+
+
+def show(line: str = "") -> None:
+    """Print one line of a result, on stdout."""
+    print(printable(line))
+
+
+def show_columns(rows: Iterable[Sequence[str]]) -> None:
+    """Print rows as aligned columns. Nothing is wrapped or cut, so the output suits `grep`."""
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        print("".join(padded).rstrip())
+
+
+def show_json(result: object) -> None:
+    """Print a result as strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(_finite(result), indent=2, allow_nan=False))
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

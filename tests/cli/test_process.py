@@ -1,0 +1,172 @@
+"""Parsing, exit statuses, signals and the compilation cache: all that needs no model."""
+
+import dataclasses
+import errno
+import importlib
+import inspect
+import os
+import signal
+import subprocess
+import sys
+import warnings
+from importlib.metadata import version
+from unittest import mock
+
+import pytest
+
+from pacsquared.cli import cache, process
+from pacsquared.cli.app import COMMANDS
+from pacsquared.cli.commands.fit import fit
+from pacsquared.cli.reading import Reading
+from pacsquared.errors import DataWarning, DivergenceError, InputError
+from pacsquared.tabular.files import ReadOptions
+from pacsquared.tabular.settings import Roles, Settings
+
+
+def defaults(cls):
+    return {field.name: field.default for field in dataclasses.fields(cls)}
+
+
+def test_every_setting_and_role_is_a_flag_of_fit():
+    flags = {name: flag.default for name, flag in inspect.signature(fit).parameters.items()}
+    flags["hidden"] = tuple(map(int, flags["hidden"].split(",")))
+    assert defaults(Settings).items() <= flags.items()
+    assert defaults(Roles).keys() - flags.keys() == {"targets"}
+
+
+def test_the_reading_flags_are_the_read_options():
+    assert defaults(Reading) == defaults(ReadOptions)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_describes_every_flag(cli, name):
+    command = getattr(importlib.import_module(f"pacsquared.cli.commands.{name}"), name)
+    assert command.__doc__.splitlines()[0] in cli("--help").out
+    for flag in inspect.signature(command).parameters.keys() - {"reading"}:
+        assert flag in map(str.strip, command.__doc__.splitlines())
+    assert "--separator" in cli(name, "--help").out
+
+
+def test_the_version_is_the_package_s(cli):
+    assert cli("--version").out == f"pacsquared {version('pacsquared')}\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("perdict", "did you mean predict?"),
+        ("dance", "choose from fit"),
+        ("fit a.csv --out a.p2", "--target"),
+        ("fit a.csv --target y --out a.p2 --members many", "--members"),
+        ("fit a.csv --target y --out a.p2 --objective best", "first-order"),
+        ("inspect --jsn a.csv", "--json"),
+    ],
+)
+def test_a_misused_command_exits_with_2(cli, line, remedy):
+    result = cli(*line.split())
+    assert result.status == 2
+    assert remedy in result.error
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (InputError("two\nlines"), 1, "two\\nlines"),
+        (DivergenceError("lower the rate"), 1, "lower the rate"),
+        (OSError(errno.ENOSPC, "No space left on device", "a.csv"), 1, "a.csv: No space left"),
+        (MemoryError(), 1, "out of memory"),
+        (RuntimeError("RESOURCE_EXHAUSTED: 9 TB"), 1, "out of memory"),
+        (KeyboardInterrupt(), 130, "interrupted"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_failure_is_one_line(cli, monkeypatch, error, status, message):
+    monkeypatch.setattr(Reading, "table", mock.Mock(side_effect=error))
+    result = cli("inspect", "a.csv")
+    assert result.status == status
+    assert message in result.error
+
+
+def test_a_bug_is_not_hidden(cli, monkeypatch):
+    monkeypatch.setattr(Reading, "table", mock.Mock(side_effect=RuntimeError("a bug")))
+    with pytest.raises(RuntimeError, match="a bug"):
+        cli("inspect", "a.csv")
+
+
+def test_each_warning_is_one_notice(cli, monkeypatch):
+    def warn(_):
+        for message in ("first", "second", "first"):
+            warnings.warn(message, DataWarning, stacklevel=1)
+
+    monkeypatch.setattr(process, "dispatch", warn)
+    before = warnings.showwarning
+    assert cli().err == "note: first\nnote: second\n"
+    assert warnings.showwarning is before
+
+
+@pytest.fixture
+def environment(tmp_path, monkeypatch):
+    """A private copy of the environment, whose home and cache folders are temporary."""
+    copy = {key: value for key, value in os.environ.items() if "CACHE" not in key}
+    copy.pop("PYTHONUNBUFFERED", None)
+    copy |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    monkeypatch.setattr(os, "environ", copy)
+    return copy
+
+
+def test_a_closed_pipe_ends_quietly(environment):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "pacsquared", "--help"]
+    result = subprocess.run(
+        command, stdout=writer, stderr=subprocess.PIPE, env=environment, check=False
+    )
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_write_leaves_no_draft(environment, tmp_path, number):
+    script = f"""
+import signal
+from pacsquared.cli import process
+from pacsquared.storage import atomic_write
+def write(_):
+    with atomic_write({str(tmp_path / "out.csv")!r}):
+        signal.raise_signal({number:d})
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+process.dispatch = write
+process.main()
+"""
+    result = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, env=environment, check=False
+    )
+    assert result.returncode == 128 + number
+    assert b"Traceback" not in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
+
+
+def test_the_cache_is_private_and_drops_its_oldest_entries(environment, tmp_path, monkeypatch):
+    cache.enable_compilation_cache()
+    folder = tmp_path / "cache/pacsquared/jax"
+    assert environment.pop("JAX_COMPILATION_CACHE_DIR") == str(folder)
+    assert folder.stat().st_mode & 0o077 == 0
+    for name, age in [("a-cache", 2), ("b-cache", 1), ("c-cache", 3)]:
+        (folder / name).write_bytes(bytes(10))
+        os.utime(folder / name, (age, age))
+    monkeypatch.setattr(cache, "MAX_BYTES", 25)
+    cache.enable_compilation_cache()
+    assert {path.name for path in folder.iterdir()} == {"a-cache", "c-cache"}
+
+
+def test_the_user_s_own_cache_setting_stands(environment, tmp_path):
+    environment["JAX_COMPILATION_CACHE_DIR"] = ""
+    cache.enable_compilation_cache()
+    assert environment["JAX_COMPILATION_CACHE_DIR"] == ""
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_unwritable_cache_is_not_used(environment, tmp_path):
+    (tmp_path / "cache").write_text("a file in the way")
+    cache.enable_compilation_cache()
+    assert "JAX_COMPILATION_CACHE_DIR" not in environment

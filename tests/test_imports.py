@@ -1,0 +1,72 @@
+"""Importing is quick and changes nothing. Each test needs a new interpreter."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+HEAVY = ("jax", "pandas", "scipy", "sklearn", "torch", "matplotlib")
+
+
+def python(script):
+    result = subprocess.run(
+        [sys.executable, "-c", script],
+        capture_output=True,
+        text=True,
+        check=False,
+        env=os.environ | {"JAX_COMPILATION_CACHE_DIR": ""},
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def loaded_by(script):
+    return python(f"{script}\nimport sys; print(*sys.modules)").splitlines()[-1].split()
+
+
+def test_the_package_loads_no_heavy_library():
+    assert set(loaded_by("import pacsquared, pacsquared.storage")).isdisjoint(HEAVY)
+
+
+def test_help_loads_no_heavy_library():
+    script = """
+from pacsquared.cli import run
+from pacsquared.cli.app import COMMANDS
+for line in [["--help"], ["--version"], *([name, "--help"] for name in COMMANDS)]:
+    assert run(line) == 0
+"""
+    assert set(loaded_by(script)).isdisjoint([*HEAVY, "numpy"])
+
+
+@pytest.mark.parametrize("door", ["pacsquared.objectives", "pacsquared.tabular.files"])
+def test_modules_that_need_no_jax_load_none(door):
+    assert "jax" not in loaded_by(f"import {door}")
+
+
+def test_importing_changes_no_setting():
+    # Other libraries add filters and handlers of their own, so they are imported first. The torch
+    # and NumPyro modules are left to their own tests, since those libraries are slow to load.
+    python("""
+import importlib, logging, os, pkgutil, warnings
+import cyclopts, jax, jax.scipy.special, matplotlib.figure, narwhals, numpy, optax, pandas
+import scipy.optimize, scipy.stats, sklearn.metrics
+
+def settings():
+    loggers = [logging.getLogger(name) for name in ("", "jax", "pacsquared")]
+    return {
+        "jax": dict(jax.config.values),
+        "warnings": (list(warnings.filters), warnings.showwarning),
+        "logging": [(logger.level, list(logger.handlers)) for logger in loggers],
+        "numpy": numpy.geterr(),
+        "environment": dict(os.environ),
+    }
+
+before = settings()
+import pacsquared
+for module in pkgutil.walk_packages(pacsquared.__path__, "pacsquared."):
+    if module.name.split(".")[1] not in ("torch", "numpyro"):
+        importlib.import_module(module.name)
+changed = [name for name, value in settings().items() if value != before[name]]
+assert not changed, changed
+""")
