@@ -5,7 +5,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DEMO = build/demo
 
-# Compiling every module of every dependency takes minutes; Python compiles those it imports.
+# Compiling every module of every dependency takes minutes; let Python cache those it imports.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL = $(BIN)/python -m pip install --quiet --no-compile
 
 # Nothing is installed into an environment that holds a file named "unmanaged".
