@@ -1,0 +1,92 @@
+"""The compiled part of training: many steps in one call, with no Python between them."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from pacsquared.core import noise
+from pacsquared.core.batches import Chunk
+from pacsquared.core.learner import Learner, State, Terms
+from pacsquared.core.model import Model
+from pacsquared.core.posteriors import Posterior
+from pacsquared.core.trees import take_rows
+from pacsquared.objectives import Objective
+
+
+def _static() -> Any:
+    return field(metadata={"static": True})
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Job:
+    """What to train. Static fields choose the compiled code; the others are its arguments.
+
+    Attributes:
+        objectives, choice: The candidates, and the index of the one to minimise. Fits that
+            differ only in their choice share one compilation.
+    """
+
+    model: Model
+    choice: int
+    rows: float
+    weight_decay: float | None
+    clip_norm: float | None
+    posterior: Posterior = _static()
+    objectives: tuple[Objective, ...] = _static()
+    mesh: Mesh | None = _static()
+
+    def learner(self, learning_rate: jax.Array | float) -> Learner:
+        parts = [optax.scale_by_adam()]
+        if self.clip_norm is not None:
+            parts.insert(0, optax.clip_by_global_norm(self.clip_norm))
+        if self.weight_decay is not None:
+            decay = optax.add_decayed_weights(self.weight_decay)
+            parts.append(optax.masked(decay, self.posterior.locations))
+        optimizer = optax.chain(*parts, optax.scale(-learning_rate))
+        objective: Any = functools.partial(jax.lax.switch, self.choice, self.objectives)
+        return Learner(self.model, self.posterior, objective, optimizer, self.rows)
+
+
+@jax.jit
+def initial_state(job: Job, key: jax.Array) -> State:
+    return job.learner(0.0).init(noise.fold(key, 0))
+
+
+@jax.jit
+def run_chunk(
+    job: Job, state: State, chunk: Chunk, rates: jax.Array, key: jax.Array, start: int, count: int
+) -> tuple[State, Terms, jax.Array]:
+    """Take ``count`` steps. Return the state, the mean terms, and whether all is finite."""
+    key = noise.fold(key, 1)
+
+    def step(i: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+        state, sums = carry
+        batch, weights = chunk.pool, chunk.weights
+        if chunk.index is not None:
+            batch = take_rows(batch, jnp.asarray(chunk.index)[i])
+            weights = None if weights is None else jnp.asarray(weights)[i]
+        if job.mesh is not None:
+            split = NamedSharding(job.mesh, PartitionSpec(*job.mesh.axis_names))
+            batch = jax.lax.with_sharding_constraint(batch, split)
+        learner = job.learner(rates[i])
+        state, terms = learner.step(state, batch, noise.fold(key, start + i), weights)  # type: ignore[arg-type]
+        return state, sums + jnp.stack([terms.fit, terms.diversity]).astype(sums.dtype)
+
+    state, sums = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2)))
+    fit, diversity = sums / count
+    # Unlike its gradient, the penalty's value takes a pass of its own over the parameters, so it
+    # is found once a chunk. It is also not finite if any parameter is not.
+    penalty = job.posterior.penalty(state.posterior, job.model.prior) / job.rows
+    terms = Terms(fit - diversity + penalty, fit, diversity, penalty)
+    # A member may rule out a row that the mixture explains: then both terms are +inf.
+    sound = jnp.isfinite(penalty) & (jnp.isfinite(terms.loss) | (diversity == jnp.inf))
+    if job.mesh is not None:
+        whole = NamedSharding(job.mesh, PartitionSpec())
+        state, terms, sound = jax.lax.with_sharding_constraint((state, terms, sound), whole)
+    return state, terms, sound

@@ -1,0 +1,1 @@
+"""Predictive distributions, in NumPy float64. Nothing here imports JAX."""

@@ -1,0 +1,113 @@
+"""What a user can say about a table fit. The estimators and the command line share it."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pacsquared._checks import check_choice, check_count, check_positive
+from pacsquared.errors import InputError
+
+ObjectiveName = Literal["auto", "first-order", "pac2", "pac2t", "pacm"]
+PosteriorName = Literal["ensemble", "point", "mean-field", "low-rank", "full-rank"]
+LikelihoodName = Literal[
+    "normal",
+    "student-t",
+    "lognormal",
+    "gamma",
+    "poisson",
+    "negative-binomial",
+    "zero-inflated-poisson",
+    "zero-inflated-negative-binomial",
+]
+Task = Literal["regression", "classification"]
+
+MAX_MEMBERS = 256
+MAX_LAYERS = 16
+MAX_WIDTH = 4096
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a table is fitted.
+
+    Attributes:
+        objective: What the members minimise; "auto" blends several on held-out rows.
+        posterior: The family of distributions over network weights.
+        likelihood: One member's distribution for a numeric target.
+        members: Networks trained together, or draws a step for a Gaussian posterior.
+        hidden: Widths of the hidden layers; empty for a linear model.
+        steps: Optimiser steps for each group of members; by default set from the row count.
+        learning_rate: The peak learning rate.
+        batch_size: Rows a step.
+        time_budget: Seconds within which training should end.
+        conformal: Whether to set rows aside for intervals and sets of guaranteed coverage.
+        seed: Fixes every random choice.
+    """
+
+    objective: ObjectiveName = "auto"
+    posterior: PosteriorName = "ensemble"
+    likelihood: LikelihoodName = "normal"
+    members: int = 4
+    hidden: tuple[int, ...] = (64, 64)
+    steps: int | None = None
+    learning_rate: float = 0.01
+    batch_size: int = 128
+    time_budget: float | None = None
+    conformal: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("objective", self.objective, get_args(ObjectiveName))
+        check_choice("posterior", self.posterior, get_args(PosteriorName))
+        check_choice("likelihood", self.likelihood, get_args(LikelihoodName))
+        check_count("members", self.members, most=MAX_MEMBERS)
+        if not isinstance(self.hidden, tuple) or len(self.hidden) > MAX_LAYERS:
+            raise InputError(
+                f"hidden must list up to {MAX_LAYERS} layer widths, not {self.hidden!r}"
+            )
+        for width in self.hidden:
+            check_count("a hidden width", width, most=MAX_WIDTH)
+        if self.steps is not None:
+            check_count("steps", self.steps, most=2**31 - 1)
+        check_positive("the learning rate", self.learning_rate)
+        check_count("the batch size", self.batch_size, most=2**20)
+        if self.time_budget is not None:
+            check_positive("the time budget", self.time_budget)
+        if self.conformal not in (True, False):
+            raise InputError(f"conformal must be True or False, not {self.conformal!r}")
+        check_count("the seed", self.seed, least=0, most=2**32 - 1)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The part that each column plays. Any column not named is a feature.
+
+    Attributes:
+        targets: The columns to predict.
+        task: The kind of prediction; by default told from the targets.
+        weight: How many rows each row counts as.
+        exposure: The time or size over which a count was taken; needed at prediction too.
+        group: Rows that share a value are held out together. Not a feature.
+        time: The latest rows are the ones held out. Still a feature, unless dropped.
+        drop: Columns to ignore.
+        categorical: Columns to read as categories, whatever they look like.
+        keep: Columns to use although they look like row identifiers.
+    """
+
+    targets: tuple[str, ...]
+    task: Task | None = None
+    weight: str | None = None
+    exposure: str | None = None
+    group: str | None = None
+    time: str | None = None
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.targets:
+            raise InputError("name at least one target column")
+        if self.task is not None:
+            check_choice("task", self.task, get_args(Task))
+        if self.group is not None and self.time is not None:
+            raise InputError("rows are held out by group or by time, not both; name one of them")
