@@ -76,7 +76,7 @@ class Fitted:
                 "only a NetworkModel knows its likelihood's family; "
                 "use log_prob, or map your own function over members"
             )
-        raw = self._by_block(_raw, as_data(x)).swapaxes(2, 3)
+        raw = self._by_block(raw_outputs, as_data(x)).swapaxes(2, 3)
         return self.model.likelihood.predictive(raw[..., 0] if self.model.outputs == 1 else raw)
 
     def _checked(self, data: Tree) -> Tree:
@@ -110,5 +110,5 @@ def _score(model: Model, members: Tree, block: Tree) -> jax.Array:
 
 
 @jax.jit
-def _raw(model: NetworkModel, members: Tree, block: Tree) -> jax.Array:
+def raw_outputs(model: NetworkModel, members: Tree, block: Tree) -> jax.Array:
     return model.raw(members, block)

@@ -1,0 +1,59 @@
+"""Scores of a table model on rows whose targets are known."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from pacsquared.core.trees import take_rows
+from pacsquared.predictive.classes import ClassDistribution
+from pacsquared.predictive.distribution import Distribution
+from pacsquared.predictive.families import Floats
+from pacsquared.tabular.model import TableModel
+from pacsquared.tabular.table import Table
+from pacsquared.tabular.targets import read_targets
+
+_BLOCK = 4096
+_BINS = 10
+
+
+def evaluate(model: TableModel, table: Table) -> dict[str, float]:
+    """Return mean scores over the rows that have targets.
+
+    With several targets ``nll`` is joint, and the other scores are averaged over targets.
+    """
+    labelled, y = read_targets(table, model.targets)
+    x = model.layout.inputs(table.take(labelled))
+    parts = defaultdict(list)
+    for start in range(0, len(y), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        for name, values in _row_scores(model.predict_inputs(take_rows(x, rows)), y[rows]).items():
+            parts[name].append(values)
+    scores = {name: np.concatenate(values) for name, values in parts.items()}
+    result = {"rows": len(y)} | {name: float(values.mean()) for name, values in scores.items()}
+    if model.task == "regression":
+        result["rmse"] = result.pop("squared_error") ** 0.5
+    else:
+        del result["confidence"]
+        result["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
+    return result
+
+
+def calibration_error(confidence: Floats, correct: Floats) -> float:
+    """The mean gap between the top class's probability and its accuracy, in ten equal bins."""
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, correct - confidence)).sum() / len(confidence))
+
+
+def _row_scores(predicted: Distribution | ClassDistribution, y: Floats) -> dict[str, Floats]:
+    nll = -predicted.log_prob(y)
+    if isinstance(predicted, ClassDistribution):
+        confidence = predicted.probabilities().max(axis=1)
+        return {"nll": nll, "accuracy": predicted.mode() == y[:, 0], "confidence": confidence}
+    y = y.reshape(predicted.shape)
+    low, high = predicted.interval(0.9)
+    return {
+        "nll": nll,
+        "crps": predicted.crps(y),
+        "coverage_90": (low <= y) & (y <= high),
+        "squared_error": (predicted.mean() - y) ** 2,
+    }

@@ -1,0 +1,107 @@
+"""The fitted table model, which the estimators and the command line share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pacsquared.core.supervised import NetworkModel
+from pacsquared.core.model import Prior
+from pacsquared.core.trees import Tree
+from pacsquared.predictive.classes import ClassDistribution
+from pacsquared.predictive.conformal import calibrated
+from pacsquared.predictive.distribution import Distribution
+from pacsquared.predictive.families import Floats
+from pacsquared.tabular.recipe.committee import Committee, run_members
+from pacsquared.tabular.recipe.encoding import Encoder
+from pacsquared.tabular.recipe.heads import ClassHead, Head
+from pacsquared.tabular.recipe.network import TableNetwork
+from pacsquared.tabular.recipe.selection import Selection
+from pacsquared.tabular.schema import Column, Schema
+from pacsquared.tabular.settings import Settings, Task
+from pacsquared.tabular.table import Table
+from pacsquared.tabular.targets import read_amounts
+
+_PRIOR = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """All that turns a table into a network's inputs, and its outputs into a distribution."""
+
+    schema: Schema
+    targets: tuple[Column, ...]
+    exposure: Column | None
+    encoder: Encoder
+    head: Head
+    hidden: tuple[int, ...]
+
+    @property
+    def model(self) -> NetworkModel:
+        network = TableNetwork(*self.encoder.sizes, self.hidden)
+        return NetworkModel(network, self.head.likelihood, outputs=self.head.outputs, prior=Prior(_PRIOR))
+
+    def inputs(self, table: Table, values: list[Floats] | None = None) -> Tree:
+        """Encode a table, whose feature columns may be given already parsed."""
+        values = self.schema.parse(table) if values is None else values
+        exposure = self.exposure and read_amounts(table, self.exposure, or_zero=False)
+        features = self.encoder.encode(self.schema.columns, values)
+        return features | self.head.inputs(len(table), exposure)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel:
+    """A table in, a predictive distribution out.
+
+    Attributes:
+        task_reason: A phrase that says why the task was chosen.
+        selection: What was chosen on held-out rows, and what it gained.
+        calibration: The conformal scores of rows that were set aside, if any.
+        fingerprints: Sorted digests of a sample of the rows that the fit saw.
+    """
+
+    layout: Layout
+    settings: Settings
+    committee: Committee
+    selection: Selection
+    task_reason: str
+    calibration: Floats | None
+    fingerprints: Floats
+
+    @property
+    def task(self) -> Task:
+        return "classification" if isinstance(self.layout.head, ClassHead) else "regression"
+
+    @property
+    def schema(self) -> Schema:
+        return self.layout.schema
+
+    @property
+    def targets(self) -> tuple[Column, ...]:
+        return self.layout.targets
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.targets[0].levels
+
+    def predict(self, table: Table) -> Distribution | ClassDistribution:
+        """Return each row's distribution. Classes are numbered in the order of ``classes``."""
+        return self.predict_inputs(self.layout.inputs(table))
+
+    def predict_inputs(self, x: Tree) -> Distribution | ClassDistribution:
+        """Like ``predict``, for rows that ``layout.inputs`` has encoded."""
+        committee = self.committee
+        raw = run_members(self.layout.model, committee.members, x)
+        predicted = self.layout.head.predictive(raw, committee.widening, committee.weights)
+        return predicted if self.calibration is None else calibrated(predicted, self.calibration)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as one file, atomically."""
+        from pacsquared.tabular.saving import save_model
+
+        save_model(self, path)
+
+    @staticmethod
+    def load(path: str | Path) -> "TableModel":
+        """Read a file that ``save`` wrote."""
+        from pacsquared.tabular.saving import load_model
+
+        return load_model(path)

@@ -1,0 +1,1 @@
+"""The default recipe: from parsed columns to a weighted set of networks."""

@@ -1,0 +1,71 @@
+"""Which rows are held out."""
+
+import math
+
+import numpy as np
+
+from pacsquared.errors import InputError
+from pacsquared.predictive.families import Floats
+
+_FOLDS = 3
+_ONE_FOLD_FROM = 4000
+_MOST_HELD_OUT = 20_000
+
+
+def held_out_folds(order: Floats, units: Floats, latest: bool) -> list[Floats]:
+    """Return disjoint sets of positions in ``order``, each held out from one set of members.
+
+    A small table gets several, so that every row trains most members and the blend still rests
+    on many rows.
+
+    Args:
+        order, units: As ``shuffled`` or ``in_time`` return them.
+        latest: Whether to hold out only the end of the order.
+    """
+    rows = len(order)
+    share = float(np.interp(math.log(rows), np.log([100, 1000, 10_000]), [1 / 3, 1 / 6, 1 / 10]))
+    folds = []
+    for _ in range(1 if latest or rows >= _ONE_FOLD_FROM else _FOLDS):
+        if folds and len(np.unique(units)) < 2:
+            folds.append(order)
+            break
+        cut = cut_off(units, min(math.ceil(share * rows), _MOST_HELD_OUT))
+        folds.append(order[cut:])
+        order, units = order[:cut], units[:cut]
+    return folds
+
+
+def cut_off(units: Floats, wanted: int) -> int:
+    """Return the boundary between units that leaves nearest to ``wanted`` rows after it."""
+    boundaries = np.flatnonzero(units[1:] != units[:-1]) + 1
+    if not len(boundaries):
+        raise InputError(
+            "no rows can be held out, as all share one group or time; name another column"
+        )
+    return int(boundaries[np.argmin(np.abs(len(units) - boundaries - wanted))])
+
+
+def shuffled(
+    rows: int, groups: Floats | None, strata: Floats | None, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Return the rows in a random order, and in that order the unit that each belongs to.
+
+    A group's rows stay together. Without groups, each stratum is spread evenly over the order.
+    """
+    if groups is not None:
+        units = np.unique(groups, return_inverse=True)[1]
+        return in_time(rng.permutation(units.max() + 1)[units])
+    order = rng.permutation(rows)
+    if strata is not None:
+        place = np.empty(rows)
+        for stratum in np.unique(strata):
+            among = order[strata[order] == stratum]
+            place[among] = (np.arange(len(among)) + rng.random()) / len(among)
+        order = np.argsort(place)
+    return order, np.arange(rows)
+
+
+def in_time(times: Floats) -> tuple[Floats, Floats]:
+    """Return the rows from earliest to latest, and their times, which serve as units."""
+    order = np.argsort(times, kind="stable")
+    return order, times[order]
