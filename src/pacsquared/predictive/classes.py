@@ -1,5 +1,6 @@
 """The predictive distribution of a class label: for each row, a mixture over members."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -81,3 +82,10 @@ class ClassDistribution:
             raise InputError(
                 f"the label {error.args[0]!r} is not a class that the model was fitted on"
             ) from None
+
+
+def relabelled(base: ClassDistribution, order: Floats, classes: Floats) -> ClassDistribution:
+    """Return the same distribution with its columns in the given order, under other labels."""
+    changed = copy.copy(base)
+    changed._log_probs, changed.classes = base._log_probs[..., order], classes
+    return changed

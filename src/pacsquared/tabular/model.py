@@ -37,7 +37,9 @@ class Layout:
     @property
     def model(self) -> NetworkModel:
         network = TableNetwork(*self.encoder.sizes, self.hidden)
-        return NetworkModel(network, self.head.likelihood, outputs=self.head.outputs, prior=Prior(_PRIOR))
+        return NetworkModel(
+            network, self.head.likelihood, outputs=self.head.outputs, prior=Prior(_PRIOR)
+        )
 
     def inputs(self, table: Table, values: list[Floats] | None = None) -> Tree:
         """Encode a table, whose feature columns may be given already parsed."""

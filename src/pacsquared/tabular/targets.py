@@ -91,7 +91,9 @@ def read_amounts(table: Table, column: Column, *, or_zero: bool) -> Floats:
     """Read weights or exposures."""
     values = column.parse(table).astype(float)
     if not (usable := (values >= 0 if or_zero else values > 0) & (values < _LARGEST)).all():
-        refuse(table, column.name, ~usable, "a number " + ("of at least 0" if or_zero else "above 0"))
+        refuse(
+            table, column.name, ~usable, "a number " + ("of at least 0" if or_zero else "above 0")
+        )
     return values
 
 

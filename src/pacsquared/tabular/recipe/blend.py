@@ -62,7 +62,9 @@ def blend(
     return _committee(candidates, weights), selection
 
 
-def _widen(head: Head, raw: Floats, held_out: HeldOut, limit: Floats | None) -> tuple[float, Floats]:
+def _widen(
+    head: Head, raw: Floats, held_out: HeldOut, limit: Floats | None
+) -> tuple[float, Floats]:
     """Return the best widening, and the rows' log-likelihoods under it.
 
     In that choice no row counts as worse than ``limit``: the blend has a background member for

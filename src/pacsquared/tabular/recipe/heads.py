@@ -108,7 +108,9 @@ class NumericHead:
         if self.name == "lognormal":
             # Far from the data a network's scale is a guess, and here it is exponentiated twice.
             family = families.LogNormal(replace(family, scale=np.minimum(family.scale, 10)))
-        return Distribution(family.map(lambda p: p[..., 0]) if self.outputs == 1 else family, weights)
+        return Distribution(
+            family.map(lambda p: p[..., 0]) if self.outputs == 1 else family, weights
+        )
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,12 @@ def resolution(y: Floats) -> float:
 def _describe(name: str, y: Floats, exposure: Floats | None) -> tuple[float, float, float, float]:
     """One target's centre, spread and floor, and the log scale of its background member."""
     if isinstance(LIKELIHOODS[name], likelihoods.Counts):
-        return math.log((y.sum() + 0.5) / (len(y) if exposure is None else exposure.sum())), 1, -9, 0
+        return (
+            math.log((y.sum() + 0.5) / (len(y) if exposure is None else exposure.sum())),
+            1,
+            -9,
+            0,
+        )
     least = resolution(y) / math.sqrt(2 * math.pi)
     if name in ("lognormal", "gamma"):
         least /= float(np.quantile(y, 0.9))

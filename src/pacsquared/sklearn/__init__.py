@@ -1,0 +1,7 @@
+"""scikit-learn estimators that predict whole distributions, and scorers for them."""
+
+from pacsquared.sklearn._classifier import PAC2Classifier
+from pacsquared.sklearn._regressor import PAC2Regressor
+from pacsquared.sklearn._scorers import crps_scorer, log_scorer, predict_distribution
+
+__all__ = ["PAC2Classifier", "PAC2Regressor", "crps_scorer", "log_scorer", "predict_distribution"]

@@ -1,0 +1,181 @@
+"""What the regressor and the classifier share: from ``X, y`` to a table model, and its file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from pacsquared.core.trees import take_rows
+from pacsquared.errors import InputError
+from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
+from pacsquared.tabular.fitting import fit_table
+from pacsquared.tabular.model import TableModel
+from pacsquared.tabular.saving import load_with_extra, save_model
+from pacsquared.tabular.settings import Roles, Settings, Task
+from pacsquared.tabular.table import Table, as_table
+
+_BLOCK = 8192
+_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep")
+
+
+class TableEstimator(BaseEstimator):  # type: ignore[misc]
+    """A subclass names its task and its parameters, and says how ``y`` becomes a table."""
+
+    _task: ClassVar[Task]
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Train members, and blend them on held-out rows.
+
+        Args:
+            X: An array, or a pandas or polars frame. Text, dates and missing values are fine.
+            y: The targets. Rows without one are left out, with a warning.
+            sample_weight: The rows' relative weights.
+            groups: Rows that share a value are held out together.
+            X_val, y_val: Rows to hold out instead, so that all of ``X`` trains.
+        """
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if (X_val is None) != (y_val is None):
+            raise InputError("pass both X_val and y_val, or neither")
+        settings, features, named = self._settings(), feature_table(X), has_names(X)
+        encode, labels = self._target_encoding(y)
+        targets = encode(y)
+        names = [unused_name(name, features.names) for name in targets.names]
+        columns = {"y": dict(zip(names, targets.columns.values(), strict=True))}
+        roles = self._roles(features, tuple(names))
+        for role, source, values in (
+            ("weight", "sample_weight", sample_weight),
+            ("group", "groups", groups),
+        ):
+            if values is not None:
+                if np.ndim(np.asarray(values, dtype=object)) != 1:
+                    raise InputError(f"{source} must have one value for each row")
+                name = unused_name(source, (*features.names, *names))
+                columns[source] = {name: next(iter(as_table(values, source).columns.values()))}
+                roles = replace(roles, **{role: name})  # type: ignore[arg-type]
+        validation = None
+        if X_val is not None:
+            held_out = dict(zip(names, encode(y_val).columns.values(), strict=False))
+            matched = self._matched(X_val, features.names, named, "X_val")
+            validation = joined(matched, {"y_val": held_out})
+        model = fit_table(
+            joined(features, columns),
+            roles,
+            settings,
+            validation=validation,
+            progress=self.progress,
+        )
+        return self._adopt(model, {"columns": list(features.names), "named": named, **labels})
+
+    def save(self, path: str | Path) -> None:
+        """Write the fitted model as one file, which the command line reads too."""
+        check_is_fitted(self)
+        given = self.get_params()
+        parameters = {
+            name: np.array(given.get(name), object).tolist() for name in _COLUMN_PARAMETERS
+        }
+        save_model(self.model_, path, {**self._extra, "parameters": parameters})
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a file that ``save``, or the command line, wrote."""
+        model, extra = load_with_extra(path)
+        if model.task != cls._task:
+            other = "PAC2Regressor" if model.task == "regression" else "PAC2Classifier"
+            raise InputError(f"{path} holds a {model.task} model; load it with {other}")
+        exposure = [model.layout.exposure] if model.layout.exposure else []
+        columns = [column.name for column in (*model.schema.columns, *exposure)]
+        extra = {"columns": columns, "named": True, "parameters": {}} | extra
+        try:
+            stored = vars(model.settings) | {"random_state": model.settings.seed}
+            stored |= {"exposure": exposure[0].name} if exposure else {}
+            for name, value in extra.pop("parameters").items():
+                stored[name] = tuple(value) if isinstance(value, list) else value
+            estimator = cls(**{name: stored[name] for name in cls().get_params() if name in stored})
+            return estimator._adopt(model, extra)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged; restore it or fit the model again") from error
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _target_encoding(self, y: Any) -> tuple[Callable[[Any], Table], dict[str, Any]]:
+        """Return what turns targets like ``y`` into a table, and what to store about them."""
+        raise NotImplementedError
+
+    def _adopt(self, model: TableModel, extra: dict[str, Any]) -> Self:
+        self.model_, self.selection_, self._extra = model, model.selection, extra
+        self.n_features_in_ = len(extra["columns"])
+        vars(self).pop("feature_names_in_", None)
+        if extra["named"]:
+            self.feature_names_in_ = np.array(extra["columns"], dtype=object)
+        return self
+
+    def _settings(self) -> Settings:
+        given = self.get_params()
+        seed = given["random_state"]
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        hidden = given["hidden"]
+        given |= {"seed": seed, "hidden": tuple(hidden) if np.iterable(hidden) else (hidden,)}
+        return Settings(**{f.name: given[f.name] for f in fields(Settings) if f.name in given})
+
+    def _roles(self, features: Table, targets: tuple[str, ...]) -> Roles:
+        def one(column: Any) -> str | None:
+            return None if column is None else column_name(features, column)
+
+        def several(columns: Any) -> tuple[str, ...]:
+            listed = [columns] if isinstance(columns, str | Integral) else columns
+            return tuple(column_name(features, column) for column in listed)
+
+        return Roles(
+            targets,
+            self._task,
+            exposure=one(getattr(self, "exposure", None)),
+            time=one(self.time),
+            categorical=several(self.categorical),
+            keep=several(self.keep),
+        )
+
+    def _matched(self, X: Any, columns: Iterable[str], named: bool, source: str = "X") -> Table:
+        """Match columns by name if both tables have names, and otherwise by position."""
+        table, columns = feature_table(X, source), tuple(columns)
+        if named and has_names(X):
+            return table
+        if len(table.names) != len(columns):
+            raise InputError(
+                f"{source} has {len(table.names)} features, but {type(self).__name__} is "
+                f"expecting {len(columns)} features as input"
+            )
+        return replace(table, columns=dict(zip(columns, table.columns.values(), strict=True)))
+
+    def _table(self, X: Any) -> Table:
+        check_is_fitted(self)
+        return self._matched(X, self._extra["columns"], self._extra["named"])
+
+    def _summarise(self, X: Any, summary: Callable[[Any], NDArray[Any]]) -> NDArray[Any]:
+        """Summarise the rows' distributions a block at a time, to bound memory."""
+        table = self._table(X)
+        x = self.model_.layout.inputs(table)
+        blocks = (take_rows(x, slice(i, i + _BLOCK)) for i in range(0, len(table), _BLOCK))
+        return np.concatenate([summary(self.model_.predict_inputs(block)) for block in blocks])

@@ -1,0 +1,112 @@
+"""The estimator for class labels."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from pacsquared.errors import InputError
+from pacsquared.predictive.classes import ClassDistribution, relabelled
+from pacsquared.sklearn._base import TableEstimator
+from pacsquared.sklearn._tables import target_names
+from pacsquared.tabular.model import TableModel
+from pacsquared.tabular.schema import infer_column
+from pacsquared.tabular.settings import ObjectiveName, PosteriorName, Settings
+from pacsquared.tabular.table import Table, as_table
+
+
+class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
+    """Predicts class probabilities for each row of a table.
+
+    Its arguments are those of ``PAC2Regressor``, less ``likelihood`` and ``exposure``. Here
+    ``conformal`` calibrates class sets.
+
+    Attributes:
+        classes_: The labels, in the order of the probability columns.
+        selection_: Which objectives were chosen, and what that gained on held-out rows.
+    """
+
+    _task = "classification"
+
+    def __init__(
+        self,
+        *,
+        objective: ObjectiveName = Settings.objective,
+        posterior: PosteriorName = Settings.posterior,
+        members: int = Settings.members,
+        hidden: Sequence[int] = Settings.hidden,
+        steps: int | None = Settings.steps,
+        learning_rate: float = Settings.learning_rate,
+        batch_size: int = Settings.batch_size,
+        time_budget: float | None = Settings.time_budget,
+        conformal: bool = Settings.conformal,
+        time: str | int | None = None,
+        categorical: Sequence[str | int] = (),
+        keep: Sequence[str | int] = (),
+        random_state: Any = Settings.seed,
+        progress: bool = False,
+    ) -> None:
+        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's most probable label."""
+        return self._summarise(X, lambda numbered: self._labelled(numbered).mode())
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """Return probabilities of shape ``[rows, classes]``, in the order of ``classes_``."""
+        return self._summarise(X, lambda numbered: self._labelled(numbered).probabilities())
+
+    def predict_distribution(self, X: Any) -> ClassDistribution:
+        """Return each row's distribution over ``classes_``, which also gives class sets."""
+        table = self._table(X)
+        return self._labelled(cast(ClassDistribution, self.model_.predict(table)))
+
+    def _labelled(self, numbered: ClassDistribution) -> ClassDistribution:
+        return relabelled(numbered, self._order, self.classes_)
+
+    def _target_encoding(self, y: Any) -> tuple[Callable[[Any], Table], dict[str, Any]]:
+        given = _labels(y, warn=True)
+        present = np.asarray(given[~pd.isna(given)].tolist() if given.dtype == object else given)
+        present = present[~pd.isna(present)]
+        check_classification_targets(present)
+        classes = np.unique(present)
+        texts = [str(label) for label in classes]
+        if len(infer_column(as_table({"y": texts}), "y", "category").levels) < len(texts):
+            # A file reader would take some for missing values, or for spellings of one another.
+            texts = [f"{text} ({i})" for i, text in enumerate(texts)]
+        spelling = dict(zip(classes.tolist(), texts, strict=True))
+        name = target_names(y, 1)[0]
+
+        def encode(values: Any) -> Table:
+            labels = _labels(values, warn=False)
+            known = zip(labels.tolist(), ~pd.isna(labels), strict=True)
+            return as_table(
+                {name: [spelling.get(x, repr(x)) if ok else "" for x, ok in known]}, "y"
+            )
+
+        return encode, {"classes": classes.tolist(), "texts": texts}
+
+    def _adopt(self, model: TableModel, extra: dict[str, Any]) -> Self:
+        texts = extra.get("texts", sorted(model.classes))
+        target = model.targets[0]
+        order = target.parse(as_table({target.name: list(texts)}))
+        classes = np.asarray(extra.get("classes", texts))
+        # A class that only rows of weight 0 had is not the model's.
+        self.classes_, self._order = classes[order >= 0], order[order >= 0]
+        if sorted(self._order) != list(range(len(model.classes))):
+            raise InputError("the labels do not match the model's classes")
+        return super()._adopt(model, extra)
+
+
+def _labels(y: Any, warn: bool) -> NDArray[Any]:
+    labels = np.asarray(y, dtype=object if isinstance(y, list) else None)
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=warn)
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise InputError("y holds infinite values, which are not labels; remove those rows")
+    return labels

@@ -1,0 +1,73 @@
+"""scikit-learn's separate ``X``, ``y`` and weights as one table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from pacsquared.errors import InputError
+from pacsquared.tabular.table import Table, as_table
+
+
+def has_names(data: Any) -> bool:
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        data = data[0]
+    names = getattr(data, "column_names", getattr(data, "columns", None))
+    names = data if isinstance(data, Mapping) else names
+    return names is not None and any(isinstance(name, str) for name in names)
+
+
+def feature_table(X: Any, source: str = "X") -> Table:
+    """Read features, refusing the shapes that scikit-learn refuses, in its words."""
+    shape = getattr(X, "shape", None)
+    if shape is None and not has_names(X):
+        shape = np.asarray(X, dtype=object).shape
+    if shape is not None and len(shape) == 1 and not hasattr(X, "toarray"):
+        raise InputError(
+            f"{source} has one dimension. Reshape your data with .reshape(-1, 1) if it is one "
+            "feature, or .reshape(1, -1) if it is one row"
+        )
+    if shape is not None and tuple(shape[1:]) == (0,):
+        raise InputError(
+            f"{source} has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    table = as_table(X, source)
+    if not len(table):
+        raise InputError(f"{source} has no rows; pass at least one")
+    return table
+
+
+def target_names(y: Any, count: int) -> list[str]:
+    """The names that ``y`` carries, or else y, or y0, y1, ..."""
+    if has_names(y) or isinstance(getattr(y, "name", None), str):
+        return list(as_table(y, "y").names)
+    return ["y"] if count == 1 else [f"y{i}" for i in range(count)]
+
+
+def column_name(table: Table, column: Any) -> str:
+    """Find a column by name or by position."""
+    if not isinstance(column, Integral):
+        return table.find(column)
+    if not -len(table.names) <= int(column) < len(table.names):
+        raise InputError(f"X has no column {column}: it has {len(table.names)}, counted from 0")
+    return table.names[int(column)]
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    return unused_name(f"{name}'", taken) if name in taken else name
+
+
+def joined(features: Table, others: Mapping[str, Mapping[str, Any]]) -> Table:
+    """Add columns, which are given by the argument that they came from."""
+    columns = dict(features.columns)
+    for source, named in others.items():
+        for name, cells in named.items():
+            if len(cells) != len(features):
+                raise InputError(
+                    f"{features.source} has {len(features)} rows but {source} has {len(cells)}; "
+                    "pass one value for each row"
+                )
+            columns[name] = cells
+    return replace(features, columns=columns)
