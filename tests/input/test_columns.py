@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pacsquared.errors import DataWarning, InputError
-from pacsquared.tabular.schema import Column, Schema, infer_column
+from pacsquared.tabular.schema import Column, infer_column
 from pacsquared.tabular.table import as_table
 
 NAN = np.nan

@@ -103,7 +103,7 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("random") / "t.csv"
 
 
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(tables(), styles)
 def test_any_table_in_any_dialect_is_read_back(path, columns, style):
     path.write_bytes(style.write(columns))

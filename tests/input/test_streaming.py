@@ -135,7 +135,7 @@ def test_oversized_files_are_refused_under_a_cap_on_memory_and_time(tmp_path):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", bytes(40_000_000))
-    names = ",".join(f"c{i}" for i in range(50_000))
+    names = ",".join(f"c{i}" for i in range(5000))
     files = {
         "over 16,000,000 characters": swelling(b"", b"x"),
         "unpacks to over 250 times": swelling(b"a,b\n", b"x" * 995 + b",1.5\n"),

@@ -9,7 +9,7 @@ from pacsquared.tabular.table import Table
 from pacsquared.tabular.values.labels import match_levels
 from pacsquared.tabular.values.numbers import read_numbers
 
-_ID_NAME = re.compile(r"id\b.*|.*\b(?:id|uuid|guid|key)|unnamed \d+|row ?names?|index level \d+")
+_ID_NAME = re.compile(r"id\b.*|.*\b(?:id|uuid|guid|key)|unnamed [\d ]+|row ?names?|index level \d+")
 _COUNTER_NAME = re.compile(
     r"|.*id|(?:.* )?(?:no|nr|num|number)|index|idx|row|serial|obs|record|case|instant"
 )

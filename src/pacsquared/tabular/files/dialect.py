@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Literal
 
 from pacsquared.errors import InputError
@@ -66,7 +66,7 @@ class Dialect:
 def detect_dialect(lines: Sequence[str], separator: str | None = None) -> Dialect:
     """The dialect that divides a file's first lines into the most regular and plausible table."""
     text = "".join(lines)
-    scores = {}
+    scores, tabbed = {}, False
     for mark in [separator] if separator else [mark for mark in _CANDIDATES if mark in text]:
         dialects = [Dialect(mark)]
         if '\\"' in text and mark != "\\":
@@ -78,6 +78,11 @@ def detect_dialect(lines: Sequence[str], separator: str | None = None) -> Dialec
         dialect, rows, sound = next((trial for trial in trials if trial[2]), trials[0])
         if not rows:  # nothing but separators
             return dialect
+        widths = [len(row) for row in dropwhile(lambda row: len(row) == 1, rows)]
+        if mark == "\t":
+            tabbed = len(widths) > 1 and len(set(widths)) == 1
+        if dialect.spaced and tabbed:  # spaces would only divide a title or a label as well
+            continue
         scores[dialect] = _score(dialect, rows) * (1 if sound else 0.5)
     best = max(scores, key=scores.__getitem__, default=Dialect(None))
     if separator or (scores and scores[best] > 0 and not _is_one_column(best, lines)):
@@ -116,15 +121,16 @@ def _score(dialect: Dialect, rows: Sequence[Sequence[str]]) -> float:
         return 0.0
     width = max(widths, key=lambda width: (widths[width], width))
     start = next(i for i, row in enumerate(rows) if len(row) > 1)
-    if start > 0 and 2 * widths.total() <= len(rows) - start:
+    if (start > 0 or dialect.spaced) and 2 * widths.total() <= len(rows) - start:
         return 0.0  # a single column, with the mark in a few cells
     usual = [row for row in rows if len(row) == width]
     cells = list(islice((cell for row in usual for cell in row[:50]), 2000))
-    if dialect.separator == " " and not any(map(is_value, cells)):
+    regular = len(usual) / len(rows)
+    tabular = regular == 1 and (width > 2 or any(" " in cell for cell in cells))
+    if dialect.separator == " " and not tabular and not any(map(is_value, cells)):
         return 0.0  # a single column of phrases
     whole = sum(map(_wholeness, cells)) / len(cells)
-    regular = len(usual) / (len(rows) - 0.9 * start)  # a title above is hardly a fault
-    return regular * (0.05 + whole) * (0.9 if dialect.spaced else 1)
+    return regular * (0.05 + whole) * (0.9 if dialect.spaced and regular < 1 else 1)
 
 
 def _wholeness(cell: str) -> float:

@@ -28,7 +28,8 @@ def is_value(cell: str) -> bool:
 
 @lru_cache(maxsize=16384)
 def _is_value(cell: str) -> bool:
-    return bool(read_number(cell) or read_date(cell))
+    number = read_number(cell)  # "2020 sales" is more often a name than a quantity
+    return not number.unit.isalpha() if number else read_date(cell) is not None
 
 
 def is_comment(cells: Sequence[str]) -> bool:
@@ -60,7 +61,7 @@ def find_layout(
     if options.header_line:
         start, has_header = 0, options.header is not False
     else:
-        start, has_header = top.find_start()
+        start, has_header = top.find_start(spaced)
         has_header = has_header if options.header is None else options.header
 
     notices = []
@@ -94,14 +95,18 @@ def find_layout(
     names = [tidy(cell) for cell in cells]
     if is_comment(cells):  # as NumPy writes a header
         names[0] = names[0].lstrip("# ")
-    if spaced and body and all(len(row) == len(names) + 1 for _, row in body):
-        names.insert(0, "")  # as R and pandas print row names
+    if body and all(len(row) == len(names) + 1 and row[-1] for _, row in body):
+        numbered = [row[0] for _, row in body] == [str(n + 1) for n in range(len(body))]
+        if spaced or (numbered and len(body) > 4):
+            names.insert(0, "")  # as R and pandas print row names
     if unit == "row":
         names += [""] * (max(used, default=0) + 1 - len(names))
     nameless = [i for i, name in enumerate(names) if not name and i in used]
     if unexpected := [str(i + 1) for i in nameless if any(names[:i])]:
         notices.append(f"{source}: column {listing(unexpected)} has values but no name")
-    placed = [(name or f"Unnamed: {i}", i) for i, name in enumerate(names) if name or i in used]
+    for i in nameless:  # named as pandas names them, so that a file and its frame agree
+        names[i] = f"Unnamed: {i}" + ".1" * (f"Unnamed: {i}" in cells)
+    placed = [(name, i) for i, name in enumerate(names) if name]
     if not placed:
         raise InputError(f"{source}, {unit} {line} has no column names: pass --header-line")
     check_names([name for name, _ in placed], source)
@@ -145,7 +150,7 @@ class _Top:
         bracketed = all(word.strip()[0] in "([" for word in words)
         return bracketed or (len(words) > 1 and (len(set(words)) > 1 or len(words[0]) < 4))
 
-    def find_start(self) -> tuple[int, bool]:
+    def find_start(self, spaced: bool) -> tuple[int, bool]:
         """The index of the table's first row, and whether that is a header."""
         rows = self.rows
         wide = [i for i, row in enumerate(rows) if self._is_wide(row) and not is_comment(row)]
@@ -160,11 +165,15 @@ class _Top:
             fuller = _filled(rows[i]) > max(_filled(rows[j]) for j in above)
             if not self._is_names(i):
                 continue
+            # Spaces divide a title as they divide the table, so there its width says nothing.
+            short = spaced or all(_filled(rows[j]) <= 2 for j in above)
             if self.typed:
-                short = all(_filled(rows[j]) <= 2 for j in above)
-                if (fuller and (short or not data)) or (apart and short and len(above) < 10):
-                    start = i
-            elif fuller and all(_filled(rows[j]) < self.width for j in above) and rows[start][0]:
+                titled = spaced and not data and not self.is_units(rows[i])
+                better = titled or (fuller and (short or not data))
+            else:  # among labels, a number or a date marks a row as foreign to the table
+                better = fuller and bool(rows[start][0])
+                apart &= any(any(map(is_value, rows[j])) for j in above)
+            if better or (apart and short and len(above) < 10):
                 start = i
         first = rows[start]
         if not self.typed:
@@ -175,11 +184,13 @@ class _Top:
             names = [cell for cell in rows[start - 1] if cell.strip("# ")]
             if len(names) == len(first):
                 return start - 1, True
-        # A sparse row above the first full one is data too, if it has values in the right places.
-        while start and self.is_data(rows[start - 1]) and len(rows[start - 1]) == len(first):
+        # A sparse row above the first full one is data too, if its values or labels fit.
+        while start and len(rows[start - 1]) == len(first):
+            if not (self.is_data(rows[start - 1]) or self._recurs(start - 1)):
+                break
             start -= 1
-        above = rows[start - 1] if start else []
-        if 1 < len(above) == _filled(above) and not is_comment(above):
+        before = rows[start - 1] if start else []
+        if 1 < len(before) == _filled(before) and not is_comment(before):
             return start - 1, True  # too few names, which reading will report
         return start, False
 
@@ -199,15 +210,15 @@ class _Top:
         return named and not any(map(is_value, row)) and not self._recurs(i)
 
     def _recurs(self, i: int) -> bool:
-        """Whether most of a row's cells turn up again below it, as labels do and names do not."""
+        """Whether half of a row's cells turn up again below it, as labels do and names do not."""
         row = self.rows[i]
-        below = [other for other in self.rows[i + 1 :] if other != row]
+        below = [other for other in self.rows[i + 1 :] if other != row or len(row) == 1]
         again = sum(
             any(fold(cell) == fold(other[j]) for other in below if j < len(other))
             for j, cell in enumerate(row)
             if cell.strip()
         )
-        return 2 * again > _filled(row)
+        return 2 * again >= _filled(row)
 
     def _is_numbered(self, i: int) -> bool:
         """Whether a row names its columns 0, 1, 2 or by successive years, unlike the rows below."""

@@ -182,4 +182,4 @@ def _is_footer(batch: Sequence[Record]) -> bool:
     # A note is a phrase alone in its row, unlike anything above it.
     lone = filled == [0] and " " in label.strip()
     among_values = 2 * sum(map(is_value, above)) > len(above)
-    return lone and (among_values or ": " in label or len(label) > 2 * len(max(above, key=len)))
+    return lone and (among_values or ": " in label)

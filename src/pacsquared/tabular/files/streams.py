@@ -71,7 +71,8 @@ class TextLines:
                 text, first = text.lstrip("\ufeff"), False
             # NULs pad fixed-width exports, and Ctrl-Z ends old DOS files.
             text = rest + text.replace("\x00", "").replace("\x1a", "")
-            lines = io.StringIO(text, newline="").readlines()
+            broken = "\n" in text or "\r" in text
+            lines = io.StringIO(text, newline="").readlines() if broken else [text] * bool(text)
             rest = lines.pop() if block and lines else ""
             self._lines_read += len(lines)
             if len(rest) > MAX_LINE:
