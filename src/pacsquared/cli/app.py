@@ -4,6 +4,7 @@ import difflib
 import importlib
 from collections.abc import Sequence
 
+from pacsquared import __version__
 from pacsquared.errors import InputError
 
 # Each is a function of that name, in a module of that name under `commands`. Listing them here
@@ -43,9 +44,7 @@ def dispatch(arguments: Sequence[str]) -> None:
         lines = (f"  {command:<10}{summary}" for command, summary in COMMANDS.items())
         print(_OVERVIEW.format(commands="\n".join(lines)))
     elif name == "--version":
-        from importlib.metadata import version
-
-        print("pacsquared", version("pacsquared"))
+        print("pacsquared", __version__)
     else:
         nearest = difflib.get_close_matches(name, COMMANDS, n=1)
         remedy = f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(COMMANDS)}"

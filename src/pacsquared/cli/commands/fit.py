@@ -1,5 +1,6 @@
 """`pacsquared fit`: learn a model from a table, and save it."""
 
+import sys
 import time as clock
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,7 +76,7 @@ def fit(
     json
         Print the summary as JSON.
     quiet
-        Show no progress.
+        Show no progress bar in a terminal.
     drop
         Columns to ignore.
     categorical
@@ -152,7 +153,8 @@ def fit(
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
     from pacsquared.tabular.fitting import fit_table
 
-    model = fit_table(table, roles, settings, validation=held_out, progress=not quiet)
+    progress = not quiet and sys.stderr.isatty()
+    model = fit_table(table, roles, settings, validation=held_out, progress=progress)
     model.save(out)
     (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
 

@@ -11,9 +11,9 @@ from pacsquared.cli.spreadsheet import text_cell, write_rows
 from pacsquared.cli.terminal import tell
 from pacsquared.errors import InputError
 
-# A chunk is bounded in rows, and in cells for the sake of wide tables.
+# A chunk is bounded in rows, and in cells for the sake of wide tables and many classes.
 CHUNK_ROWS = 20_000
-CHUNK_CELLS = 2_000_000
+CHUNK_CELLS = 4_000_000
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".zip", ".p2")
 
@@ -62,7 +62,7 @@ def predict(
 
     fitted = TableModel.load(model)
     predictions = Predictions(fitted, level, tuple(dict.fromkeys(levels)))
-    width = len(fitted.schema.columns) + len(predictions.header)
+    width = len(fitted.schema.columns) + len(predictions.header) * len(fitted.committee.weights)
     chunks = reading.chunks(data, max(1, min(CHUNK_ROWS, CHUNK_CELLS // width)))
     written = 0
     with nullcontext(sys.stdout.buffer) if out == "-" else atomic_write(out) as file:
