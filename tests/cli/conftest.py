@@ -41,8 +41,9 @@ class Result:
 def cli():
     """Run a command in this process."""
 
-    def call(*arguments, stdin=b""):
+    def call(*arguments, stdin=b"", terminal=False):
         out, err = io.TextIOWrapper(io.BytesIO(), encoding="utf-8"), io.StringIO()
+        err.isatty = lambda: terminal
         piped = io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))
         with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", piped):
             status = run(list(map(str, arguments)))

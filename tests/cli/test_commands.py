@@ -3,6 +3,7 @@
 import csv
 import io
 import shutil
+import signal
 from types import SimpleNamespace
 from unittest import mock
 
@@ -11,6 +12,7 @@ import pytest
 
 from pacsquared.cli.commands import predict
 from pacsquared.cli.predictions import format_numbers
+from pacsquared.core.console import stop_on_interrupt
 from pacsquared.errors import InputError
 from pacsquared.tabular import fitting, metrics
 from pacsquared.tabular.files import read_table
@@ -81,7 +83,7 @@ def test_every_flag_reaches_the_fit(cli, training, tmp_path):
     flags = """--target Y,z --task regression --weight w --exposure e --group g --drop a,b --drop c
         --categorical d --keep k --conformal --objective pacm --posterior low-rank --members 3
         --likelihood poisson --hidden 5,6 --steps 7 --learning-rate 0.5 --batch-size 8 --seed 9
-        --time-budget 1.5 --quiet"""
+        --time-budget 1.5"""
     paths = ["--out", tmp_path / "m.p2", "--validation", tmp_path / "held.csv"]
     assert "training started" in cli("fit", "-", *paths, *flags.split(), stdin=data).error
     (table, roles, settings), keywords = training.call_args
@@ -89,7 +91,7 @@ def test_every_flag_reaches_the_fit(cli, training, tmp_path):
         ("y", "z"), "regression", "w", "e", "g", None, ("a,b", "c"), ("d",), ("k",)
     )
     assert settings == Settings("pacm", "low-rank", "poisson", 3, (5, 6), 7, 0.5, 8, 1.5, True, 9)
-    assert (len(table), len(keywords["validation"]), keywords["progress"]) == (3, 2, False)
+    assert (len(table), len(keywords["validation"])) == (3, 2)
 
     cli("fit", "-", *paths, "--target", "y", "--time", "d", "--hidden", "none", stdin=data)
     assert training.call_args.args[1:] == (Roles(("y",), time="d"), Settings(hidden=()))
@@ -117,6 +119,36 @@ def test_slips_are_found_before_training(
     assert remedy in cli("fit", "train.csv", *flags.split()).error
     assert not training.called
     assert set(tmp_path.iterdir()) == copies
+
+
+def test_progress_is_for_terminals_unless_quiet(cli, training, train, tmp_path):
+    line = ["fit", train, "--target", "sex", "--out", tmp_path / "m.p2"]
+    for terminal, flags, shown in [
+        (True, [], True),
+        (True, ["--quiet"], False),
+        (False, [], False),
+    ]:
+        cli(*line, *flags, terminal=terminal)
+        assert training.call_args.kwargs["progress"] is shown
+
+
+def test_an_interrupted_fit_is_saved_but_replaces_nothing(cli, training, mass, train, tmp_path):
+    def interrupted(*_, **__):
+        with stop_on_interrupt():
+            signal.raise_signal(signal.SIGINT)
+        return mass.model
+
+    training.side_effect = interrupted
+    line = ["fit", train, "--target", "body_mass_g", "--out", tmp_path / "m.p2"]
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        results = [cli(*line) for _ in range(2)]
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    for result, name in zip(results, ["m.p2", "m.interrupted-1.p2"], strict=True):
+        assert result.status == 130
+        assert name in result.out
+        assert TableModel.load(tmp_path / name).task == "regression"
 
 
 def test_predict_writes_the_model_s_distribution(cli, mass, unseen):

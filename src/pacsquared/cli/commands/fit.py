@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 from pacsquared.cli.dash import PathOrDash
+from pacsquared.cli.interruption import unused_path, watch_for_interruption
 from pacsquared.cli.lists import column_names, numbers
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
@@ -154,9 +155,14 @@ def fit(
     from pacsquared.tabular.fitting import fit_table
 
     progress = not quiet and sys.stderr.isatty()
-    model = fit_table(table, roles, settings, validation=held_out, progress=progress)
+    with watch_for_interruption() as interrupted:
+        model = fit_table(table, roles, settings, validation=held_out, progress=progress)
+    if interrupted.is_set():
+        out = unused_path(out)
     model.save(out)
     (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
+    if interrupted.is_set():
+        raise KeyboardInterrupt
 
 
 def _summarise(model: "TableModel", out: str, seconds: float) -> None:
