@@ -1,0 +1,198 @@
+"""The loss that takes the place of ``Trace_ELBO``."""
+
+import warnings
+import zlib
+from collections.abc import Callable, Collection
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from numpyro import handlers
+from numpyro.infer import ELBO
+from numpyro.primitives import Messenger
+from numpyro.util import check_model_guide_match
+
+from pacsquared._checks import check_count
+from pacsquared.errors import DataWarning, InputError
+from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._guide import TakeTurns, count_members, is_random
+from pacsquared.numpyro._rows import Layout, Rows, unweighted
+from pacsquared.numpyro._sites import Site, Trace
+from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
+
+
+class PACLoss(ELBO):  # type: ignore[misc]
+    """An ``SVI`` loss that applies an objective to each row, across the guide's draws::
+
+        sum over rows of weight * objective(log-likelihoods) + mean over draws of (ln q - ln p)
+
+    At first order it is ``Trace_ELBO``.
+
+    Args:
+        objective: The loss of a row.
+        num_particles: Draws from the guide in each step. It is part of the objective: more draws
+            reward diversity more. The members of an ``AutoEnsemble`` take their place.
+        row_plate: The plate whose elements are rows; other dimensions are summed. By default
+            each entry of an observed site's batch is a row.
+        data_sites: The sites that are data. By default they are the observed arrays, within
+            ``row_plate`` if that is given. Every other site stays first order.
+        vectorize_particles: As for ``Trace_ELBO``: False runs the draws in turn, in less memory.
+    """
+
+    def __init__(
+        self,
+        objective: Objective = SecondOrder(),  # noqa: B008
+        num_particles: int = 16,
+        *,
+        row_plate: str | None = None,
+        data_sites: Collection[str] | None = None,
+        vectorize_particles: bool | Callable[..., Any] = True,
+    ) -> None:
+        if not isinstance(objective, Objective):
+            raise InputError(f"expected an objective like pacsquared.Mixture(), not {objective!r}")
+        check_count("num_particles", num_particles)
+        super().__init__(num_particles, vectorize_particles)
+        self.objective = objective
+        self._layout = Layout(row_plate, data_sites)
+        self._is_first_order(num_particles)
+
+    def loss_with_mutable_state(
+        self,
+        rng_key: jax.Array,
+        param_map: dict[str, Any],
+        model: Callable[..., Any],
+        guide: Callable[..., Any],
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> dict[str, Any]:
+        """Return the loss, and the state of any ``mutable`` sites averaged over the draws."""
+        draws = count_members(guide, self.num_particles)
+        first_order = self._is_first_order(draws)
+        # These are Trace_ELBO's keys, so that at first order the two agree draw for draw.
+        keys = jax.random.split(rng_key, draws) if draws > 1 else rng_key[None]
+        # The model runs under one key in every draw, so whatever rows it picks are shared.
+        model_key, plate_key = jax.random.split(jax.random.split(keys[0])[0])
+
+        def run(draw: tuple[jax.Array, jax.Array]) -> dict[str, Any]:
+            index, key = draw
+            params = jax.tree.map(lambda leaf: leaf, param_map)  # Mutable sites edit it in place.
+            guide_key = jax.random.split(key)[1]
+            with _SharePlates(plate_key), sites.RefuseDiscrete():
+                with TakeTurns(index, draws):
+                    guide_trace = _trace(guide, guide_key, params, args, kwargs)
+                state = _mutable(guide_trace)
+                replayed = handlers.replay(model, guide_trace)
+                model_trace = _trace(replayed, model_key, params | state, args, kwargs)
+            terms = self._terms(model_trace, guide_trace, first_order)
+            return terms | {"state": state | _mutable(model_trace)}
+
+        terms = self.vectorize_particles_fn(run, (jnp.arange(draws), keys))
+        loss = terms["penalty"].mean()
+        if not first_order:
+            log_lik, weight = unweighted(terms["totals"], terms["weights"])
+            loss += jnp.sum(weight * self.objective(log_lik))
+        if hidden := jax.tree.leaves(terms["hidden_nans"]):
+            found = jnp.stack(hidden).any() & jnp.isfinite(loss)
+            jax.lax.cond(found, lambda: jax.debug.callback(_warn_of_nan, found), lambda: None)
+        return {"loss": loss, "mutable_state": jax.tree.map(_merged, terms["state"]) or None}
+
+    def _is_first_order(self, draws: int) -> bool:
+        objective = self.objective
+        if isinstance(objective, FirstOrder) or getattr(objective, "strength", None) == 0:
+            return True
+        if draws == 1 and isinstance(objective, SecondOrder):
+            raise InputError("SecondOrder needs a variance: use at least 2 particles or members")
+        return draws == 1 and isinstance(objective, Mixture)
+
+    def _terms(self, model: Trace, guide: Trace, first_order: bool) -> dict[str, Any]:
+        """One draw's rows, and its ln q - ln p over every site that is not data."""
+        for name, site in model.items():
+            if sites.is_latent(site) and name not in guide:
+                raise InputError(
+                    f"site {name!r} is neither observed nor in the guide; pass its observations, "
+                    "or add it to the guide"
+                )
+        check_model_guide_match(model, guide)
+        terms: dict[str, Any] = {
+            "hidden_nans": [sites.hides_nan(site) for site in self._layout.data(model).values()]
+        }
+        rest = sites.samples(model)
+        if not first_order:
+            rows = self._layout.rows(model)
+            _check_second_order(rows, guide)
+            terms |= {"totals": rows.totals(), "weights": rows.weights()}
+            rest = {name: site for name, site in rest.items() if name not in rows.names}
+        return terms | {"penalty": _log_density(sites.samples(guide)) - _log_density(rest)}
+
+
+class _SharePlates(Messenger):  # type: ignore[misc]
+    """Key each plate by its name: all draws get one minibatch, and unrelated plates their own."""
+
+    def __init__(self, key: jax.Array) -> None:
+        super().__init__()
+        self.key = key
+
+    def process_message(self, site: Site) -> None:
+        if site["type"] == "plate" and site["value"] is None:
+            number = zlib.crc32(site["name"].encode())
+            site["kwargs"]["rng_key"] = jax.random.fold_in(self.key, number)
+
+
+def _trace(program: Any, key: jax.Array, params: dict[str, Any], args: Any, kwargs: Any) -> Trace:
+    seeded = handlers.substitute(handlers.seed(program, key), data=params)
+    trace: Trace = handlers.trace(seeded).get_trace(*args, **kwargs)
+    return trace
+
+
+def _log_density(trace: Trace) -> jax.Array:
+    return sum((sites.weighted_log_prob(site).sum() for site in trace.values()), jnp.zeros(()))
+
+
+def _mutable(trace: Trace) -> dict[str, Any]:
+    return {name: site["value"] for name, site in trace.items() if site["type"] == "mutable"}
+
+
+def _merged(state: jax.Array) -> jax.Array:
+    return state.mean(axis=0) if jnp.issubdtype(state.dtype, jnp.floating) else state[0]
+
+
+def _check_second_order(rows: Rows, guide: Trace) -> None:
+    """Refuse what would train without complaint, and not be the objective that was asked for."""
+    if not is_random(guide):
+        raise InputError(
+            "the guide's draws are all equal, as AutoDelta's and AutoLaplaceApproximation's are, "
+            "so the loss would be the ELBO; use pacsquared.numpyro.AutoEnsemble or AutoNormal"
+        )
+    rows.refuse_latents()
+    trace = rows.trace
+    for block in rows.blocks:
+        for name in block.axes:
+            for frame in trace[name]["cond_indep_stack"]:
+                summed = frame.name in trace and frame.name not in block.plates
+                if summed and trace[frame.name]["args"][0] != frame.size:
+                    raise InputError(
+                        f"plate {frame.name!r} is subsampled within a row, which biases the "
+                        "objective; subsample the row plate only"
+                    )
+    bare = [block.shape for block in rows.blocks if not block.plates]
+    for name, site in trace.items():
+        if sites.is_latent(site) and not sites.plate_dims(site):
+            shape = jnp.shape(site["value"])
+            if any(shape[: len(rows_shape)] == rows_shape for rows_shape in bare):
+                warnings.warn(
+                    f"latent {name!r} has the shape of the rows; if each row has its own, the "
+                    "mixture is no prediction, so sum it out; if not, put the data in a plate",
+                    DataWarning,
+                    stacklevel=2,
+                )
+
+
+def _warn_of_nan(found: Any) -> None:
+    if found:
+        warnings.warn(
+            "a masked row holds a NaN covariate, which makes the gradients NaN in spite of the "
+            "mask; fill it with any finite number",
+            DataWarning,
+            stacklevel=2,
+        )

@@ -1,0 +1,62 @@
+"""Handlers that run a fitted model on data other than it was trained on."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro import handlers
+from numpyro.primitives import Messenger
+
+from pacsquared.errors import InputError
+from pacsquared.numpyro import _sites as sites
+
+
+class Restore(handlers.substitute):  # type: ignore[misc]
+    """Substitute learned values, and refuse to fall back on initial ones or to broadcast."""
+
+    def __init__(self, params: dict[str, Any], latents: dict[str, Any]) -> None:
+        super().__init__(data=jax.tree.map(jnp.asarray, params | latents))
+        self.latents = latents
+
+    def process_message(self, site: sites.Site) -> None:
+        name = site.get("name")
+        if site["type"] in ("param", "mutable") and name not in self.data:
+            raise InputError(
+                f"params lacks {name!r}; pass the whole result of SVI.run, with the guide it fitted"
+            )
+        if sites.is_latent(site) and name in self.latents:
+            fitted = jnp.shape(self.latents[name])
+            needed = site["fn"].shape(site["kwargs"]["sample_shape"])
+            if math.prod(fitted) != math.prod(needed):
+                raise InputError(
+                    f"latent {name!r} was fitted with shape {fitted} but these data need {needed}; "
+                    "keep the training groups and columns, and sum out latents for each row"
+                )
+        super().process_message(site)
+
+
+class EveryRow(Messenger):  # type: ignore[misc]
+    """Make each subsampled plate run over all the rows in the model's arguments, in order."""
+
+    def __init__(self, arguments: Any) -> None:
+        super().__init__()
+        self.lengths = {n for leaf in jax.tree.leaves(arguments) for n in np.shape(leaf)}
+        self.unmatched: dict[str, int] = {}
+
+    def process_message(self, site: sites.Site) -> None:
+        if site["type"] == "plate" and site["value"] is None:
+            size, batch = site["args"]
+            if size not in self.lengths and batch in self.lengths:
+                size = batch  # The caller cuts the minibatches, and the plate only scales them.
+            if self.lengths and size not in self.lengths:
+                self.unmatched[site["name"]] = size
+            site["args"], site["value"] = (size, size), jnp.arange(size)
+        elif site["type"] == "sample" and site["is_observed"] and not sites.is_factor(site):
+            # JAX clamps an index that is out of range, so the last row would silently repeat.
+            for plate in sites.plate_dims(site).keys() & self.unmatched.keys():
+                raise InputError(
+                    f"plate {plate!r} subsamples {self.unmatched[plate]} rows, but no argument has "
+                    "that many; take the plate's size from the data"
+                )

@@ -1,0 +1,203 @@
+"""Which sites of a trace are data, and which of their entries make one row."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from pacsquared.errors import InputError
+from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._sites import Site, Trace
+
+
+@dataclass(frozen=True)
+class Block:
+    """Data sites that share their rows.
+
+    Attributes:
+        plates: The plates that the rows run over; none if they are bare batch dimensions.
+        shape: The rows' shape, before they are flattened.
+        axes: For each site, the batch dimensions that are rows, counted from the right.
+    """
+
+    plates: frozenset[str]
+    shape: tuple[int, ...]
+    axes: dict[str, tuple[int, ...]]
+
+    def by_row(self, name: str, entries: jax.Array) -> jax.Array:
+        """Arrange one site's entries as ``[rows, entries of a row]``."""
+        axes = self.axes[name]
+        return jnp.moveaxis(entries, axes, range(len(axes))).reshape(math.prod(self.shape), -1)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one run of a model, block after block."""
+
+    trace: Trace
+    blocks: list[Block]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for block in self.blocks for name in block.axes]
+
+    def totals(self) -> jax.Array:
+        """Each row's log-likelihood, times its weight."""
+        return self._gather(sites.weighted_log_prob, jnp.add)
+
+    def weights(self) -> jax.Array:
+        """Each row's weight: the largest scale among its unmasked entries."""
+        return self._gather(sites.weights, jnp.maximum)
+
+    def numbers(self) -> dict[str, NDArray[np.intp]]:
+        """For each data site, the row of each entry, in a shape that broadcasts to its values."""
+        numbers, first = {}, 0
+        for block in self.blocks:
+            grid = first + np.arange(math.prod(block.shape)).reshape(block.shape)
+            first += grid.size
+            for name, axes in block.axes.items():
+                site = self.trace[name]
+                summed = (1,) * (len(sites.batch_shape(site)) - grid.ndim)
+                placed = np.moveaxis(grid.reshape(grid.shape + summed), range(grid.ndim), axes)
+                numbers[name] = placed.reshape(placed.shape + (1,) * site["fn"].event_dim)
+        return numbers
+
+    def refuse_latents(self) -> None:
+        """Refuse a latent for each row: the guide fits it to that row's own outcome."""
+        for name, site in self.trace.items():
+            if not sites.is_latent(site) or name in self.names:
+                continue
+            if name.endswith("_unobserved") and name.replace("_unobs", "_obs") in self.names:
+                raise InputError(
+                    f"obs_mask gives each row a latent, {name!r}; skip the missing rows with "
+                    "numpyro.handlers.mask instead"
+                )
+            if any(b.plates and b.plates <= sites.plate_dims(site).keys() for b in self.blocks):
+                raise InputError(
+                    f"each row has its own latent {name!r}, which the guide fits to that row's "
+                    "outcome, so the mixture is no prediction; sum it out of the likelihood"
+                )
+
+    def _gather(self, read: Callable[[Site], jax.Array], combine: Any) -> jax.Array:
+        def of_site(block: Block, name: str) -> Any:
+            return combine.reduce(block.by_row(name, read(self.trace[name])), axis=1)
+
+        parts = [reduce(combine, (of_site(b, name) for name in b.axes)) for b in self.blocks]
+        return jnp.concatenate(parts)
+
+
+def unweighted(totals: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Turn members' totals and weights into log-likelihoods, and one weight a row."""
+    weight = jax.lax.stop_gradient(weights.max(axis=0))
+    return totals / jnp.where(weight > 0, weight, 1.0), weight
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The user's choice of what counts as a row and as data."""
+
+    row_plate: str | None = None
+    data_sites: Collection[str] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.row_plate, str | None):
+            raise InputError(f"row_plate must be the name of one plate, not {self.row_plate!r}")
+        if isinstance(self.data_sites, str):
+            object.__setattr__(self, "data_sites", [self.data_sites])
+
+    def data(self, trace: Trace, drawn: Collection[str] = ()) -> Trace:
+        """Return the data sites. ``drawn`` names outcomes that were sampled, not observed."""
+        outcomes = {
+            name: site
+            for name, site in sites.samples(trace).items()
+            if site["is_observed"] or name in drawn
+        }
+        if self.data_sites is None:
+            chosen = {name: site for name, site in outcomes.items() if self._is_data(site)}
+        else:
+            for name in self.data_sites:
+                if name not in outcomes:
+                    raise InputError(
+                        f"data_sites names {name!r}, but the observed sites are {list(outcomes)}"
+                    )
+            chosen = {name: site for name, site in outcomes.items() if name in self.data_sites}
+        for site in chosen.values():
+            _check_shapes(site)
+        return chosen
+
+    def rows(self, trace: Trace, drawn: Collection[str] = ()) -> Rows:
+        """Group the data sites into rows, or say why they make none."""
+        blocks: list[Block] = []
+        order: dict[str, int] = {}
+        for name, site in self.data(trace, drawn).items():
+            plates, axes = self._row_axes(site, order)
+            shape = tuple(sites.batch_shape(site)[axis] for axis in axes)
+            block = next((b for b in blocks if (b.plates, b.shape) == (plates, shape)), None)
+            if block is not None:
+                block.axes[name] = axes
+            elif shared := [plate for b in blocks for plate in sorted(b.plates & plates)]:
+                raise InputError(
+                    f"site {name!r} shares plate {shared[0]!r} with a site of another shape; "
+                    f"say what a row is, as in row_plate={shared[0]!r}"
+                )
+            else:
+                blocks.append(Block(plates, shape, {name: axes}))
+        if blocks:
+            return Rows(trace, blocks)
+        where = "" if self.row_plate is None else f" in a plate named {self.row_plate!r}"
+        raise InputError(
+            f"the model observes no array of data{where}; pass the observations, and name in "
+            "data_sites any factor or scalar observation that is data"
+        )
+
+    def _is_data(self, site: Site) -> bool:
+        if sites.is_factor(site) or not jnp.ndim(site["value"]):
+            return False
+        return self.row_plate is None or self.row_plate in sites.plate_dims(site)
+
+    def _row_axes(
+        self, site: Site, order: dict[str, int]
+    ) -> tuple[frozenset[str], tuple[int, ...]]:
+        name, dims = site["name"], sites.plate_dims(site)
+        if self.row_plate is not None:
+            if self.row_plate not in dims:
+                raise InputError(f"site {name!r} is outside plate {self.row_plate!r}; move it in")
+            return frozenset([self.row_plate]), (dims[self.row_plate],)
+        shape = sites.batch_shape(site)
+        if not shape:
+            raise InputError(
+                f"site {name!r} is a single event, so all of its data would be one row; replace "
+                "to_event over the rows by a plate, or leave the site out of data_sites"
+            )
+        axes = [a for a in range(-len(shape), 0) if a in dims.values() or not dims or shape[a] > 1]
+        # Two sites may hold the same plates on different dimensions: the first sets their order.
+        ranks = {
+            dims[p]: order.setdefault(p, len(order)) for p in sorted(dims, key=dims.__getitem__)
+        }
+        return frozenset(dims), tuple(sorted(axes, key=lambda axis: ranks.get(axis, -1)))
+
+
+def _check_shapes(site: Site) -> None:
+    """Refuse a site that scores an observation more than once, as (n, 1) against (n,) does."""
+    name, shape, dims = site["name"], sites.batch_shape(site), sites.plate_dims(site).values()
+    if sites.is_factor(site) or not jnp.ndim(site["value"]):
+        if dims and math.prod(shape) != math.prod(shape[dim] for dim in dims):
+            raise InputError(
+                f"site {name!r} has shape {shape}, more than its plates explain; sum a row's "
+                "terms first, and look for an (n, 1) array that meets an (n,) one"
+            )
+    elif math.prod(shape) != math.prod(sites.value_shape(site)):
+        if site["fn"].event_dim:
+            remedy = "to_event must not cover the rows"
+        else:
+            remedy = "look for an (n, 1) array that meets an (n,) one, or a plate of the wrong size"
+        raise InputError(
+            f"site {name!r} observes shape {jnp.shape(site['value'])} under a distribution of "
+            f"shape {site['fn'].shape()}, so each value would count many times; {remedy}"
+        )
