@@ -1,0 +1,46 @@
+"""Checks of the arrays and levels that the bounds take."""
+
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pacsquared.errors import InputError
+
+Floats: TypeAlias = NDArray[Any]
+
+
+def as_log_likelihoods(log_lik: ArrayLike) -> Floats:
+    """Return a float64 ``[members, rows]`` matrix, in which -inf is the only special value."""
+    try:
+        matrix = np.asarray(log_lik, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("log-likelihoods must be numbers, as many for every member") from None
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"log-likelihoods must have shape [members, rows], not {matrix.shape}")
+    if not (usable := matrix < np.inf).all():
+        member, row = np.argwhere(~usable)[0]
+        raise InputError(
+            f"member {member} gives row {row} a log-likelihood of {matrix[member, row]}; "
+            "correct it, or remove the row"
+        )
+    return matrix
+
+
+def as_shares(name: str, shares: ArrayLike | None, count: int) -> Floats:
+    """Return ``count`` shares that sum to 1; equal ones for None."""
+    given = np.ones(count) if shares is None else np.asarray(shares, dtype=float)
+    if given.shape != (count,) or not ((given >= 0).all() and 0 < given.sum() < np.inf):
+        raise InputError(f"{name} must be {count} finite numbers, not negative and not all 0")
+    return np.asarray(given / given.sum())
+
+
+def check_fraction(name: str, value: object) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"{name} must lie strictly between 0 and 1, not {value!r}")
+
+
+def expectation(shares: Floats, values: Floats) -> Any:
+    """Average over the first axis, ignoring whatever an entry of share 0 holds."""
+    return shares[shares > 0] @ values[shares > 0]
