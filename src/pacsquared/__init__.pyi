@@ -1,5 +1,10 @@
 # The public names. The package imports each on first use, so that importing it loads no JAX.
 
+from . import bounds as bounds
+from .certificates.issue import certify as certify
+from .certificates.result import Certificate as Certificate
+from .combining.result import Combination as Combination
+from .combining.weigh import combine as combine
 from .core.batches import Stream as Stream
 from .core.fit import fit as fit
 from .core.fitted import Fitted as Fitted

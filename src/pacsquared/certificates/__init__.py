@@ -1,0 +1,1 @@
+"""High-probability upper bounds on a deployed predictor's loss."""
