@@ -6,6 +6,7 @@ Each folds a ``[members, rows]`` matrix of log-likelihoods to one loss a row::
 """
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -130,7 +131,7 @@ class _Members:
 
     def __init__(self, log_lik: Any, weights: Any) -> None:
         log_lik = _as_matrix(log_lik)
-        self.xp = xp = compat.array_namespace(log_lik)
+        self.xp = xp = _namespace(log_lik)
         self.weights = None if weights is None else _normalised(weights, log_lik)[:, None]
         present = None if self.weights is None else self.weights != 0
 
@@ -177,31 +178,33 @@ def _tight_factor(members: _Members) -> Any:
 def _as_matrix(log_lik: Any) -> Any:
     if isinstance(log_lik, list | tuple):
         log_lik = np.asarray(log_lik, dtype=float)
-    if not (
-        isinstance(log_lik, np.ndarray)
-        or compat.is_torch_array(log_lik)
-        or compat.is_jax_array(log_lik)
-    ):
+    if not (isinstance(log_lik, np.ndarray) or _is_torch(log_lik) or compat.is_jax_array(log_lik)):
         raise TypeError(f"expected a NumPy, JAX or torch array, not {type(log_lik).__name__}")
     if log_lik.ndim != 2 or log_lik.shape[0] == 0:
         raise InputError(
             f"log-likelihoods must have shape [members, rows], not {tuple(log_lik.shape)}; "
             "sum a row's outputs first, and write a single row as [members, 1]"
         )
-    xp = compat.array_namespace(log_lik)
+    xp = _namespace(log_lik)
     return log_lik if log_lik.dtype in (xp.float32, xp.float64) else xp.astype(log_lik, xp.float32)
 
 
 def _normalised(weights: Any, log_lik: Any) -> Any:
     """Weights that sum to 1, or NaN if they are invalid and could be traced, so cannot raise."""
-    xp = compat.array_namespace(log_lik)
-    if compat.is_torch_array(weights) or compat.is_jax_array(weights):
+    xp = _namespace(log_lik)
+    if (
+        _is_torch(log_lik)
+        and not _is_torch(weights)
+        and sys.modules["torch"].compiler.is_compiling()
+    ):
+        weights = xp.asarray(weights, device=log_lik.device)
+    if _is_torch(weights) or compat.is_jax_array(weights):
         weights = xp.astype(weights, log_lik.dtype)
     else:
         plain = np.asarray(weights, dtype=float)
         if not (np.isfinite(plain).all() and (plain >= 0).all() and plain.sum() > 0):
             raise InputError("member weights must be finite, not negative and not all 0")
-        device = log_lik.device if compat.is_torch_array(log_lik) else None
+        device = log_lik.device if _is_torch(log_lik) else None
         weights = xp.asarray(plain / plain.sum(), dtype=log_lik.dtype, device=device)
     if tuple(weights.shape) != (log_lik.shape[0],):
         raise InputError(
@@ -211,10 +214,24 @@ def _normalised(weights: Any, log_lik: Any) -> Any:
     return xp.where(weights < 0, math.nan, weights) / xp.sum(xp.abs(weights))
 
 
+def _is_torch(array: Any) -> bool:
+    # The tests in array_api_compat are cached, and torch.compile warns of every cache it meets.
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def _namespace(array: Any) -> Any:
+    if _is_torch(array):
+        import array_api_compat.torch as namespace
+
+        return namespace
+    return compat.array_namespace(array)
+
+
 def _stop_gradient(array: Any) -> Any:
     if isinstance(array, np.ndarray):
         return array
-    if compat.is_torch_array(array):
+    if _is_torch(array):
         return array.detach()
     import jax  # Already loaded: _as_matrix admits nothing else.
 
