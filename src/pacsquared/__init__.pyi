@@ -1,6 +1,7 @@
 # The public names. The package imports each on first use, so that importing it loads no JAX.
 
 from . import bounds as bounds
+from . import plots as plots
 from .certificates.issue import certify as certify
 from .certificates.result import Certificate as Certificate
 from .combining.result import Combination as Combination
@@ -30,6 +31,8 @@ from .core.posteriors import MeanField as MeanField
 from .core.posteriors import Point as Point
 from .core.supervised import NetworkModel as NetworkModel
 from .core.training import Training as Training
+from .diagnosis.entry import diagnose as diagnose
+from .diagnosis.result import Diagnosis as Diagnosis
 from .errors import DataWarning as DataWarning
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError

@@ -14,6 +14,7 @@ COMMANDS = {
     "predict": "Write a predictive distribution for each row, as CSV.",
     "evaluate": "Score a model on rows that it was not fitted to.",
     "inspect": "Show how a file and each of its columns are read.",
+    "diagnose": "Ask whether a model of a column is wrong, and what that costs.",
     "combine": "Weight models that you already have, from their held-out scores.",
     "certify": "Bound a model's loss on future rows, with a stated confidence.",
 }

@@ -8,8 +8,18 @@ if find_spec("numpyro") is None:
     )
 
 from pacsquared.numpyro._comparison import Candidate, Comparison, compare
+from pacsquared.numpyro._diagnosis import diagnose
 from pacsquared.numpyro._guide import AutoEnsemble
 from pacsquared.numpyro._loss import PACLoss
 from pacsquared.numpyro._predictor import Predictor, Scores
 
-__all__ = ["AutoEnsemble", "Candidate", "Comparison", "PACLoss", "Predictor", "Scores", "compare"]
+__all__ = [
+    "AutoEnsemble",
+    "Candidate",
+    "Comparison",
+    "PACLoss",
+    "Predictor",
+    "Scores",
+    "compare",
+    "diagnose",
+]

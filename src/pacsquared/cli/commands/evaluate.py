@@ -1,6 +1,7 @@
 """`pacsquared evaluate`: score a model on rows whose targets are known."""
 
 from pacsquared.cli.dash import PathOrDash
+from pacsquared.cli.page import check_report_path
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
 
@@ -16,7 +17,13 @@ _MEANINGS = {
 
 
 def evaluate(
-    model: PathOrDash, data: PathOrDash, /, *, json: bool = False, reading: Reading = DETECT
+    model: PathOrDash,
+    data: PathOrDash,
+    /,
+    *,
+    json: bool = False,
+    report: PathOrDash | None = None,
+    reading: Reading = DETECT,
 ) -> None:
     """Score a model on rows that it was not fitted to.
 
@@ -28,17 +35,25 @@ def evaluate(
         A table with the model's columns and its target. "-" is standard input.
     json
         Print JSON.
+    report
+        Also write the scores and their plots to this file, as one HTML page.
     """
+    check_report_path(report, inputs=[model, data])
+
     from pacsquared.tabular import metrics
     from pacsquared.tabular.model import TableModel
 
-    scores = metrics.evaluate(TableModel.load(model), reading.table(data))
+    fitted, table = TableModel.load(model), reading.table(data)
+    scores = metrics.evaluate(fitted, table)
+    lines = [(name, _figure(value), _MEANINGS.get(name, "")) for name, value in scores.items()]
     if json:
         show_json(scores)
     else:
-        show_columns(
-            (name, _figure(value), _MEANINGS.get(name, "")) for name, value in scores.items()
-        )
+        show_columns(lines)
+    if report is not None:
+        from pacsquared.cli.reports import evaluation_page
+
+        evaluation_page(fitted, table, scores, lines).save(report)
 
 
 def _figure(value: float) -> str:

@@ -1,0 +1,133 @@
+"""One self-contained HTML page of text, a table and plots. Users' words stay text in it."""
+
+import html
+import io
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pacsquared import __version__
+from pacsquared.cli.terminal import printable
+from pacsquared.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PAGE = """\
+<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ font: 16px/1.5 system-ui, sans-serif; color: #1c2127; background: #fff;
+  max-width: 64rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }}
+h1 {{ font-size: 1.5rem; }}
+h2 {{ font-size: 1.05rem; margin: 0; }}
+.verdict {{ background: #f1f4f8; border-left: 4px solid #1f77b4; padding: .75rem 1rem; }}
+.alarm {{ background: #fdf3e7; border-color: #c55a00; }}
+table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }}
+th, td {{ text-align: left; padding: .3rem 1.5rem .3rem 0; border-bottom: 1px solid #dde1e6; }}
+.plots {{ display: grid; gap: 2rem; margin: 2rem 0;
+  grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); }}
+figure {{ margin: 0; break-inside: avoid; }}
+svg {{ width: 100%; height: auto; }}
+figcaption, footer {{ color: #555e68; font-size: .9rem; }}
+</style>
+</head>
+<body>
+<h1>{title}</h1>
+<p class="{tone}">{verdict}</p>
+<table>
+{table}
+</table>
+{notes}
+<div class="plots">
+{plots}
+</div>
+<footer>Made by pacsquared {version}.</footer>
+</body>
+</html>
+"""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    draw: Callable[["Axes"], object]
+
+
+@dataclass(frozen=True)
+class Page:
+    """The first row of ``table`` is its headings."""
+
+    title: str
+    verdict: str
+    alarm: bool
+    table: Sequence[Sequence[str]]
+    notes: Sequence[str]
+    plots: Sequence[Plot]
+
+    def save(self, path: str) -> None:
+        from pacsquared.storage import atomic_write
+
+        headings, *rows = self.table
+        table = [_tagged("th", headings), *(_tagged("td", row) for row in rows)]
+        text = _PAGE.format(
+            title=_escaped(self.title),
+            tone="verdict alarm" if self.alarm else "verdict",
+            verdict=_escaped(self.verdict),
+            table="\n".join(f"<tr>{row}</tr>" for row in table),
+            notes=f"<ul>{_tagged('li', self.notes)}</ul>" if self.notes else "",
+            plots="\n".join(map(_figure, self.plots)),
+            version=__version__,
+        )
+        with atomic_write(path) as file:
+            file.write(text.encode())
+
+
+def check_report_path(path: str | None, inputs: Iterable[str]) -> None:
+    """Refuse a path for --report before any work is done."""
+    from pacsquared.storage import check_writable
+
+    if path in ("-", "/dev/stdout"):
+        raise InputError("standard output is for the scores: give --report a file, like page.html")
+    if path is not None:
+        check_writable(path, inputs)
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _tagged(tag: str, texts: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{_escaped(text)}</{tag}>" for text in texts)
+
+
+def _figure(plot: Plot) -> str:
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    # Letters are left as text for the browser to draw, so matplotlib's fonts need not have them.
+    own = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": plot.title,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.edgecolor": "none",
+    }
+    with style.context(["default", own]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        figure, drawing = Figure(figsize=(5.2, 3.6), layout="constrained"), io.StringIO()
+        plot.draw(figure.subplots())
+        unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(drawing, format="svg", metadata=unstamped)
+    svg = drawing.getvalue()
+    return (
+        f"<figure><h2>{_escaped(plot.title)}</h2>\n{svg[svg.index('<svg') :]}"
+        f"<figcaption>{_escaped(plot.caption)}</figcaption></figure>"
+    )
