@@ -32,6 +32,7 @@ class Loop:
         keep_all: Whether to keep the state at every check, or only the best.
         advance: Told of each share of the run as it is done.
         stop: Set from elsewhere to end the run after its current chunk.
+        prepare: Alters the posterior state that the run starts from.
     """
 
     job: Job
@@ -44,6 +45,7 @@ class Loop:
     keep_all: bool = False
     advance: Callable[[float], None] = lambda share: None
     stop: threading.Event = field(default_factory=threading.Event)
+    prepare: Callable[[Tree], Tree] = lambda state: state
 
     def run(self) -> Progress:
         """Train to the end, or until stopped. The result's arrays are on the host."""
@@ -78,7 +80,8 @@ class Loop:
         return progress
 
     def _start(self) -> tuple[Progress, Callable[[Progress], None]]:
-        progress = Progress(jax.device_get(initial_state(self.job, self.key)))
+        state = jax.device_get(initial_state(self.job, self.key))
+        progress = Progress(state._replace(posterior=self.prepare(state.posterior)))
         if self.training.checkpoint is None:
             return progress, lambda progress: None
         path, identity = Path(self.training.checkpoint), self._identity(progress)

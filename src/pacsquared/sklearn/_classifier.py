@@ -42,7 +42,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         hidden: Sequence[int] = Settings.hidden,
         steps: int | None = Settings.steps,
         learning_rate: float = Settings.learning_rate,
-        batch_size: int = Settings.batch_size,
+        batch_size: int | None = Settings.batch_size,
         time_budget: float | None = Settings.time_budget,
         conformal: bool = Settings.conformal,
         time: str | int | None = None,

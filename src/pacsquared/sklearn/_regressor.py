@@ -28,7 +28,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         hidden: Widths of the hidden layers; ``()`` for a linear model.
         steps: Optimiser steps for each group of members; by default set from the row count.
         learning_rate: The peak learning rate.
-        batch_size: Rows a step.
+        batch_size: Rows a step; by default set from the row count.
         time_budget: Seconds within which training should end. The result then depends on the
             machine's speed.
         conformal: Whether to set a fifth of the rows aside, for intervals of guaranteed coverage.
@@ -55,7 +55,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         hidden: Sequence[int] = Settings.hidden,
         steps: int | None = Settings.steps,
         learning_rate: float = Settings.learning_rate,
-        batch_size: int = Settings.batch_size,
+        batch_size: int | None = Settings.batch_size,
         time_budget: float | None = Settings.time_budget,
         conformal: bool = Settings.conformal,
         exposure: str | int | None = None,

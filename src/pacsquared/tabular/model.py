@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from pacsquared.core.supervised import NetworkModel
-from pacsquared.core.model import Prior
 from pacsquared.core.trees import Tree
+from pacsquared.errors import InputError
 from pacsquared.predictive.classes import ClassDistribution
 from pacsquared.predictive.conformal import calibrated
 from pacsquared.predictive.distribution import Distribution
@@ -19,8 +21,6 @@ from pacsquared.tabular.schema import Column, Schema
 from pacsquared.tabular.settings import Settings, Task
 from pacsquared.tabular.table import Table
 from pacsquared.tabular.targets import read_amounts
-
-_PRIOR = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +37,7 @@ class Layout:
     @property
     def model(self) -> NetworkModel:
         network = TableNetwork(*self.encoder.sizes, self.hidden)
-        return NetworkModel(
-            network, self.head.likelihood, outputs=self.head.outputs, prior=Prior(_PRIOR)
-        )
+        return NetworkModel(network, self.head.likelihood, outputs=self.head.outputs)
 
     def inputs(self, table: Table, values: list[Floats] | None = None) -> Tree:
         """Encode a table, whose feature columns may be given already parsed."""
@@ -92,6 +90,8 @@ class TableModel:
         """Like ``predict``, for rows that ``layout.inputs`` has encoded."""
         committee = self.committee
         raw = run_members(self.layout.model, committee.members, x)
+        if not np.isfinite(raw).all():  # Inputs are bounded, so only the weights can be to blame.
+            raise InputError("the model's networks overflow, so it is damaged; fit it again")
         predicted = self.layout.head.predictive(raw, committee.widening, committee.weights)
         return predicted if self.calibration is None else calibrated(predicted, self.calibration)
 

@@ -104,6 +104,9 @@ def _check(model: TableModel, arrays: dict[str, Any]) -> None:
     _require(committee.weights.ndim == 1 and committee.widening.shape == committee.weights.shape)
     _require(len(committee.weights) > 0 and (committee.weights > 0).all())
     _require(model.fingerprints.ndim == 1)
+    floats = [committee.weights, committee.widening, layout.head.background]
+    _require(all(array.dtype.kind == "f" for array in floats))
+    _require(np.abs(committee.widening).max() < 10)
     layout.encoder.check(layout.schema.columns)
     head, outputs = layout.head, len(layout.targets)
     _require(head.background.shape == (head.likelihood.size, outputs))

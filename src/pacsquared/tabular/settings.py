@@ -39,7 +39,7 @@ class Settings:
         hidden: Widths of the hidden layers; empty for a linear model.
         steps: Optimiser steps for each group of members; by default set from the row count.
         learning_rate: The peak learning rate.
-        batch_size: Rows a step.
+        batch_size: Rows a step; by default set from the row count.
         time_budget: Seconds within which training should end.
         conformal: Whether to set rows aside for intervals and sets of guaranteed coverage.
         seed: Fixes every random choice.
@@ -52,7 +52,7 @@ class Settings:
     hidden: tuple[int, ...] = (64, 64)
     steps: int | None = None
     learning_rate: float = 0.01
-    batch_size: int = 128
+    batch_size: int | None = None
     time_budget: float | None = None
     conformal: bool = False
     seed: int = 0
@@ -71,7 +71,8 @@ class Settings:
         if self.steps is not None:
             check_count("steps", self.steps, most=2**31 - 1)
         check_positive("the learning rate", self.learning_rate)
-        check_count("the batch size", self.batch_size, most=2**20)
+        if self.batch_size is not None:
+            check_count("the batch size", self.batch_size, most=2**20)
         if self.time_budget is not None:
             check_positive("the time budget", self.time_budget)
         if self.conformal not in (True, False):

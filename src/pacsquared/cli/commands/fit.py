@@ -57,7 +57,7 @@ def fit(
     hidden: Annotated[str, _MODEL] = _HIDDEN,
     steps: Annotated[int | None, _TRAINING] = Settings.steps,
     learning_rate: Annotated[float, _TRAINING] = Settings.learning_rate,
-    batch_size: Annotated[int, _TRAINING] = Settings.batch_size,
+    batch_size: Annotated[int | None, _TRAINING] = Settings.batch_size,
     time_budget: Annotated[float | None, _TRAINING] = Settings.time_budget,
     seed: Annotated[int, _TRAINING] = Settings.seed,
     reading: Reading = DETECT,

@@ -8,13 +8,16 @@ import numpy as np
 
 from pacsquared.core.supervised import NetworkModel
 from pacsquared.core.trees import Tree, count_rows
+from pacsquared.predictive.distribution import Distribution
 from pacsquared.predictive.families import Floats
 from pacsquared.tabular.recipe.committee import Committee, constant_member, run_members
 from pacsquared.tabular.recipe.heads import Head
 from pacsquared.tabular.recipe.runs import Run
 from pacsquared.tabular.recipe.selection import BACKGROUND, Selection, select
+from pacsquared.tabular.recipe.variants import Variant
 
 _WILD_NATS = 12.0
+_BLEND_WIDENINGS = (0.0, -0.05, 0.05, -0.1, 0.1, -0.15, -0.2, -0.3)
 
 
 @dataclass(frozen=True)
@@ -32,34 +35,39 @@ class _Candidate:
 
     name: str
     folds: Sequence[Tree]
+    raw: Floats
     widening: float
     log_lik: Floats
 
 
 def blend(
-    model: NetworkModel, head: Head, runs: dict[str, list[Run]], held_out: HeldOut
+    model: NetworkModel, head: Head, runs: dict[Variant, list[Run]], held_out: HeldOut
 ) -> tuple[Committee, Selection]:
     """Return the stacked candidates' members, and the account of how they were chosen."""
 
     def candidate(name: str, folds: Sequence[Tree], limit: Floats | None) -> _Candidate:
         pairs = zip(folds, held_out.inputs, strict=True)
         raw = np.concatenate([run_members(model, members, x) for members, x in pairs], axis=2)
-        return _Candidate(name, folds, *_widen(head, raw, held_out, limit))
+        return _Candidate(name, folds, raw, *_widen(head, raw, held_out, limit))
 
     constant = constant_member(next(iter(runs.values()))[0].snapshots[0], head.background)
     candidates = [candidate(BACKGROUND, [constant] * len(held_out.inputs), None)]
-    curves = {}
-    for name, folds in runs.items():
+    curves, limit = {}, candidates[0].log_lik - _WILD_NATS
+    for variant, folds in runs.items():
         # A run that was cut short has fewer stopping points, and repeats its last.
         points = range(max(len(run.snapshots) for run in folds))
         picks = [[min(point, len(run.snapshots) - 1) for run in folds] for point in points]
         for pick in picks:
             members = [run.snapshots[i] for run, i in zip(folds, pick, strict=True)]
-            candidates.append(candidate(name, members, candidates[0].log_lik - _WILD_NATS))
-        curves[name] = _curves(folds, picks, candidates[-len(picks) :], held_out.weights)
+            candidates.append(candidate(variant.name, members, limit))
+        curves[variant.label] = _curves(folds, picks, candidates[-len(picks) :], held_out.weights)
     log_lik = np.array([each.log_lik for each in candidates])
     weights, selection = select([c.name for c in candidates], log_lik, held_out.weights, curves)
-    return _committee(candidates, weights), selection
+    chosen = [(each, weight) for each, weight in zip(candidates, weights, strict=True) if weight]
+    widening = _rewiden(head, chosen, held_out)
+    if len(held_out.inputs) > 1:
+        widening -= _pooling_gain(head, candidates[1:])
+    return _committee(chosen, widening), selection
 
 
 def _widen(
@@ -82,6 +90,37 @@ def _widen(
     return widenings[best], options[best]
 
 
+def _rewiden(head: Head, chosen: Sequence[tuple[_Candidate, float]], held_out: HeldOut) -> float:
+    """Return the best widening of the whole blend: a mixture of calibrated parts is too wide."""
+    sizes = [each.raw.shape[1] for each, _ in chosen]
+    raw = np.concatenate([each.raw for each, _ in chosen], axis=1)
+    own = np.repeat([each.widening for each, _ in chosen], sizes)
+    weights = np.repeat([weight / each.raw.shape[1] for each, weight in chosen], sizes)
+
+    def score(widening: float) -> float:
+        log_lik = head.predictive(raw, own + widening, weights).log_prob(held_out.y)
+        return float(np.average(np.maximum(log_lik, -1e6), weights=held_out.weights))
+
+    return max(_BLEND_WIDENINGS, key=score)
+
+
+def _pooling_gain(head: Head, candidates: Sequence[_Candidate]) -> float:
+    """Estimate how much narrower the folds' members should be together than each fold's alone.
+
+    Held-out rows cannot tell, as each has trained the other folds. The gain grows with the share
+    of the variance that is disagreement between members; the slope is an empirical one. PAC^m
+    members are no guide, since they disagree on purpose.
+    """
+    guides = [each for each in candidates if each.name != "pacm"]
+    if not guides:
+        return 0.0
+    best = max(guides, key=lambda each: float(np.maximum(each.log_lik, -1e6).mean()))
+    predicted = head.predictive(best.raw, np.full(best.raw.shape[1], best.widening), None)
+    if not isinstance(predicted, Distribution):
+        return 0.0
+    return min(1.5 * float(np.mean(predicted.variance_between() / predicted.variance())), 0.5)
+
+
 def _curves(
     folds: Sequence[Run],
     picks: list[list[int]],
@@ -99,14 +138,14 @@ def _curves(
     return curves | {"held_out": list(map(float, losses))}
 
 
-def _committee(candidates: Sequence[_Candidate], weights: Floats) -> Committee:
-    groups, shares, widening = [], [], []
-    for candidate, weight in zip(candidates, weights, strict=True):
-        if weight > 0:
-            folds = candidate.folds[:1] if candidate.name == BACKGROUND else candidate.folds
-            count = sum(map(count_rows, folds))
-            groups += folds
-            shares += [weight / count] * count
-            widening += [candidate.widening] * count
+def _committee(chosen: Sequence[tuple[_Candidate, float]], widening: float) -> Committee:
+    groups: list[Tree] = []
+    shares, widenings = [], []
+    for candidate, weight in chosen:
+        folds = candidate.folds[:1] if candidate.name == BACKGROUND else candidate.folds
+        count = sum(map(count_rows, folds))
+        groups += folds
+        shares += [weight / count] * count
+        widenings += [candidate.widening + widening] * count
     members = jax.tree.map(lambda *leaves: np.concatenate(leaves), *groups)
-    return Committee(members, np.array(shares), np.array(widening))
+    return Committee(members, np.array(shares), np.array(widenings))

@@ -13,8 +13,8 @@ from pacsquared.core.trees import Tree
 _WAVES = 8
 _MOST_WAVES = 256
 _EMBEDDING = 4
-_FREQUENCY = 1.0
-_OUT = 0.1
+_FREQUENCY = 2.0  # The spread of initial frequencies, in turns for half of a column's ranks.
+_AMPLITUDE = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class TableNetwork:
 
     def init(self, key: jax.Array, width: int) -> Tree:
         layers = self._mlp.init(noise.fold(key, 0), width)
-        layers[-1] = jax.tree.map(lambda leaf: _OUT * leaf, layers[-1])
+        layers[-1] = jax.tree.map(lambda leaf: 0.1 * leaf, layers[-1])
         params = {"layers": layers}
         if self._waves:
             shape = (2, self._waves, self.ranks, 1)
@@ -57,7 +57,7 @@ class TableNetwork:
         parts = [jnp.broadcast_to(x["dense"].T, (count, self.dense, rows))]
         if self._waves:
             turns = _FREQUENCY * members["frequency"] * x["ranks"].T[None, None] + members["phase"]
-            parts.append(_wave(turns).reshape(count, -1, rows))
+            parts.append(_AMPLITUDE * _wave(turns).reshape(count, -1, rows))
         if self.codes:
             embedded = members["embedding"][:, x["codes"]]
             parts.append(embedded.reshape(count, rows, -1).swapaxes(1, 2))
@@ -69,7 +69,7 @@ class TableNetwork:
 
 
 def _wave(turns: jax.Array) -> jax.Array:
-    """A smooth wave of period 1, within 2% of a sine and several times cheaper."""
+    """A smooth wave of period 1, close to a sine and several times cheaper."""
     t = turns - jax.lax.stop_gradient(jnp.floor(turns + 0.5))
     square = t * t
     return t * (1 - 4 * square) * (6.21 - 14.2 * square)

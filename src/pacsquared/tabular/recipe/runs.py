@@ -1,4 +1,4 @@
-"""Training one group of members for every fold and objective."""
+"""Training one group of members for every fold and variant."""
 
 import os
 import threading
@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,24 +18,16 @@ from pacsquared.core.devices import Placement
 from pacsquared.core.fitted import Fitted
 from pacsquared.core.history import History
 from pacsquared.core.loop import Loop
+from pacsquared.core.model import Prior
 from pacsquared.core.supervised import NetworkModel
 from pacsquared.core.training import Training
 from pacsquared.core.trees import Tree
-from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 from pacsquared.predictive.families import Floats
+from pacsquared.tabular.recipe.variants import Variant, choose_variants
 from pacsquared.tabular.settings import Settings
 
-OBJECTIVES: dict[str, Objective] = {
-    "first-order": FirstOrder(),
-    "pac2": SecondOrder(tight=False),
-    "pac2t": SecondOrder(),
-    # Just below 1, so that a member that explains no row is still pulled back to the data.
-    "pacm": Mixture(strength=0.9),
-}
-_AUTO = ("first-order", "pac2t", "pacm")
 _STOPPING_POINTS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
-_WEIGHT_DECAY = 0.1
-_CLIP = 1.0
+_CLIP_NORM = 1.0
 _DRAWS_KEPT = 16
 
 
@@ -46,10 +39,6 @@ class Run:
     history: History
 
 
-def default_steps(rows: int) -> int:
-    return int(np.interp(np.log(rows), np.log([1000, 10_000, 1_000_000]), [1500, 8000, 20_000]))
-
-
 def train_runs(
     model: NetworkModel,
     data: Tree,
@@ -57,40 +46,36 @@ def train_runs(
     settings: Settings,
     deadline: float | None,
     progress: bool,
-) -> dict[str, list[Run]]:
-    """Return each objective's run on each fold. A fold's held-out rows have weight 0.
+) -> dict[Variant, list[Run]]:
+    """Return each variant's run on each fold. A fold's held-out rows have weight 0.
 
     All runs share one compilation. Their steps are too small to split between cores, so whole
     runs go to threads instead; each has its own seed, so their order changes nothing.
     """
-    names = _objective_names(settings)
+    rows = len(fold_weights[0])
+    variants, training = choose_variants(settings, rows), _training(settings, rows)
+    objectives = tuple(dict.fromkeys(variant.objective for variant in variants))
     placement = Placement(None)
     pool = resident(data, placement.place)
-    training = Training(
-        steps=settings.steps or default_steps(len(fold_weights[0])),
-        batch_size=settings.batch_size,
-        learning_rate=settings.learning_rate,
-        weight_decay=_WEIGHT_DECAY,
-        clip_norm=_CLIP,
-    )
-    tasks = [(fold, name) for fold in range(len(fold_weights)) for name in names]
+    tasks = [(fold, variant) for fold in range(len(fold_weights)) for variant in variants]
     workers = min(len(tasks), _cores())
 
     def train(task: int, stop: threading.Event, advance: Callable[[float], None]) -> Run:
-        fold, name = tasks[task]
-        choice = list(OBJECTIVES).index(name)
-        key = np.random.SeedSequence([settings.seed, fold, choice]).generate_state(2)
+        fold, variant = tasks[task]
+        entropy = [settings.seed, fold, *variant.label.encode()]
+        key = np.random.SeedSequence(entropy).generate_state(2)
         source = ArraySource(
-            data, fold_weights[fold], settings.batch_size, key.tolist(), placement.place, pool
+            data, fold_weights[fold], training.batch_size, key.tolist(), placement.place, pool
         )
+        prior = Prior(variant.prior_scale)
         job = Job(
-            model=model,
-            choice=choice,
+            model=NetworkModel(model.network, model.likelihood, outputs=model.outputs, prior=prior),
+            choice=objectives.index(variant.objective),
             rows=source.total_weight,
-            weight_decay=_WEIGHT_DECAY,
-            clip_norm=_CLIP,
+            weight_decay=variant.weight_decay,
+            clip_norm=_CLIP_NORM,
             posterior=_posterior(settings),
-            objectives=tuple(OBJECTIVES.values()),
+            objectives=objectives,
             mesh=placement.mesh,
         )
         own = training
@@ -98,6 +83,7 @@ def train_runs(
             rounds_left = (len(tasks) - 1 - task) // workers + 1
             own = replace(own, time_budget=max(deadline - time.monotonic(), 1e-3) / rounds_left)
         loop = Loop(job, source, own, placement, key, _STOPPING_POINTS, None, True, advance, stop)
+        loop.prepare = partial(variant.prepare, located=data[0]["floor"].shape[1])
         result = loop.run()
         members = [
             Fitted(model, job.posterior, state, draws=_DRAWS_KEPT, key=key).members
@@ -117,14 +103,17 @@ def train_runs(
             stop.set()
             threads.shutdown(cancel_futures=True)
             raise
-    return {name: runs[i :: len(names)] for i, name in enumerate(names)}
+    return {variant: runs[i :: len(variants)] for i, variant in enumerate(variants)}
 
 
-def _objective_names(settings: Settings) -> tuple[str, ...]:
-    if settings.objective != "auto":
-        return (settings.objective,)
-    # A single member has no diversity, so every objective is first order.
-    return _AUTO[:1] if settings.posterior == "point" or settings.members == 1 else _AUTO
+def _training(settings: Settings, rows: int) -> Training:
+    steps = np.interp(np.log(rows), np.log([1000, 3000, 10_000, 1e6]), [1000, 2000, 8000, 16_000])
+    return Training(
+        steps=settings.steps or int(steps),
+        batch_size=settings.batch_size or (64 if rows < 20_000 else 128),
+        learning_rate=settings.learning_rate,
+        clip_norm=_CLIP_NORM,
+    )
 
 
 def _posterior(settings: Settings) -> posteriors.Posterior:

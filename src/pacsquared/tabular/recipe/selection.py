@@ -27,7 +27,7 @@ class Selection:
             final model's quality, since a held-out row sees only its own fold's members.
         gain, standard_error: How much lower that is than the same figure for first order
             alone; None unless both kinds were trained.
-        curves: For each objective, ``step``, ``fit``, ``diversity``, ``penalty`` and
+        curves: For each kind of run, ``step``, ``fit``, ``diversity``, ``penalty`` and
             ``held_out`` at every stopping point, averaged over the folds.
     """
 

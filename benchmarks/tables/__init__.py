@@ -1,0 +1,1 @@
+"""The default table model beside its peers, on real tables."""
