@@ -1,6 +1,6 @@
 """How often the default table diagnosis raises an alarm, on data whose truth is known.
 
-python -m benchmarks.diagnosis [--sets 40] [--first-seed 1000]
+python -m benchmarks.diagnosis [--sets 40] [--first-seed 1000] [--rows 1000] [--kinds ...]
 """
 
 import argparse
@@ -68,20 +68,20 @@ KINDS = {
 }
 
 
-def data_set(name, seed):
+def data_set(name, seed, rows=ROWS):
     """Uniform features of unit variance, and a target named y."""
     rng = np.random.default_rng([seed, list(KINDS).index(name)])
-    x = rng.uniform(-np.sqrt(3), np.sqrt(3), (ROWS, FEATURES))
+    x = rng.uniform(-np.sqrt(3), np.sqrt(3), (rows, FEATURES))
     return {f"x{i}": column for i, column in enumerate(x.T)} | {"y": KINDS[name].draw(x, rng)}
 
 
-def run(ledger, seeds):
+def run(ledger, names, seeds, rows):
     for seed in seeds:
-        for name, kind in KINDS.items():
+        for name in names:
             if ledger.rows(kind=name, seed=seed):
                 continue
             started = time.process_time()
-            found = p2.diagnose(data_set(name, seed), "y", likelihood=kind.likelihood)
+            found = p2.diagnose(data_set(name, seed, rows), "y", likelihood=KINDS[name].likelihood)
             ledger.add(
                 kind=name,
                 seed=seed,
@@ -95,17 +95,17 @@ def run(ledger, seeds):
             )
 
 
-def summary(ledger, seeds):
+def summary(ledger, names, seeds):
     header = ["Data", "Model", "Alarms", "Median gain", "Median standard error", "CPU seconds"]
     lines = []
-    for name, kind in KINDS.items():
+    for name in names:
         rows = [row for row in ledger.rows(kind=name) if row["seed"] in seeds]
         gain, error, seconds = (
             statistics.median(row[key] for row in rows)
             for key in ("gain", "standard_error", "cpu_seconds")
         )
         alarms = f"{sum(row['misspecified'] for row in rows)} of {len(rows)}"
-        verdict = "wrong" if kind.wrong else "right"
+        verdict = "wrong" if KINDS[name].wrong else "right"
         lines.append([name, verdict, alarms, f"{gain:.3f}", f"{error:.3f}", f"{seconds:.1f}"])
     return markdown(header, lines)
 
@@ -114,11 +114,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", type=int, default=40, help="data sets of each kind")
     parser.add_argument("--first-seed", type=int, default=1000, help="develop on seeds below 1000")
+    parser.add_argument("--rows", type=int, default=ROWS)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.sets)
-    ledger = Ledger(RESULTS / "diagnosis.jsonl")
-    run(ledger, seeds)
-    print(summary(ledger, seeds))
+    ledger = Ledger(RESULTS / f"diagnosis-{arguments.rows}.jsonl")
+    run(ledger, arguments.kinds, seeds, arguments.rows)
+    print(summary(ledger, arguments.kinds, seeds))
 
 
 if __name__ == "__main__":

@@ -179,7 +179,7 @@ def _training_loss(curve: Mapping[str, Any]) -> Floats:
     return np.asarray(np.subtract(curve["fit"], curve["diversity"]) + curve["penalty"])
 
 
-def _named(predicted: Any, y: Any, kind: type, plot: str) -> dict[str, Any]:
+def _named(predicted: Any, y: Any, kind: Any, plot: str) -> dict[str, Any]:
     """Check the distributions against the plot and the outcomes, before anything is drawn."""
     named = dict(predicted) if isinstance(predicted, Mapping) else {"": predicted}
     if not named or not all(isinstance(each, _Predicted) for each in named.values()):

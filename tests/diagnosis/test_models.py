@@ -49,7 +49,7 @@ def test_two_slopes_are_traced_to_the_slope():
 
 
 def test_a_fit_that_has_not_converged_is_not_blamed_on_the_model():
-    assert not diagnose_line(20 + 2 * X + NOISE, steps=32).misspecified
+    assert diagnose_line(20 + 2 * X + NOISE, steps=32).finding == "unconverged"
 
 
 def test_rows_of_weight_zero_count_for_nothing():

@@ -79,6 +79,7 @@ def with_outlier(gains, size):
         pytest.param(with_outlier(0.1 + noise(0, 0.5), 500), 0, "misspecified", id="and the rest"),
         pytest.param(with_outlier(0.1 + noise(0, 0.5), -500), 0, "inconclusive", id="a wild loss"),
         pytest.param(0.1 + noise(0, 0.5), 0.3, "unconverged", id="still learning"),
+        pytest.param(noise(0, 0.1), 1, "unconverged", id="hardly started"),
     ],
 )
 def test_a_verdict_needs_significance_and_size(gains, late, finding):

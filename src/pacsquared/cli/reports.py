@@ -35,7 +35,7 @@ def evaluation_page(
         labelled, y = read_targets(table, model.targets)
         sample = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS])
         predicted = model.predict(table.take(np.flatnonzero(labelled)[sample]))
-    notes = [f"At fitting: {model.selection.describe()}"]
+    notes = [model.selection.describe()]
     if len(sample) < len(y):
         notes.append(f"The plots show a random {len(sample):,} of the {len(y):,} rows.")
     y = y[sample] if len(names) > 1 else y[sample, 0]

@@ -9,6 +9,7 @@ from pacsquared.predictive.families import Floats
 
 STANDARD_ERRORS = 2.5
 CAPS = (2.0, 8.0, np.inf)
+_FAR_FROM_CONVERGED = 0.3
 
 Finding = Literal["misspecified", "no gain", "inconclusive", "unconverged"]
 
@@ -47,7 +48,7 @@ def judge(sample: Sample, gains: Floats, late_gains: Floats, least: float) -> Fi
     gain, error = sample.mean(gains)
     clear = sample.clear_gain(gains, least)
     # Where more steps are worth more than the objective, the gain may only be a head start.
-    if clear and sample.clear_gain(late_gains, least) > clear:
+    if sample.clear_gain(late_gains, least) > (clear or _FAR_FROM_CONVERGED):
         return "unconverged"
     if clear:
         return "misspecified"

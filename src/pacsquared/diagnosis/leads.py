@@ -16,7 +16,7 @@ from pacsquared.predictive.distribution import Distribution
 from pacsquared.predictive.families import Floats
 
 _MOST_LEADS = 5
-_MOST_PARAMETERS = 64
+MOST_PARAMETERS = 64
 _MOST_COLUMNS = 256
 _LEAST_ROWS = 20
 _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -116,7 +116,7 @@ def _ranges(feature: Feature) -> Iterator[tuple[str, Floats]]:
     yield "is missing", missing
     if feature.levels is not None:
         for code in np.flatnonzero(np.bincount(values[~missing].astype(int)) >= _LEAST_ROWS):
-            yield f"is {feature.levels[code]!r}", values == code
+            yield f"is {feature.levels[int(code)]!r}", values == code
     elif not missing.all():
         cuts = np.unique(np.quantile(values[~missing], _QUANTILES, method="lower"))
         words = [str(np.datetime64(int(c), "D")) if feature.date else f"{c:.4g}" for c in cuts]
@@ -139,7 +139,7 @@ def _contrast(gains: Floats, inside: Floats, sample: Sample) -> float:
 def named_parameters(members: Any) -> Parameters:
     """Name each number in a tree of stacked parameters, or each array if there are many."""
     leaves = jax.tree.leaves_with_path(members)
-    singly = sum(leaf[0].size for _, leaf in leaves) <= _MOST_PARAMETERS
+    singly = sum(leaf[0].size for _, leaf in leaves) <= MOST_PARAMETERS
     names = {}
     for position, (path, leaf) in enumerate(leaves):
         name = _name(path) or "parameters"
@@ -161,7 +161,7 @@ def spreads(first: Arm, second: Arm, parameters: Parameters) -> list[Spread]:
         return float(np.average(np.concatenate(rows), weights=np.concatenate(weights)))
 
     whole, found = score(wide), []
-    for name, place in list(parameters.items())[:_MOST_PARAMETERS]:
+    for name, place in list(parameters.items())[:MOST_PARAMETERS]:
         worth = whole - score([_collapsed(members, *place) for members in wide])
         if worth >= _LEAST_WORTH:
             found.append(Spread(name, _deviation(narrow, *place), _deviation(wide, *place), worth))

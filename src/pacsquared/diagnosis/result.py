@@ -10,7 +10,7 @@ from pacsquared.predictive.joining import Predicted
 
 _REMEDIES = {
     "over-dispersion": "a wider likelihood, such as a learned scale or the negative binomial",
-    "heavy tails": "a Student-t likelihood, and check the rows that gain most",
+    "heavy tails": "a likelihood with heavier ones, such as Student's t",
     "skew": "a skewed likelihood, such as the log-normal or gamma",
     "two modes or a flat top": "adding the feature that separates the modes",
 }
@@ -40,7 +40,7 @@ class Diagnosis:
 
     Attributes:
         finding: "misspecified"; "no gain" of ``least_gain`` or more; "inconclusive", if the rows
-            leave room for one; or "unconverged", if a gain could be due to short training.
+            leave room for one; or "unconverged", if training was too short to tell.
         gain, standard_error: How much lower the second order's held-out log loss is than the
             first order's, in nats a row.
         rows, y, row_gains: The scored rows' positions in the data, their targets if known, and
@@ -81,7 +81,7 @@ class Diagnosis:
             f"{gain}, so these rows neither show nor rule out the {self.least_gain:.2g} that "
             "would count. More rows would tell.",
             "unconverged": f"No verdict. Second-order learning gains {gain}, but the first-order "
-            "fit was still improving by more than that. Train for more steps.",
+            "fit was still improving too fast to compare. Train for more steps.",
         }[self.finding]
 
     @property

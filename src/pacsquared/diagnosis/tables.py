@@ -18,7 +18,7 @@ from pacsquared.diagnosis.crossfit import LEVEL, OBJECTIVES, Trial
 from pacsquared.diagnosis.engine import Engine
 from pacsquared.diagnosis.fan import Fan, FanNetwork, unfolded
 from pacsquared.diagnosis.folds import FOLDS, Fold, split_rows
-from pacsquared.diagnosis.leads import Feature, Parameters
+from pacsquared.diagnosis.leads import MOST_PARAMETERS, Feature, Parameters
 from pacsquared.diagnosis.procedure import Subject, examine
 from pacsquared.diagnosis.result import Diagnosis
 from pacsquared.objectives import Objective
@@ -166,7 +166,7 @@ def _coefficients(layout: Layout, values: list[Floats]) -> Parameters:
     bias = int(layout.encoder.sizes[2] > 0)
     names = {f"the intercept of {role}": (bias, (rows,)) for role, rows in outputs.items()}
     slopes = {}
-    for i, column in enumerate(columns):
+    for i, column in enumerate(columns[:MOST_PARAMETERS]):
         moved = layout.encoder.encode(
             columns, [*values[:i], np.roll(values[i], 1), *values[i + 1 :]]
         )

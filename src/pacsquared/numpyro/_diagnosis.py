@@ -7,7 +7,6 @@ argument has to be cut into rows, groups keep their numbers, and every fit share
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax
@@ -122,7 +121,10 @@ class _Trainer:
         self.size = count_members(guide, _DRAWS)
         if count_members(guide, particles) == 1:
             raise InputError("with one particle both objectives are the same; use at least 2")
-        loss = partial(PACLoss, num_particles=particles, **vars(layout))
+
+        def loss(objective: Objective) -> PACLoss:
+            return PACLoss(objective, particles, **vars(layout))
+
         with EveryRow(()):
             self.svi = SVI(model, guide, optimiser, loss(_OnFold(0, True)))
             self.start = self.svi.init(self.key, *args, **kwargs)
@@ -137,9 +139,9 @@ class _Trainer:
             return jax.lax.fori_loop(0, count, step, state)
 
         self._advance = jax.jit(advance)
-        self._members, self._scores, self._inside = map(
-            jax.jit, (self._draw_members, self._score_members, self._count_inside)
-        )
+        self._members = jax.jit(self._draw_members)
+        self._scores = jax.jit(self._score_members)
+        self._inside = jax.jit(self._count_inside)
         params = self._params(self.start)
         members = self._members(params)
         self.weights = np.asarray(self._scores(params, members)[1], float)
