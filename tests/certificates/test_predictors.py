@@ -72,6 +72,14 @@ def test_a_list_is_mixed_with_the_weights_given_or_learned():
     assert fixed.error_bound == pytest.approx(tandem)
 
 
+def test_a_combination_is_certified_on_further_rows():
+    names = np.array(["no", "yes"])[LABELS]
+    models = [GaussianNB().fit(X[rows], names[rows]) for rows in (slice(20), slice(20, 40))]
+    combination = p2.combine(models, X[40:100], names[40:100])
+    found = certify(combination, X[100:], names[100:])
+    assert found.empirical_error == np.mean(combination.predict(X[100:]) != names[100:])
+
+
 def expected_truth(certificate):
     return certificate.predictor(X[100:])[np.arange(500), LABELS[100:]]
 

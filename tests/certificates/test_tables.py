@@ -10,9 +10,11 @@ import pytest
 
 from pacsquared import DataWarning, InputError, certify
 from pacsquared.certificates.overlap import check_unseen
+from pacsquared.certificates.tables import default_edges
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 from pacsquared.tabular.fingerprints import row_digests, sketch
+from pacsquared.tabular.recipe.heads import LIKELIHOODS, NumericHead
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TRAIN, UNSEEN = (EXAMPLES / f"penguins-{part}.csv" for part in ("train", "test"))
@@ -52,6 +54,7 @@ def test_an_estimator_and_its_file_get_the_same_certificate(classifier, tmp_path
     assert found.empirical_loss == pytest.approx(-np.log(truth).mean())
     assert found.bound < found.guessing
     assert certify(classifier, x.assign(species=y)).bound == found.bound
+    assert certify({"only": classifier}, (x, y)).bound == pytest.approx(found.bound)
     classifier.save(tmp_path / "model.p2")
     x.assign(species=y).to_csv(tmp_path / "unseen.csv", index=False)
     printed = json.loads(
@@ -114,3 +117,11 @@ def test_a_training_file_is_refused_despite_repeats_or_size(kinds, rows):
         check_unseen(sketch(old), old, "old.csv")
     with warnings.catch_warnings(action="error"):
         assert check_unseen(sketch(old), digests(-1 - np.arange(rows)), "new.csv") == ()
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+def test_default_bins_divide_the_training_targets_under_every_likelihood(likelihood):
+    y = 1.0 + np.random.default_rng(0).poisson(30, (500, 1))
+    edges = default_edges(NumericHead.fit(likelihood, y, None))
+    assert (np.diff(edges) > 0).all()
+    assert edges[0] < np.median(y) < edges[-1] < 4 * np.median(y)

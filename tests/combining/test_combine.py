@@ -113,9 +113,9 @@ def test_classifiers_are_aligned_by_label_and_the_mixture_predicts(wine):
     mixture = bayes.predict_proba(held) / 2
     mixture[:, 1:] += partial.predict_proba(held) / 2
     expected = 0.97 * mixture + 0.01
-    assert result.classes.tolist() == ["amber", "red", "white"]
+    assert result.classes_.tolist() == ["amber", "red", "white"]
     assert result.predict_proba(held, "equal") == pytest.approx(expected)
-    likelihoods = expected[truth[:, None] == result.classes]
+    likelihoods = expected[truth[:, None] == result.classes_]
     assert result.scores["equal"] == pytest.approx(-np.log(likelihoods).mean())
     assert np.mean(result.predict(held) == truth) > 0.9
 

@@ -1,7 +1,7 @@
 """The one call: decide what can be justified for a model, and state it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -56,7 +56,8 @@ def certify(
             or a list of these. For a PAC-Bayes bound: such a list, whose weights are then learned;
             a ``Fitted`` Gaussian posterior; or a ``NetworkModel``, which is then fitted with a
             prior learned on half of the rows.
-        data, y: Features and targets. For a table model, ``data`` may hold both, or name a file.
+        data, y: Features and targets. ``data`` may be the pair; for a table model, also a table or
+            a file that holds both.
         method: The held-out bound, or the PAC-Bayes-kl bound of that order.
         confidence: The probability with which each bound holds.
         smoothing: The share of probability that the certified predictor spreads evenly over the
@@ -73,6 +74,10 @@ def certify(
     check_fraction("confidence", confidence)
     check_fraction("smoothing", smoothing)
     check_count("seed", seed, least=0, most=2**32 - 1)
+    if y is None and isinstance(data, tuple) and len(data) == 2:
+        data, y = data
+    if isinstance(model, Mapping):
+        model = list(model.values())
     several = isinstance(model, list | tuple)
     if weights is not None and not several:
         raise InputError("weights are for a list of models; rows cannot be weighted")

@@ -49,11 +49,9 @@ def forecast_of(model: Any, data: Any, y: Any, edges: Floats | None) -> Forecast
 
 
 def as_pair(data: Any, y: Any) -> tuple[Any, Any]:
-    if y is not None:
-        return data, y
-    if not (isinstance(data, tuple) and len(data) == 2):
+    if y is None:
         raise InputError("the targets are missing; call certify(model, x, y)")
-    return data[0], data[1]
+    return data, y
 
 
 def check_family(model: Model) -> None:

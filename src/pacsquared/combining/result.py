@@ -45,7 +45,7 @@ class Combination:
         return min(self.scores, key=self.scores.__getitem__)
 
     @property
-    def classes(self) -> Floats:
+    def classes_(self) -> Floats:
         """The classifiers' labels, in the order of the probability columns."""
         if not self._classifiers:
             raise InputError("only classifiers can be asked to predict; apply the weights yourself")
@@ -55,13 +55,13 @@ class Combination:
         """Return the classifiers' mixture, ``[rows, classes]``; by default the best method's."""
         if self.loss == "error":
             raise InputError("votes give no probabilities; use predict")
-        classes, members = self.classes, zip(self._chosen(method), self._classifiers, strict=True)
+        classes, members = self.classes_, zip(self._chosen(method), self._classifiers, strict=True)
         mixture = sum(w * classifiers.class_probabilities(each, x, classes) for w, each in members)
         return classifiers.smoothed(np.asarray(mixture), self._smoothing, len(classes))
 
     def predict(self, x: Any, method: str | None = None) -> Floats:
         """Return each row's label, by the mixture or by the weighted vote."""
-        classes = self.classes
+        classes = self.classes_
         if self.loss != "error":
             return np.asarray(classes[self.predict_proba(x, method).argmax(axis=1)])
         labels = [classifier.predict(x) for classifier in self._classifiers]
