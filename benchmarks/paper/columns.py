@@ -1,0 +1,68 @@
+"""The ways of learning that the tables compare."""
+
+from dataclasses import dataclass, replace
+
+import pacsquared as p2
+from benchmarks.paper.tasks import TOYS, Task
+
+
+@dataclass(frozen=True)
+class Column:
+    """An objective, on ``members`` particles or on a Gaussian with ``draws`` a step.
+
+    Attributes:
+        baseline: The first-order column with the same kind of posterior.
+    """
+
+    title: str
+    objective: p2.Objective
+    baseline: str
+    members: int = 0
+    draws: int = 0
+    learned_noise: bool = False
+
+    def applies(self, task: str) -> bool:
+        # On images the paper's MAP has ReLU units and its single network tanh; toys have only tanh.
+        return self is not COLUMNS["one-net"] if task in TOYS else not self.learned_noise
+
+    def score(self, task: Task, seed: int) -> float:
+        """Fit, and return the test log loss in nats a row."""
+        variational = bool(self.draws) or self is COLUMNS["map"]
+        fitted = p2.fit(
+            task.model(variational=variational, learned_noise=self.learned_noise),
+            task.train,
+            posterior=task.gaussian(self.draws) if self.draws else p2.Ensemble(self.members),
+            objective=self.objective,
+            training=task.training,
+            key=seed,
+        )
+        return float(-replace(fitted, draws=task.draws).log_prob(task.test).mean())
+
+
+def _ensembles(size: int, stand_in: float) -> dict[str, Column]:
+    """``stand_in`` is how much too large the authors' h is where members agree."""
+    objectives = {
+        "plain": ("plain ensemble", p2.FirstOrder()),
+        "pac2": ("PAC² ensemble", p2.SecondOrder(tight=False)),
+        "pac2t": ("PAC²_T ensemble", p2.SecondOrder()),
+        "strong": (f"PAC²_T ensemble, strength {stand_in:g},", p2.SecondOrder(strength=stand_in)),
+        "pacm": ("PAC^m ensemble", p2.Mixture()),
+    }
+    return {
+        f"{name}-e{size}": Column(f"{title} of {size}", objective, f"plain-e{size}", members=size)
+        for name, (title, objective) in objectives.items()
+    }
+
+
+# The paper's unbiased estimate of the variance from two draws is strength 2 here.
+COLUMNS = {
+    "map": Column("MAP", p2.FirstOrder(), "map", members=1),
+    "vi": Column("VI", p2.FirstOrder(), "vi", draws=2),
+    "pac2-v": Column("PAC² variational", p2.SecondOrder(tight=False, strength=2), "vi", draws=2),
+    "pac2t-v": Column("PAC²_T variational", p2.SecondOrder(strength=2), "vi", draws=2),
+    "pacm-v": Column("PAC^m variational, 8 draws", p2.Mixture(), "vi", draws=8),
+    "one-net": Column("one tanh network", p2.FirstOrder(), "one-net", members=1),
+    **_ensembles(2, 2.5),
+    **_ensembles(3, 4),
+    "noise": Column("VI with a learned noise scale", p2.FirstOrder(), "vi", 0, 2, True),
+}
