@@ -1,5 +1,7 @@
 """The recorded runs as Markdown tables."""
 
+import math
+
 from benchmarks.ledger import Ledger, markdown, mean_and_error
 from benchmarks.tables import data
 
@@ -21,8 +23,8 @@ def report(ledger: Ledger) -> str:
     def runs(table: str, method: str) -> dict[int, dict[str, float]]:
         return {row["split"]: row for row in ledger.rows(table=table, method=method)}
 
-    def cell(table: str, method: str, score: str, digits: int = 2, unit: float = 1) -> str:
-        return mean_and_error((row[score] / unit for row in runs(table, method).values()), digits)
+    def cell(table: str, method: str, score: str, digits: int = 2) -> str:
+        return mean_and_error((row[score] for row in runs(table, method).values()), digits)
 
     def gain(table: str, method: str) -> str:
         """How much lower our NLL is, paired over the splits that both have."""
@@ -31,9 +33,7 @@ def report(ledger: Ledger) -> str:
 
     def crps(table: str, method: str) -> str:
         size = runs(table, "ours")[0]["crps"]
-        return cell(
-            table, method, "crps", 3 - int(f"{size:e}".split("e")[1]) - 1 if size < 100 else 0
-        )
+        return cell(table, method, "crps", max(0, 2 - math.floor(math.log10(size))))
 
     numeric = [table for table in (*data.UCI, *data.MESSY) if runs(table, "ours")]
     labels = [table for table in data.CLASSES if runs(table, "ours")]
@@ -46,8 +46,13 @@ def report(ledger: Ledger) -> str:
         "Negative log-likelihood": markdown(
             ["table", "splits", *names, "best published", "gain over first order"],
             (
-                [t, len(runs(t, "ours")), *(cell(t, m, "nll") for m in three)]
-                + [f"{PUBLISHED[t]:.2f}" if t in PUBLISHED else "", gain(t, "first-order")]
+                [
+                    t,
+                    len(runs(t, "ours")),
+                    *(cell(t, m, "nll") for m in three),
+                    f"{PUBLISHED[t]:.2f}" if t in PUBLISHED else "",
+                    gain(t, "first-order"),
+                ]
                 for t in numeric
             ),
         ),

@@ -44,10 +44,10 @@ class Stream:
 
 
 class Chunk(NamedTuple):
-    """The rows of some steps. ``index`` is None where each step takes the whole pool."""
+    """The rows of some steps. ``rows`` is None where each step takes the whole pool."""
 
     pool: Tree
-    index: NDArray[np.int32] | None
+    rows: NDArray[np.int32] | None
     weights: NDArray[Any] | None
 
 

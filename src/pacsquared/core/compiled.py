@@ -7,19 +7,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 
 from pacsquared.core import noise
 from pacsquared.core.batches import Chunk
+from pacsquared.core.devices import replicate, split_rows
 from pacsquared.core.learner import Learner, State, Terms
 from pacsquared.core.model import Model
 from pacsquared.core.posteriors import Posterior
 from pacsquared.core.trees import take_rows
 from pacsquared.objectives import Objective
-
-
-def _static() -> Any:
-    return field(metadata={"static": True})
 
 
 @jax.tree_util.register_dataclass
@@ -37,9 +34,9 @@ class Job:
     rows: float
     weight_decay: float | None
     clip_norm: float | None
-    posterior: Posterior = _static()
-    objectives: tuple[Objective, ...] = _static()
-    mesh: Mesh | None = _static()
+    posterior: Posterior = field(metadata={"static": True})
+    objectives: tuple[Objective, ...] = field(metadata={"static": True})
+    mesh: Mesh | None = field(metadata={"static": True})
 
     def learner(self, learning_rate: jax.Array | float) -> Learner:
         parts = [optax.scale_by_adam()]
@@ -67,15 +64,14 @@ def run_chunk(
 
     def step(i: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         state, sums = carry
-        batch, weights = chunk.pool, chunk.weights
-        if chunk.index is not None:
-            batch = take_rows(batch, jnp.asarray(chunk.index)[i])
-            weights = None if weights is None else jnp.asarray(weights)[i]
-        if job.mesh is not None:
-            split = NamedSharding(job.mesh, PartitionSpec(*job.mesh.axis_names))
-            batch = jax.lax.with_sharding_constraint(batch, split)
+        batch = chunk.pool
+        weights = None if chunk.weights is None else jnp.asarray(chunk.weights)
+        if chunk.rows is not None:
+            batch = take_rows(batch, jnp.asarray(chunk.rows)[i])
+            weights = None if weights is None else weights[i]
+        batch = split_rows(batch, job.mesh)
         learner = job.learner(rates[i])
-        state, terms = learner.step(state, batch, noise.fold(key, start + i), weights)  # type: ignore[arg-type]
+        state, terms = learner.step(state, batch, noise.fold(key, start + i), weights)
         return state, sums + jnp.stack([terms.fit, terms.diversity]).astype(sums.dtype)
 
     state, sums = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2)))
@@ -86,7 +82,5 @@ def run_chunk(
     terms = Terms(fit - diversity + penalty, fit, diversity, penalty)
     # A member may rule out a row that the mixture explains: then both terms are +inf.
     sound = jnp.isfinite(penalty) & (jnp.isfinite(terms.loss) | (diversity == jnp.inf))
-    if job.mesh is not None:
-        whole = NamedSharding(job.mesh, PartitionSpec())
-        state, terms, sound = jax.lax.with_sharding_constraint((state, terms, sound), whole)
+    state, terms, sound = replicate((state, terms, sound), job.mesh)
     return state, terms, sound

@@ -30,7 +30,7 @@ class Placement:
         """Put a copy of every array on every device."""
         if self.mesh is None:
             return jax.device_put(tree)
-        whole = NamedSharding(self.mesh, PartitionSpec())
+        whole = _sharding(self.mesh)
 
         def copy(leaf: Any) -> jax.Array:
             array = np.asarray(leaf)
@@ -43,3 +43,21 @@ class Placement:
         if not self.shared:
             return value
         return int(np.min(multihost_utils.process_allgather(np.int32(value))))
+
+
+def split_rows(batch: Tree, mesh: Mesh | None) -> Tree:
+    """In compiled code, give each device its share of the rows, evenly divisible or not."""
+    return batch if mesh is None else _constrain(batch, _sharding(mesh, *mesh.axis_names))
+
+
+def replicate(tree: Tree, mesh: Mesh | None) -> Tree:
+    """In compiled code, give each device the whole of every array."""
+    return tree if mesh is None else _constrain(tree, _sharding(mesh))
+
+
+def _sharding(mesh: Mesh, *axes: str) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(*axes))  # type: ignore[no-untyped-call]
+
+
+def _constrain(tree: Tree, sharding: NamedSharding) -> Tree:
+    return jax.lax.with_sharding_constraint(tree, sharding)  # type: ignore[no-untyped-call]

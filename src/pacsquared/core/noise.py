@@ -6,6 +6,7 @@ two keyed rounds of MurmurHash3's 32-bit finaliser, which fuses into the code th
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ from pacsquared.core.trees import Tree
 from pacsquared.errors import InputError
 
 
-def as_key(key: jax.Array | int) -> jax.Array:
+def as_key(key: Any) -> jax.Array:
     """Turn a seed, or a key in any of JAX's forms, into a typed key."""
     if not hasattr(key, "ndim") or isinstance(key, np.integer):
         check_count("key", key, least=0, most=2**32 - 1)
@@ -47,9 +48,8 @@ def normal(key: jax.Array, shape: tuple[int, ...], dtype: jax.typing.DTypeLike) 
 def normal_like(key: jax.Array, tree: Tree, count: int) -> Tree:
     """``count`` standard normal draws for every leaf, stacked on a first axis."""
     leaves, structure = jax.tree.flatten(tree)
-    return structure.unflatten(
-        normal(fold(key, i), (count, *leaf.shape), leaf.dtype) for i, leaf in enumerate(leaves)
-    )
+    draws = [normal(fold(key, i), (count, *x.shape), x.dtype) for i, x in enumerate(leaves)]
+    return jax.tree.unflatten(structure, draws)
 
 
 def _words(key: jax.Array) -> jax.Array:

@@ -68,7 +68,7 @@ class NetworkModel(Model):
     def check(self, data: Tree, rows: Any = slice(None)) -> None:
         """Refuse data that is not ``(x, y)``, or whose given rows lie outside the support."""
         y = np.asarray(self._split(data)[1])
-        admitted = self.likelihood.admits(y).reshape(len(y), -1).all(axis=1)
+        admitted: Any = self.likelihood.admits(y).reshape(len(y), self.outputs).all(axis=1)
         if not admitted[rows].all():
             row = np.arange(len(y))[rows][~admitted[rows]][0]
             raise InputError(

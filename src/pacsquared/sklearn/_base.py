@@ -103,11 +103,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"{path} holds a {model.task} model; load it with {other}")
         exposure = [model.layout.exposure] if model.layout.exposure else []
         columns = [column.name for column in (*model.schema.columns, *exposure)]
-        extra = {"columns": columns, "named": True, "parameters": {}} | extra
+        extra = {"columns": columns, "named": True, **extra}
         try:
             stored = vars(model.settings) | {"random_state": model.settings.seed}
             stored |= {"exposure": exposure[0].name} if exposure else {}
-            for name, value in extra.pop("parameters").items():
+            for name, value in extra.pop("parameters", {}).items():
                 stored[name] = tuple(value) if isinstance(value, list) else value
             estimator = cls(**{name: stored[name] for name in cls().get_params() if name in stored})
             return estimator._adopt(model, extra)
@@ -126,9 +126,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: TableModel, extra: dict[str, Any]) -> Self:
         self.model_, self.selection_, self._extra = model, model.selection, extra
         self.n_features_in_ = len(extra["columns"])
-        vars(self).pop("feature_names_in_", None)
         if extra["named"]:
             self.feature_names_in_ = np.array(extra["columns"], dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _settings(self) -> Settings:

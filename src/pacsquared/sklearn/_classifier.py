@@ -51,7 +51,20 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         random_state: Any = Settings.seed,
         progress: bool = False,
     ) -> None:
-        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+        self.objective = objective
+        self.posterior = posterior
+        self.members = members
+        self.hidden = hidden
+        self.steps = steps
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.time_budget = time_budget
+        self.conformal = conformal
+        self.time = time
+        self.categorical = categorical
+        self.keep = keep
+        self.random_state = random_state
+        self.progress = progress
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable label."""

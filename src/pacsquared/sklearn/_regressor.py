@@ -65,7 +65,22 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         random_state: Any = Settings.seed,
         progress: bool = False,
     ) -> None:
-        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+        self.objective = objective
+        self.posterior = posterior
+        self.likelihood = likelihood
+        self.members = members
+        self.hidden = hidden
+        self.steps = steps
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.time_budget = time_budget
+        self.conformal = conformal
+        self.exposure = exposure
+        self.time = time
+        self.categorical = categorical
+        self.keep = keep
+        self.random_state = random_state
+        self.progress = progress
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's predictive mean."""

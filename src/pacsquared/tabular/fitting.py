@@ -156,7 +156,7 @@ def _lay_out(
             raise InputError("an exposure needs a count likelihood, such as poisson")
         for column, outcomes in zip(targets, y[seen].T, strict=True):
             read.check_spread(table.take(seen), column, outcomes)
-        amounts = exposure and read.read_amounts(table, exposure, or_zero=False)[seen]
+        amounts = read.read_amounts(table, exposure, or_zero=False)[seen] if exposure else None
         head = NumericHead.fit(settings.likelihood, y[seen], amounts)
     encoder = Encoder.fit(schema.columns, [column[seen] for column in values])
     layout = Layout(schema, targets, exposure, encoder, head, settings.hidden)

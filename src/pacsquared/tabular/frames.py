@@ -28,14 +28,14 @@ def split_columns(data: Any, source: str) -> list[Given]:
     if isinstance(data, pd.DataFrame):
         check_shape(source, 0, data.shape[1])
         return [_from_pandas(label, series) for label, series in data.items()]
+    if hasattr(data, "toarray"):  # before mappings, as one sparse format is a dict
+        raise InputError(f"{source} is sparse, which is not supported: pass {source}.toarray()")
     if isinstance(data, Mapping):
         return [
             column._replace(label=label)
             for label, values in data.items()
             for column in split_columns(values, source)
         ]
-    if hasattr(data, "toarray"):
-        raise InputError(f"{source} is sparse, which is not supported: pass {source}.toarray()")
     try:
         frame = nw.from_native(data, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:

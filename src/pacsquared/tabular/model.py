@@ -42,7 +42,7 @@ class Layout:
     def inputs(self, table: Table, values: list[Floats] | None = None) -> Tree:
         """Encode a table, whose feature columns may be given already parsed."""
         values = self.schema.parse(table) if values is None else values
-        exposure = self.exposure and read_amounts(table, self.exposure, or_zero=False)
+        exposure = read_amounts(table, self.exposure, or_zero=False) if self.exposure else None
         features = self.encoder.encode(self.schema.columns, values)
         return features | self.head.inputs(len(table), exposure)
 

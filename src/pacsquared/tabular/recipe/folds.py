@@ -24,7 +24,7 @@ def held_out_folds(order: Floats, units: Floats, latest: bool) -> list[Floats]:
     """
     rows = len(order)
     share = float(np.interp(math.log(rows), np.log([100, 1000, 10_000]), [1 / 3, 1 / 6, 1 / 10]))
-    folds = []
+    folds: list[Floats] = []
     for _ in range(1 if latest or rows >= _ONE_FOLD_FROM else _FOLDS):
         if folds and len(np.unique(units)) < 2:
             folds.append(order)

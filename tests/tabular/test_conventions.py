@@ -1,0 +1,20 @@
+"""scikit-learn's own checks."""
+
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
+
+SMALL = {"posterior": "point", "hidden": (), "steps": 60, "learning_rate": 0.2, "batch_size": 32}
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "batches and folds are drawn by row, so a weight equals a repeat only in expectation"
+    ),
+}
+
+
+@parametrize_with_checks(
+    [PAC2Regressor(**SMALL), PAC2Classifier(**SMALL)],
+    expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
+)
+def test_check_estimator(estimator, check):
+    check(estimator)
