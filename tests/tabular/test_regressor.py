@@ -144,6 +144,12 @@ def test_groups_and_times_decide_which_rows_are_held_out(monkeypatch):
     assert X["b"][held].min() > X["b"][~held].max()
 
 
+def test_dependent_rows_are_remembered_and_not_certified(tmp_path):
+    regressor(time="b").fit(X, Y).save(tmp_path / "m.p2")
+    with pytest.raises(p2.InputError, match="validated by time"):
+        p2.certify(PAC2Regressor.load(tmp_path / "m.p2"), X_NEW, Y_NEW)
+
+
 def test_a_time_budget_cuts_training_short():
     model = regressor(steps=10**8, time_budget=1).fit(X, Y)
     assert model.selection_.curves["pacm"]["step"][-1] < 10**8

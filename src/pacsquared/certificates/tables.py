@@ -30,6 +30,11 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Floats | None) -> Forec
     model: TableModel = getattr(owner, "model_", owner)
     if len(model.targets) > 1:
         raise InputError("a certificate covers one target; fit a model for each")
+    if model.held_out_by is not None:
+        raise InputError(
+            f"the model was validated by {model.held_out_by}, so its rows are not independent "
+            "draws and no bound here holds; use evaluate instead"
+        )
     head, target = model.layout.head, model.targets[0]
     classes: Any
     if isinstance(head, NumericHead):

@@ -75,7 +75,8 @@ def fit_table(
     runs = train_runs(layout.model, data, fold_weights, settings, deadline, progress)
     committee, selection = blend(layout.model, layout.head, runs, held_out)
     fingerprints = sketch(np.concatenate(digests))
-    model = TableModel(layout, settings, committee, selection, reason, None, fingerprints)
+    by = "group" if roles.group is not None else "time" if roles.time is not None else None
+    model = TableModel(layout, settings, committee, selection, reason, None, fingerprints, by)
     if not settings.conformal:
         return model
     predicted = model.predict_inputs(take_rows(x, calibration))

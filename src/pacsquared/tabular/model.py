@@ -56,6 +56,7 @@ class TableModel:
         selection: What was chosen on held-out rows, and what it gained.
         calibration: The conformal scores of rows that were set aside, if any.
         fingerprints: Sorted digests of a sample of the rows that the fit saw.
+        held_out_by: "group" or "time" if the user said that rows depend on each other so.
     """
 
     layout: Layout
@@ -65,6 +66,7 @@ class TableModel:
     task_reason: str
     calibration: Floats | None
     fingerprints: Floats
+    held_out_by: str | None
 
     @property
     def task(self) -> Task:

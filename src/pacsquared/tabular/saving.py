@@ -31,6 +31,7 @@ def save_model(model: TableModel, path: str | Path, extra: dict[str, Any] | None
         "targets": [column.to_json() for column in layout.targets],
         "exposure": layout.exposure and layout.exposure.to_json(),
         "task_reason": model.task_reason,
+        "held_out_by": model.held_out_by,
         "selection": model.selection.to_json(),
         "extra": extra or {},
     }
@@ -95,6 +96,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> TableModel:
         task_reason=str(header["task_reason"]),
         calibration=arrays["calibration"] if settings.conformal else None,
         fingerprints=arrays["fingerprints"],
+        held_out_by=header["held_out_by"],
     )
 
 
@@ -103,7 +105,7 @@ def _check(model: TableModel, arrays: dict[str, Any]) -> None:
     _require(all(np.isfinite(array).all() for array in arrays.values()))
     _require(committee.weights.ndim == 1 and committee.widening.shape == committee.weights.shape)
     _require(len(committee.weights) > 0 and (committee.weights > 0).all())
-    _require(model.fingerprints.ndim == 1)
+    _require(model.fingerprints.ndim == 1 and model.held_out_by in (None, "group", "time"))
     floats = [committee.weights, committee.widening, layout.head.background]
     _require(all(array.dtype.kind == "f" for array in floats))
     _require(np.abs(committee.widening).max() < 10)
