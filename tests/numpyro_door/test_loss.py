@@ -230,8 +230,8 @@ def constrained():
 def test_factors_and_constraints_are_first_order_unless_named_as_data():
     y, extra, constraint = log_lik(Y), log_lik(GRID[0]), log_lik(0.0)
     assert value(constrained) == by_hand(y, first_order=extra.sum(axis=1) + constraint)
-    named = value(constrained, data_sites=["y", "extra"])
-    assert named == by_hand(y + extra, first_order=constraint)
+    named = value(constrained, data_sites=["y", "extra", "constraint"])
+    assert named == by_hand(np.c_[y + extra, constraint])
 
 
 def test_mutable_state_is_averaged_over_draws_and_parameters_reach_the_model():
@@ -291,6 +291,8 @@ REFUSED = {
     "a column of means": (observe(lambda mu: dist.Normal(jnp.full((5, 1), mu))), {}, r"\(n, 1\)"),
     "a square factor": (lambda: only_factor((5, 5)), {"data_sites": "y"}, r"\(n, 1\)"),
     "only a factor": (only_factor, {}, "name in data_sites"),
+    "a summed factor": (lambda: numpyro.factor("y", prior()), {"data_sites": "y"}, "be one row"),
+    "no rows": (observe(dist.Normal, Y[:0]), {}, "observes no rows"),
     "only a scalar": (observe(dist.Normal, 0.0), {}, "name in data_sites"),
     "no observations": (observe(dist.Normal, None), {}, "neither observed nor in the guide"),
     "a discrete latent": (discrete, {}, "sum it out"),

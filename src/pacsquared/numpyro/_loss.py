@@ -175,7 +175,7 @@ def _check_second_order(rows: Rows, guide: Trace) -> None:
                         f"plate {frame.name!r} is subsampled within a row, which biases the "
                         "objective; subsample the row plate only"
                     )
-    bare = [block.shape for block in rows.blocks if not block.plates]
+    bare = [block.shape for block in rows.blocks if block.shape and not block.plates]
     for name, site in trace.items():
         if sites.is_latent(site) and not sites.plate_dims(site):
             shape = jnp.shape(site["value"])

@@ -42,13 +42,15 @@ class EveryRow(Messenger):  # type: ignore[misc]
 
     def __init__(self, arguments: Any) -> None:
         super().__init__()
-        self.lengths = {n for leaf in jax.tree.leaves(arguments) for n in np.shape(leaf)}
+        shapes = [np.shape(leaf) for leaf in jax.tree.leaves(arguments)]
+        self.lengths = {length for shape in shapes for length in shape}
+        self.rows = max((shape[0] for shape in shapes if shape), default=None)
         self.unmatched: dict[str, int] = {}
 
     def process_message(self, site: sites.Site) -> None:
         if site["type"] == "plate" and site["value"] is None:
             size, batch = site["args"]
-            if size not in self.lengths and batch in self.lengths:
+            if size not in self.lengths and batch == self.rows:
                 size = batch  # The caller cuts the minibatches, and the plate only scales them.
             if self.lengths and size not in self.lengths:
                 self.unmatched[site["name"]] = size

@@ -127,7 +127,7 @@ class Predictor:
 
         runs = self._whole_rounds(draws)
         values = self._map(read, runs, args, kwargs)
-        count = 1 + max(rows.max() for rows in numbers.values())
+        count = 1 + max(rows.max(initial=0) for rows in numbers.values())
         rng = np.random.default_rng(np.asarray(jax.random.key_data(self._key)))
         picks = rng.permuted(np.tile(np.arange(runs)[:, None], count), axis=0)[:draws]
         return {

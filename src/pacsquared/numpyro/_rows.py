@@ -33,7 +33,8 @@ class Block:
     def by_row(self, name: str, entries: jax.Array) -> jax.Array:
         """Arrange one site's entries as ``[rows, entries of a row]``."""
         axes = self.axes[name]
-        return jnp.moveaxis(entries, axes, range(len(axes))).reshape(math.prod(self.shape), -1)
+        moved = jnp.moveaxis(entries, axes, range(len(axes)))
+        return moved.reshape(math.prod(self.shape), math.prod(moved.shape[len(axes) :]))
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,13 @@ class Rows:
 
     def weights(self) -> jax.Array:
         """Each row's weight: the largest scale among its unmasked entries."""
-        return self._gather(sites.weights, jnp.maximum)
+
+        def read(site: Site) -> jax.Array:
+            # Weights are often constants, which XLA would spend seconds reducing as it compiles.
+            barrier: Callable[[jax.Array], jax.Array] = jax.lax.optimization_barrier
+            return barrier(sites.weights(site))
+
+        return self._gather(read, jnp.maximum)
 
     def numbers(self) -> dict[str, NDArray[np.intp]]:
         """For each data site, the row of each entry, in a shape that broadcasts to its values."""
@@ -139,7 +146,7 @@ class Layout:
             plates, axes = self._row_axes(site, order)
             shape = tuple(sites.batch_shape(site)[axis] for axis in axes)
             block = next((b for b in blocks if (b.plates, b.shape) == (plates, shape)), None)
-            if block is not None:
+            if block is not None and shape:  # Each scalar observation is a row of its own.
                 block.axes[name] = axes
             elif shared := [plate for b in blocks for plate in sorted(b.plates & plates)]:
                 raise InputError(
@@ -148,11 +155,11 @@ class Layout:
                 )
             else:
                 blocks.append(Block(plates, shape, {name: axes}))
-        if blocks:
+        if any(math.prod(block.shape) for block in blocks):
             return Rows(trace, blocks)
         where = "" if self.row_plate is None else f" in a plate named {self.row_plate!r}"
         raise InputError(
-            f"the model observes no array of data{where}; pass the observations, and name in "
+            f"the model observes no rows of data{where}; pass the observations, and name in "
             "data_sites any factor or scalar observation that is data"
         )
 
@@ -170,10 +177,10 @@ class Layout:
                 raise InputError(f"site {name!r} is outside plate {self.row_plate!r}; move it in")
             return frozenset([self.row_plate]), (dims[self.row_plate],)
         shape = sites.batch_shape(site)
-        if not shape:
+        if not shape and site["fn"].event_dim:
             raise InputError(
-                f"site {name!r} is a single event, so all of its data would be one row; replace "
-                "to_event over the rows by a plate, or leave the site out of data_sites"
+                f"site {name!r} is a single event, so all of its data would be one row; use a plate "
+                "in place of to_event or a sum over the rows, or leave the site out of data_sites"
             )
         axes = [a for a in range(-len(shape), 0) if a in dims.values() or not dims or shape[a] > 1]
         # Two sites may hold the same plates on different dimensions: the first sets their order.
