@@ -1,4 +1,5 @@
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pacsquared as p2
+from pacsquared.core.loop import Loop
 from pacsquared.sklearn import PAC2Regressor, crps_scorer, log_scorer, predict_distribution
 
 
@@ -150,10 +152,37 @@ def test_dependent_rows_are_remembered_and_not_certified(tmp_path):
         p2.certify(PAC2Regressor.load(tmp_path / "m.p2"), X_NEW, Y_NEW)
 
 
+@pytest.mark.filterwarnings("ignore:the time budget")
 def test_a_time_budget_cuts_training_short():
     model = regressor(steps=10**8, time_budget=1).fit(X, Y)
     assert model.selection_.curves["pacm"]["step"][-1] < 10**8
     assert np.isfinite(model.predict(X)).all()
+
+
+def test_a_budget_too_small_to_learn_in_warns():
+    with pytest.warns(UserWarning, match="time budget allowed only"):
+        regressor(time_budget=1e-6).fit(X, Y)
+
+
+def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
+    started, run = [], Loop.run
+
+    def interrupted_in_the_second_fold(loop):
+        started.append(loop)
+        if len(started) == 8:
+            loop.stop.set()
+        return run(loop)
+
+    monkeypatch.setattr("pacsquared.tabular.recipe.runs._cores", lambda: 1)
+    monkeypatch.setattr(Loop, "run", interrupted_in_the_second_fold)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.warns(UserWarning, match="interrupted"):
+            model = regressor().fit(X, Y)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert model.selection_.rows == fitted.selection_.rows // 3
+    assert log_scorer(model, X_NEW, Y_NEW) > -1.6
 
 
 def test_conformal_intervals_cover_and_survive_saving(tmp_path):

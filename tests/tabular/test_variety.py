@@ -63,7 +63,9 @@ def test_several_targets_keep_their_own_units():
 @pytest.mark.parametrize("posterior", ["mean-field", "low-rank", "full-rank"])
 def test_gaussian_posteriors(posterior):
     y = 2 * X[:, 0] + RNG.normal(size=1000)
-    model = PAC2Regressor(**LINEAR | {"posterior": posterior, "objective": "pac2t"}).fit(X, y)
+    hidden = None if posterior == "full-rank" else ()  # Its default layers must suit it.
+    options = LINEAR | {"posterior": posterior, "objective": "pac2t", "hidden": hidden}
+    model = PAC2Regressor(**options).fit(X, y)
     assert log_scorer(model, X, y) > -1.5
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from pacsquared.bounds.arguments import Floats
 from pacsquared.certificates.outcomes import Forecast, forecast
 from pacsquared.certificates.overlap import check_unseen
-from pacsquared.core.trees import take_rows
 from pacsquared.errors import InputError
 from pacsquared.tabular.files import read_table
 from pacsquared.tabular.fingerprints import row_digests
@@ -21,7 +20,6 @@ from pacsquared.tabular.recipe.heads import NumericHead
 from pacsquared.tabular.table import Table, as_table
 from pacsquared.tabular.targets import read_targets
 
-_BLOCK = 4096
 _BINS = 10
 
 
@@ -50,10 +48,7 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Floats | None) -> Forec
         return as_table(x) if owner is model or isinstance(x, Table) else owner._table(x)
 
     def parts(x: Any) -> Iterator[Any]:
-        table = features(x)
-        inputs = model.layout.inputs(table)
-        for start in range(0, len(table), _BLOCK):
-            predicted: Any = model.predict_inputs(take_rows(inputs, slice(start, start + _BLOCK)))
+        for _, predicted in model.predict_blocks(model.layout.inputs(features(x))):
             yield predicted if order is None else predicted.probabilities()[:, order]
 
     table, remarks = features(data), []

@@ -28,3 +28,8 @@ def numbers(
         return tuple(map(kind, text.replace(",", " ").split()))
     except ValueError:
         raise InputError(f"{flag} {text!r} is not understood: pass a list like {example}") from None
+
+
+def widths(hidden: str) -> tuple[int, ...]:
+    """The value of --hidden."""
+    return () if hidden.lower() == "none" else numbers("--hidden", [hidden], int, "64,64")

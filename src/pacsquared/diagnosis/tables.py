@@ -27,8 +27,8 @@ from pacsquared.predictive.classes import ClassDistribution, relabelled
 from pacsquared.predictive.families import Floats
 from pacsquared.predictive.joining import Predicted
 from pacsquared.tabular import targets as read
-from pacsquared.tabular.fitting import _check_rows, _labelled_rows, _lay_out, _weighted_rows
 from pacsquared.tabular.model import Layout
+from pacsquared.tabular.preparing import check_rows, labelled_rows, lay_out, weighted_rows
 from pacsquared.tabular.recipe.heads import ClassHead
 from pacsquared.tabular.recipe.network import TableNetwork
 from pacsquared.tabular.schema import Column
@@ -48,13 +48,13 @@ def diagnose_table(
     """Of the settings this reads the likelihood, hidden layers, steps and seed."""
     check_count("steps", settings.steps or 16, least=16)
     positions = table.positions
-    table, weights = _weighted_rows(table, roles.weight)
-    _check_rows(table)
+    table, weights = weighted_rows(table, roles.weight)
+    check_rows(table)
     targets = read.infer_targets(table, roles.targets, read.choose_task(table, roles, settings)[0])
-    table, y, weights = _labelled_rows(table, targets, weights, settings)
+    table, y, weights = labelled_rows(table, targets, weights, settings)
     groups = None if roles.group is None else read.read_order(table, roles.group, times=False)
     split = split_rows(np.ones(len(y)) if weights is None else weights, groups, settings.seed)
-    layout, values = _lay_out(table, roles, settings, targets, y, weights, np.arange(0))
+    layout, values = lay_out(table, roles, settings, targets, y, weights, np.arange(0))
     with progress_bar(progress, FOLDS * len(OBJECTIVES) * len(_PRIORS)) as advance:
         trainer = _Trainer(layout, layout.inputs(table, values), y, settings.steps, advance)
         features = list(map(_feature, layout.schema.columns, values))

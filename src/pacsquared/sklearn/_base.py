@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from pacsquared.core.trees import take_rows
 from pacsquared.errors import InputError
 from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
 from pacsquared.tabular.fitting import fit_table
@@ -21,7 +20,6 @@ from pacsquared.tabular.saving import load_with_extra, save_model
 from pacsquared.tabular.settings import Roles, Settings, Task
 from pacsquared.tabular.table import Table, as_table
 
-_BLOCK = 8192
 _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep")
 
 
@@ -137,8 +135,9 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         seed = given["random_state"]
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        hidden = given["hidden"]
-        given |= {"seed": seed, "hidden": tuple(hidden) if np.iterable(hidden) else (hidden,)}
+        given["seed"] = seed
+        if (hidden := given["hidden"]) is not None:
+            given["hidden"] = tuple(hidden) if np.iterable(hidden) else (hidden,)
         return Settings(**{f.name: given[f.name] for f in fields(Settings) if f.name in given})
 
     def _roles(self, features: Table, targets: tuple[str, ...]) -> Roles:
@@ -178,5 +177,4 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """Summarise the rows' distributions a block at a time, to bound memory."""
         table = self._table(X)
         x = self.model_.layout.inputs(table)
-        blocks = (take_rows(x, slice(i, i + _BLOCK)) for i in range(0, len(table), _BLOCK))
-        return np.concatenate([summary(self.model_.predict_inputs(block)) for block in blocks])
+        return np.concatenate([summary(block) for _, block in self.model_.predict_blocks(x)])

@@ -39,7 +39,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         objective: ObjectiveName = Settings.objective,
         posterior: PosteriorName = Settings.posterior,
         members: int = Settings.members,
-        hidden: Sequence[int] = Settings.hidden,
+        hidden: Sequence[int] | None = Settings.hidden,
         steps: int | None = Settings.steps,
         learning_rate: float = Settings.learning_rate,
         batch_size: int | None = Settings.batch_size,

@@ -25,7 +25,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
             "poisson", "negative-binomial", "zero-inflated-poisson" or
             "zero-inflated-negative-binomial".
         members: Networks trained together, or draws a step for a Gaussian posterior.
-        hidden: Widths of the hidden layers; ``()`` for a linear model.
+        hidden: Widths of the hidden layers; ``()`` for a linear model. By default (64, 64),
+            or (8,) under a full-rank posterior.
         steps: Optimiser steps for each group of members; by default set from the row count.
         learning_rate: The peak learning rate.
         batch_size: Rows a step; by default set from the row count.
@@ -52,7 +53,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         posterior: PosteriorName = Settings.posterior,
         likelihood: LikelihoodName = Settings.likelihood,
         members: int = Settings.members,
-        hidden: Sequence[int] = Settings.hidden,
+        hidden: Sequence[int] | None = Settings.hidden,
         steps: int | None = Settings.steps,
         learning_rate: float = Settings.learning_rate,
         batch_size: int | None = Settings.batch_size,

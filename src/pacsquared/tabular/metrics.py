@@ -4,7 +4,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from pacsquared.core.trees import take_rows
 from pacsquared.predictive.classes import ClassDistribution
 from pacsquared.predictive.distribution import Distribution
 from pacsquared.predictive.families import Floats
@@ -12,7 +11,6 @@ from pacsquared.tabular.model import TableModel
 from pacsquared.tabular.table import Table
 from pacsquared.tabular.targets import read_targets
 
-_BLOCK = 4096
 _BINS = 10
 
 
@@ -24,9 +22,8 @@ def evaluate(model: TableModel, table: Table) -> dict[str, float]:
     labelled, y = read_targets(table, model.targets)
     x = model.layout.inputs(table.take(labelled))
     parts = defaultdict(list)
-    for start in range(0, len(y), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        for name, values in _row_scores(model.predict_inputs(take_rows(x, rows)), y[rows]).items():
+    for rows, predicted in model.predict_blocks(x):
+        for name, values in _row_scores(predicted, y[rows]).items():
             parts[name].append(values)
     scores = {name: np.concatenate(values) for name, values in parts.items()}
     result = {"rows": len(y)} | {name: float(values.mean()) for name, values in scores.items()}

@@ -1,12 +1,15 @@
 """The fitted table model, which the estimators and the command line share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from pacsquared.core.fitted import BLOCK_ROWS
 from pacsquared.core.supervised import NetworkModel
-from pacsquared.core.trees import Tree
+from pacsquared.core.trees import Tree, count_rows, take_rows
 from pacsquared.errors import InputError
 from pacsquared.predictive.classes import ClassDistribution
 from pacsquared.predictive.conformal import calibrated
@@ -21,6 +24,8 @@ from pacsquared.tabular.schema import Column, Schema
 from pacsquared.tabular.settings import Settings, Task
 from pacsquared.tabular.table import Table
 from pacsquared.tabular.targets import read_amounts
+
+_BLOCK_NUMBERS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +91,21 @@ class TableModel:
 
     def predict(self, table: Table) -> Distribution | ClassDistribution:
         """Return each row's distribution. Classes are numbered in the order of ``classes``."""
-        return self.predict_inputs(self.layout.inputs(table))
+        return self._predict(self.layout.inputs(table))
 
-    def predict_inputs(self, x: Tree) -> Distribution | ClassDistribution:
-        """Like ``predict``, for rows that ``layout.inputs`` has encoded."""
+    @property
+    def block_rows(self) -> int:
+        """How many rows to predict at once, for memory to stay within a few hundred MB."""
+        numbers = len(self.committee.weights) * self.layout.head.background.size
+        return int(np.clip(_BLOCK_NUMBERS // numbers // BLOCK_ROWS, 1, 32)) * BLOCK_ROWS
+
+    def predict_blocks(self, x: Tree) -> Iterator[tuple[slice, Any]]:
+        """Yield the distributions of encoded rows a block at a time, each with its rows."""
+        for start in range(0, count_rows(x), self.block_rows):
+            rows = slice(start, start + self.block_rows)
+            yield rows, self._predict(take_rows(x, rows))
+
+    def _predict(self, x: Tree) -> Distribution | ClassDistribution:
         committee = self.committee
         raw = run_members(self.layout.model, committee.members, x)
         if not np.isfinite(raw).all():  # Inputs are bounded, so only the weights can be to blame.

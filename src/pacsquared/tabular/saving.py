@@ -26,7 +26,7 @@ def save_model(model: TableModel, path: str | Path, extra: dict[str, Any] | None
     layout, committee = model.layout, model.committee
     header = {
         "kind": _KIND,
-        "settings": jax.tree.map(_plain, asdict(model.settings)),
+        "settings": jax.tree.map(_plain, asdict(model.settings) | {"hidden": layout.hidden}),
         "schema": layout.schema.to_json(),
         "targets": [column.to_json() for column in layout.targets],
         "exposure": layout.exposure and layout.exposure.to_json(),
@@ -79,7 +79,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> TableModel:
     exposure = None if header["exposure"] is None else Column.from_json(header["exposure"])
     encoder = Encoder(**part("encoder", Encoder))
     schema = Schema.from_json(header["schema"])
-    layout = Layout(schema, targets, exposure, encoder, head, settings.hidden)
+    layout = Layout(schema, targets, exposure, encoder, head, settings.layers)
     weights, widening = arrays["committee/weights"], arrays["committee/widening"]
 
     def stored(path: Any, like: Any) -> Any:

@@ -24,7 +24,7 @@ MAX_MEMBERS = 256
 MAX_LAYERS = 16
 MAX_WIDTH = 4096
 MAX_CLASSES = 1000
-MAX_PARAMETERS = 20_000_000
+MAX_PARAMETERS = 4_000_000  # In one group of members, so that all groups fit a model file.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Settings:
         posterior: The family of distributions over network weights.
         likelihood: One member's distribution for a numeric target.
         members: Networks trained together, or draws a step for a Gaussian posterior.
-        hidden: Widths of the hidden layers; empty for a linear model.
+        hidden: Widths of the hidden layers; empty for a linear model. See ``layers``.
         steps: Optimiser steps for each group of members; by default set from the row count.
         learning_rate: The peak learning rate.
         batch_size: Rows a step; by default set from the row count.
@@ -49,7 +49,7 @@ class Settings:
     posterior: PosteriorName = "ensemble"
     likelihood: LikelihoodName = "normal"
     members: int = 4
-    hidden: tuple[int, ...] = (64, 64)
+    hidden: tuple[int, ...] | None = None
     steps: int | None = None
     learning_rate: float = 0.01
     batch_size: int | None = None
@@ -62,11 +62,11 @@ class Settings:
         check_choice("posterior", self.posterior, get_args(PosteriorName))
         check_choice("likelihood", self.likelihood, get_args(LikelihoodName))
         check_count("members", self.members, most=MAX_MEMBERS)
-        if not isinstance(self.hidden, tuple) or len(self.hidden) > MAX_LAYERS:
+        if not isinstance(self.layers, tuple) or len(self.layers) > MAX_LAYERS:
             raise InputError(
                 f"hidden must list up to {MAX_LAYERS} layer widths, not {self.hidden!r}"
             )
-        for width in self.hidden:
+        for width in self.layers:
             check_count("a hidden width", width, most=MAX_WIDTH)
         if self.steps is not None:
             check_count("steps", self.steps, most=2**31 - 1)
@@ -79,6 +79,13 @@ class Settings:
             raise InputError(f"conformal must be True or False, not {self.conformal!r}")
         check_count("the seed", self.seed, least=0, most=2**32 - 1)
 
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """The hidden widths. A full covariance needs a far smaller network by default."""
+        if self.hidden is not None:
+            return self.hidden
+        return (8,) if self.posterior == "full-rank" else (64, 64)
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -87,7 +94,7 @@ class Roles:
     Attributes:
         targets: The columns to predict.
         task: The kind of prediction; by default told from the targets.
-        weight: How many rows each row counts as.
+        weight: The rows' relative weights.
         exposure: The time or size over which a count was taken; needed at prediction too.
         group: Rows that share a value are held out together. Not a feature.
         time: The latest rows are the ones held out. Still a feature, unless dropped.

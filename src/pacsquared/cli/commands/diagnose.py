@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from pacsquared.cli.dash import PathOrDash
-from pacsquared.cli.lists import column_names, numbers
+from pacsquared.cli.lists import column_names, widths
 from pacsquared.cli.page import check_report_path
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show, show_json
@@ -83,8 +83,7 @@ def diagnose(
     seed
         Fixes every random choice.
     """
-    widths = () if hidden.lower() == "none" else numbers("--hidden", [hidden], int, _HIDDEN)
-    settings = Settings(likelihood=likelihood, hidden=widths, steps=steps, seed=seed)
+    settings = Settings(likelihood=likelihood, hidden=widths(hidden), steps=steps, seed=seed)
     check_report_path(report, inputs=[data])
     table = reading.table(data)
     roles = Roles(

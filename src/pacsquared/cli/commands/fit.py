@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.interruption import unused_path, watch_for_interruption
-from pacsquared.cli.lists import column_names, numbers
+from pacsquared.cli.lists import column_names, widths
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
 from pacsquared.errors import InputError
@@ -28,8 +28,6 @@ _COLUMNS = Parameter(group=Group("Columns", sort_key=1))
 _HELD_OUT = Parameter(group=Group("Held-out rows", sort_key=2))
 _MODEL = Parameter(group=Group("Model", sort_key=3))
 _TRAINING = Parameter(group=Group("Training", sort_key=4))
-
-_HIDDEN = ",".join(map(str, Settings.hidden))
 
 
 def fit(
@@ -54,7 +52,7 @@ def fit(
     posterior: Annotated[PosteriorName, _MODEL] = Settings.posterior,
     likelihood: Annotated[LikelihoodName, _MODEL] = Settings.likelihood,
     members: Annotated[int, _MODEL] = Settings.members,
-    hidden: Annotated[str, _MODEL] = _HIDDEN,
+    hidden: Annotated[str | None, _MODEL] = None,
     steps: Annotated[int | None, _TRAINING] = Settings.steps,
     learning_rate: Annotated[float, _TRAINING] = Settings.learning_rate,
     batch_size: Annotated[int | None, _TRAINING] = Settings.batch_size,
@@ -85,7 +83,7 @@ def fit(
     keep
         Columns to use although they look like row identifiers.
     weight
-        The column that says how many rows each row counts as.
+        The column of the rows' relative weights.
     exposure
         The column with the time or size over which a count was taken.
     validation
@@ -105,13 +103,14 @@ def fit(
     members
         Networks trained together, or draws a step for a Gaussian posterior.
     hidden
-        Widths of the hidden layers, or "none" for a linear model.
+        Widths of the hidden layers, or "none" for a linear model. 64,64 unless given, or 8
+        under a full-rank posterior.
     steps
         Optimiser steps for each group of members. Set from the row count unless given.
     learning_rate
         The peak learning rate.
     batch_size
-        Rows a step.
+        Rows a step. Set from the row count unless given.
     time_budget
         Seconds within which training should end.
     seed
@@ -125,7 +124,7 @@ def fit(
         posterior=posterior,
         likelihood=likelihood,
         members=members,
-        hidden=() if hidden.lower() == "none" else numbers("--hidden", [hidden], int, _HIDDEN),
+        hidden=None if hidden is None else widths(hidden),
         steps=steps,
         learning_rate=learning_rate,
         batch_size=batch_size,

@@ -10,9 +10,10 @@ from pacsquared.predictive.families import Floats
 _FOLDS = 3
 _ONE_FOLD_FROM = 4000
 _MOST_HELD_OUT = 20_000
+_MOST_OUTPUTS = 1_000_000
 
 
-def held_out_folds(order: Floats, units: Floats, latest: bool) -> list[Floats]:
+def held_out_folds(order: Floats, units: Floats, latest: bool, width: int) -> list[Floats]:
     """Return disjoint sets of positions in ``order``, each held out from one set of members.
 
     A small table gets several, so that every row trains most members and the blend still rests
@@ -21,6 +22,7 @@ def held_out_folds(order: Floats, units: Floats, latest: bool) -> list[Floats]:
     Args:
         order, units: As ``shuffled`` or ``in_time`` return them.
         latest: Whether to hold out only the end of the order.
+        width: The network's outputs a row, which every candidate keeps for every held-out row.
     """
     rows = len(order)
     share = float(np.interp(math.log(rows), np.log([100, 1000, 10_000]), [1 / 3, 1 / 6, 1 / 10]))
@@ -29,7 +31,9 @@ def held_out_folds(order: Floats, units: Floats, latest: bool) -> list[Floats]:
         if folds and len(np.unique(units)) < 2:
             folds.append(order)
             break
-        cut = cut_off(units, min(math.ceil(share * rows), _MOST_HELD_OUT))
+        cut = cut_off(
+            units, min(math.ceil(share * rows), _MOST_HELD_OUT, _MOST_OUTPUTS // width + 1)
+        )
         folds.append(order[cut:])
         order, units = order[:cut], units[:cut]
     return folds

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -28,7 +29,8 @@ from pacsquared.tabular.settings import Settings
 
 _STOPPING_POINTS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 _CLIP_NORM = 1.0
-_DRAWS_KEPT = 16
+_FEW_STEPS = 100
+DRAWS_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Run:
 
     snapshots: list[Tree]
     history: History
+    interrupted: bool
 
 
 def train_runs(
@@ -49,6 +52,8 @@ def train_runs(
 ) -> dict[Variant, list[Run]]:
     """Return each variant's run on each fold. A fold's held-out rows have weight 0.
 
+    After Ctrl-C only the first folds are returned: those that finished, or else the first.
+
     All runs share one compilation. Their steps are too small to split between cores, so whole
     runs go to threads instead; each has its own seed, so their order changes nothing.
     """
@@ -60,7 +65,7 @@ def train_runs(
     tasks = [(fold, variant) for fold in range(len(fold_weights)) for variant in variants]
     workers = min(len(tasks), _cores())
 
-    def train(task: int, stop: threading.Event, advance: Callable[[float], None]) -> Run:
+    def loop(task: int, training: Training) -> Loop:
         fold, variant = tasks[task]
         entropy = [settings.seed, fold, *variant.label.encode()]
         key = np.random.SeedSequence(entropy).generate_state(2)
@@ -78,19 +83,26 @@ def train_runs(
             objectives=objectives,
             mesh=placement.mesh,
         )
+        prepare = partial(variant.prepare, located=data[0]["floor"].shape[1])
+        return Loop(
+            job, source, training, placement, key, _STOPPING_POINTS, keep_all=True, prepare=prepare
+        )
+
+    def train(task: int, stop: threading.Event, advance: Callable[[float], None]) -> Run:
         own = training
         if deadline is not None:
             rounds_left = (len(tasks) - 1 - task) // workers + 1
             own = replace(own, time_budget=max(deadline - time.monotonic(), 1e-3) / rounds_left)
-        loop = Loop(job, source, own, placement, key, _STOPPING_POINTS, None, True, advance, stop)
-        loop.prepare = partial(variant.prepare, located=data[0]["floor"].shape[1])
-        result = loop.run()
+        run = replace(loop(task, own), advance=advance, stop=stop)
+        result = run.run()
         members = [
-            Fitted(model, job.posterior, state, draws=_DRAWS_KEPT, key=key).members
+            Fitted(model, run.job.posterior, state, draws=DRAWS_KEPT, key=run.key).members
             for state in result.kept
         ]
-        return Run(members, result.history())
+        return Run(members, result.history(), interrupted=stop.is_set())
 
+    if deadline is not None:  # Compile first, or the first runs would spend their time on it.
+        loop(0, replace(training, steps=1)).run()
     with (
         stop_on_interrupt() as stop,
         progress_bar(progress, len(tasks)) as advance,
@@ -103,6 +115,14 @@ def train_runs(
             stop.set()
             threads.shutdown(cancel_futures=True)
             raise
+    finished = next((task for task, run in enumerate(runs) if run.interrupted), len(runs))
+    runs = runs[: max(1, finished // len(variants)) * len(variants)]
+    most = max(run.history.step[-1] for run in runs)
+    if deadline is not None and most < min(_FEW_STEPS, training.steps or 0):
+        warnings.warn(
+            f"the time budget allowed only {most} steps, too few to learn much; raise it",
+            stacklevel=2,
+        )
     return {variant: runs[i :: len(variants)] for i, variant in enumerate(variants)}
 
 
