@@ -179,8 +179,8 @@ class Layout:
         shape = sites.batch_shape(site)
         if not shape and site["fn"].event_dim:
             raise InputError(
-                f"site {name!r} is a single event, so all of its data would be one row; use a plate "
-                "in place of to_event or a sum over the rows, or leave the site out of data_sites"
+                f"site {name!r} is a single event, so all of its data would be one row; use a "
+                "plate in place of to_event or a sum over rows, or leave it out of data_sites"
             )
         axes = [a for a in range(-len(shape), 0) if a in dims.values() or not dims or shape[a] > 1]
         # Two sites may hold the same plates on different dimensions: the first sets their order.
