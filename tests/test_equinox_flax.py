@@ -19,14 +19,6 @@ def recipe(heading):
     return namespace["model"]
 
 
-@pytest.fixture
-def quick_compilation():
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
-
-
 @pytest.mark.parametrize("heading", ["Equinox", "Flax NNX", "Flax Linen"])
 def test_a_recipe_learns_two_modes(heading, quick_compilation):
     model, rng = recipe(heading), np.random.default_rng(0)

@@ -12,6 +12,8 @@ from scipy.stats import expon, norm
 import pacsquared as p2
 from pacsquared.numpyro import AutoEnsemble, PACLoss, Predictor
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 KEY = jax.random.key(1)
 Y = np.array([-2.0, 0.5, 3.0, 1.0, -0.7], np.float32)
 

@@ -22,6 +22,8 @@ from scipy.stats import norm
 import pacsquared as p2
 from pacsquared.numpyro import PACLoss
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 KEY = jax.random.key(1)
 DRAWS = 4
 PARAMS = {"loc": 0.3, "scale": 0.8}

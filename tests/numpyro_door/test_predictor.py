@@ -10,6 +10,8 @@ from scipy.stats import norm
 import pacsquared as p2
 from pacsquared.numpyro import Predictor, compare
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 PARAMS = {"loc": 1.0, "scale": 3.0, "slope": 2.0}
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=7)

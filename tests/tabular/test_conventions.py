@@ -1,8 +1,11 @@
 """scikit-learn's own checks."""
 
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 SMALL = {"posterior": "point", "hidden": (), "steps": 60, "learning_rate": 0.2, "batch_size": 32}
 EXPECTED_FAILURES = {

@@ -18,6 +18,8 @@ import pacsquared as p2
 from pacsquared.core.loop import Loop
 from pacsquared.sklearn import PAC2Regressor, crps_scorer, log_scorer, predict_distribution
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 
 def regressor(**options):
     """With two numeric columns, these all share one compilation."""

@@ -9,6 +9,8 @@ from scipy import stats
 import pacsquared as p2
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor, log_scorer
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 LINEAR = {
     "objective": "first-order",
     "hidden": (),
