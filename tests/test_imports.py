@@ -46,11 +46,11 @@ def test_modules_that_need_no_jax_load_none(door):
 
 def test_importing_changes_no_setting():
     # Other libraries add filters and handlers of their own, so they are imported first. The torch
-    # and NumPyro modules are left to their own tests, since those libraries are slow to load.
+    # module is left to its own tests, since that library is slow to load.
     python("""
 import importlib, logging, os, pkgutil, warnings
 import cyclopts, jax, jax.scipy.special, matplotlib.figure, narwhals, numpy, optax, pandas
-import scipy.optimize, scipy.stats, sklearn.metrics
+import numpyro.infer, scipy.optimize, scipy.stats, sklearn.metrics
 
 def settings():
     loggers = [logging.getLogger(name) for name in ("", "jax", "pacsquared")]
@@ -65,7 +65,7 @@ def settings():
 before = settings()
 import pacsquared
 for module in pkgutil.walk_packages(pacsquared.__path__, "pacsquared."):
-    if module.name.split(".")[1] not in ("torch", "numpyro"):
+    if module.name.split(".")[1] != "torch":
         importlib.import_module(module.name)
 changed = [name for name, value in settings().items() if value != before[name]]
 assert not changed, changed
