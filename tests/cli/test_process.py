@@ -29,7 +29,6 @@ def defaults(cls):
 
 def test_every_setting_and_role_is_a_flag_of_fit():
     flags = {name: flag.default for name, flag in inspect.signature(fit).parameters.items()}
-    flags["hidden"] = tuple(map(int, flags["hidden"].split(",")))
     assert defaults(Settings).items() <= flags.items()
     assert defaults(Roles).keys() - flags.keys() == {"targets"}
 
@@ -55,7 +54,7 @@ def test_the_version_is_the_package_s(cli):
     ("line", "remedy"),
     [
         ("perdict", "did you mean predict?"),
-        ("dance", "choose from fit"),
+        ("xyzzy", "choose from fit"),
         ("fit a.csv --out a.p2", "--target"),
         ("fit a.csv --target y --out a.p2 --members many", "--members"),
         ("fit a.csv --target y --out a.p2 --objective best", "first-order"),
