@@ -66,6 +66,9 @@ def lay_out(
     reserved = [table.find(name) for name in (*roles.targets, *others)]
     if len(set(reserved)) < len(reserved):
         raise InputError("a column is named twice among the targets, weight, exposure and group")
+    # Typing very many columns is slow, so the first layer alone is checked before it.
+    features = len(table.names) - len(reserved) - len(roles.drop)
+    _check_size(features * (settings.layers or (1,))[0], settings)
     keep = roles.keep if roles.time is None else (*roles.keep, roles.time)
     schema = Schema.infer(table, (*reserved, *roles.drop), roles.categorical, keep)
     if not schema.columns:
@@ -88,11 +91,14 @@ def lay_out(
         head = NumericHead.fit(settings.likelihood, y[seen], amounts)
     encoder = Encoder.fit(schema.columns, [column[seen] for column in values])
     layout = Layout(schema, targets, exposure, encoder, head, settings.layers)
-    kept = {"ensemble": settings.members, "point": 1}.get(settings.posterior, DRAWS_KEPT)
-    count = kept * size(jax.eval_shape(layout.model.init, np.zeros(2, np.uint32)))
-    if count > MAX_PARAMETERS:
-        raise InputError(
-            f"the members would have {count:,} parameters, and the limit is {MAX_PARAMETERS:,}; "
-            "use fewer members, narrower hidden layers or fewer columns"
-        )
+    _check_size(size(jax.eval_shape(layout.model.init, np.zeros(2, np.uint32))), settings)
     return layout, values
+
+
+def _check_size(parameters: int, settings: Settings) -> None:
+    kept = {"ensemble": settings.members, "point": 1}.get(settings.posterior, DRAWS_KEPT)
+    if kept * parameters > MAX_PARAMETERS:
+        raise InputError(
+            f"the members would have {kept * parameters:,} parameters or more, and the limit is "
+            f"{MAX_PARAMETERS:,}; use fewer members, narrower hidden layers or fewer columns"
+        )

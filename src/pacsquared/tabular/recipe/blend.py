@@ -8,8 +8,10 @@ import numpy as np
 
 from pacsquared.core.supervised import NetworkModel
 from pacsquared.core.trees import Tree, count_rows
+from pacsquared.predictive.classes import ClassDistribution
 from pacsquared.predictive.distribution import Distribution
 from pacsquared.predictive.families import Floats
+from pacsquared.stacking import mixed
 from pacsquared.tabular.recipe.committee import Committee, constant_member, run_members
 from pacsquared.tabular.recipe.heads import Head
 from pacsquared.tabular.recipe.runs import Run
@@ -70,6 +72,10 @@ def blend(
     return _committee(chosen, widening), selection
 
 
+def _widened(head: Head, raw: Floats, widening: float) -> Distribution | ClassDistribution:
+    return head.predictive(raw, np.full(raw.shape[1], widening), None)
+
+
 def _widen(
     head: Head, raw: Floats, held_out: HeldOut, limit: Floats | None
 ) -> tuple[float, Floats]:
@@ -79,12 +85,7 @@ def _widen(
     wild rows, so they need not widen every other prediction.
     """
     widenings = (0.0,) if limit is None else head.widenings
-    options = np.array(
-        [
-            head.predictive(raw, np.full(raw.shape[1], widening), None).log_prob(held_out.y)
-            for widening in widenings
-        ]
-    )
+    options = np.array([_widened(head, raw, each).log_prob(held_out.y) for each in widenings])
     capped = options if limit is None else np.maximum(options, limit)
     best = int(np.argmax(np.average(capped, axis=1, weights=held_out.weights)))
     return widenings[best], options[best]
@@ -92,13 +93,13 @@ def _widen(
 
 def _rewiden(head: Head, chosen: Sequence[tuple[_Candidate, float]], held_out: HeldOut) -> float:
     """Return the best widening of the whole blend: a mixture of calibrated parts is too wide."""
-    sizes = [each.raw.shape[1] for each, _ in chosen]
-    raw = np.concatenate([each.raw for each, _ in chosen], axis=1)
-    own = np.repeat([each.widening for each, _ in chosen], sizes)
-    weights = np.repeat([weight / each.raw.shape[1] for each, weight in chosen], sizes)
+    weights = np.array([weight for _, weight in chosen])
 
     def score(widening: float) -> float:
-        log_lik = head.predictive(raw, own + widening, weights).log_prob(held_out.y)
+        parts = [
+            _widened(head, c.raw, c.widening + widening).log_prob(held_out.y) for c, _ in chosen
+        ]
+        log_lik = mixed(np.array(parts), weights)
         return float(np.average(np.maximum(log_lik, -1e6), weights=held_out.weights))
 
     return max(_BLEND_WIDENINGS, key=score)
@@ -115,7 +116,7 @@ def _pooling_gain(head: Head, candidates: Sequence[_Candidate]) -> float:
     if not guides:
         return 0.0
     best = max(guides, key=lambda each: float(np.maximum(each.log_lik, -1e6).mean()))
-    predicted = head.predictive(best.raw, np.full(best.raw.shape[1], best.widening), None)
+    predicted = _widened(head, best.raw, best.widening)
     if not isinstance(predicted, Distribution):
         return 0.0
     return min(1.5 * float(np.mean(predicted.variance_between() / predicted.variance())), 0.5)
