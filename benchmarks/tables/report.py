@@ -67,12 +67,13 @@ def report(ledger: Ledger) -> str:
                 *names[:2],
                 "boosting",
                 "logistic",
-                "gain over boosting",
+                "gain over first order",
+                "over boosting",
                 "over logistic",
             ],
             (
                 [t, len(runs(t, "ours")), *(cell(t, m, "nll", 3) for m in four)]
-                + [gain(t, peer) for peer in four[2:]]
+                + [gain(t, peer) for peer in four[1:]]
                 for t in labels
             ),
         ),

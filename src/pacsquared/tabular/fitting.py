@@ -55,18 +55,19 @@ def fit_table(
     trains = np.ones(len(y)) if weights is None else weights.copy()
     trains[calibration] = 0
     data = (x, layout.head.scaled(y))
+    plenty = folds.is_plenty(len(order), y[order, 0] if task == "classification" else None)
     if validation is None:
-        latest, width = roles.time is not None, layout.head.background.size
-        held = folds.held_out_folds(order, units, latest, width)
+        single, width = plenty or roles.time is not None, layout.head.background.size
+        held = folds.held_out_folds(order, units, single, width)
         fold_weights = [np.where(np.isin(np.arange(len(y)), rows), 0, trains) for rows in held]
-        runs = train_runs(layout.model, data, fold_weights, settings, deadline, progress)
+        runs = train_runs(layout.model, data, fold_weights, plenty, settings, deadline, progress)
         held = held[: min(map(len, runs.values()))]
         rows, inputs = np.concatenate(held), [take_rows(x, fold) for fold in held]
         held_out = HeldOut(inputs, y[rows], None if weights is None else weights[rows])
     else:
         held_out, seen = _own_validation(validation, layout, roles, settings)
         digests.append(seen)
-        runs = train_runs(layout.model, data, [trains], settings, deadline, progress)
+        runs = train_runs(layout.model, data, [trains], plenty, settings, deadline, progress)
 
     committee, selection = blend(layout.model, layout.head, runs, held_out)
     fingerprints = sketch(np.concatenate(digests))

@@ -8,12 +8,23 @@ from pacsquared.errors import InputError
 from pacsquared.predictive.families import Floats
 
 _FOLDS = 3
-_ONE_FOLD_FROM = 4000
+PLENTY_OF_ROWS = 4000
+_PLENTY_OF_MINORITY = 1000
 _MOST_HELD_OUT = 20_000
 _MOST_OUTPUTS = 1_000_000
 
 
-def held_out_folds(order: Floats, units: Floats, latest: bool, width: int) -> list[Floats]:
+def is_plenty(rows: int, labels: Floats | None) -> bool:
+    """Whether a table tells enough to choose on one fold, and to need less regularising.
+
+    What a classifier learns from is the rows outside the commonest class.
+    """
+    if labels is not None and rows - np.bincount(labels).max() < _PLENTY_OF_MINORITY:
+        return False
+    return rows >= PLENTY_OF_ROWS
+
+
+def held_out_folds(order: Floats, units: Floats, single: bool, width: int) -> list[Floats]:
     """Return disjoint sets of positions in ``order``, each held out from one set of members.
 
     A small table gets several, so that every row trains most members and the blend still rests
@@ -21,13 +32,13 @@ def held_out_folds(order: Floats, units: Floats, latest: bool, width: int) -> li
 
     Args:
         order, units: As ``shuffled`` or ``in_time`` return them.
-        latest: Whether to hold out only the end of the order.
+        single: Whether to hold out only the end of the order.
         width: The network's outputs a row, which every candidate keeps for every held-out row.
     """
     rows = len(order)
     share = float(np.interp(math.log(rows), np.log([100, 1000, 10_000]), [1 / 3, 1 / 6, 1 / 10]))
     folds: list[Floats] = []
-    for _ in range(1 if latest or rows >= _ONE_FOLD_FROM else _FOLDS):
+    for _ in range(1 if single else _FOLDS):
         if folds and len(np.unique(units)) < 2:
             folds.append(order)
             break

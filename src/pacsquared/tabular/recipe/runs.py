@@ -24,6 +24,7 @@ from pacsquared.core.supervised import NetworkModel
 from pacsquared.core.training import Training
 from pacsquared.core.trees import Tree
 from pacsquared.predictive.families import Floats
+from pacsquared.tabular.recipe.folds import PLENTY_OF_ROWS
 from pacsquared.tabular.recipe.variants import Variant, choose_variants
 from pacsquared.tabular.settings import Settings
 
@@ -46,6 +47,7 @@ def train_runs(
     model: NetworkModel,
     data: Tree,
     fold_weights: Sequence[Floats],
+    plenty: bool,
     settings: Settings,
     deadline: float | None,
     progress: bool,
@@ -57,8 +59,8 @@ def train_runs(
     All runs share one compilation. Their steps are too small to split between cores, so whole
     runs go to threads instead; each has its own seed, so their order changes nothing.
     """
-    rows = len(fold_weights[0])
-    variants, training = choose_variants(settings, rows), _training(settings, rows)
+    rows = len(fold_weights[0]) if plenty else min(len(fold_weights[0]), PLENTY_OF_ROWS)
+    variants, training = choose_variants(settings, plenty), _training(settings, rows)
     objectives = tuple(dict.fromkeys(variant.objective for variant in variants))
     placement = Placement(None)
     pool = resident(data, placement.place)

@@ -16,7 +16,6 @@ _AUTO = (
     ("pacm", True),
     ("pacm", False),
 )
-_PLENTY_OF_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,11 @@ class Variant:
         return state
 
 
-def choose_variants(settings: Settings, rows: int) -> list[Variant]:
+def choose_variants(settings: Settings, plenty: bool) -> list[Variant]:
     # One member has no diversity, so that every objective is first order.
     alone = settings.posterior == "point" or settings.members == 1
     asked = "first-order" if alone else settings.objective
     chosen = _AUTO if asked == "auto" else ((asked, True), (asked, False))
-    plenty = rows >= _PLENTY_OF_ROWS
     narrow = 1.0 if plenty else 0.2
     return [
         Variant(name, _objective(name, safe=smooth or plenty), smooth, narrow if smooth else 3.0)
