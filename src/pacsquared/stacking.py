@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pacsquared.predictive.members import log_average
+
 _TOLERANCE = 1e-4
 _MAX_ROUNDS = 2000
 
@@ -31,8 +33,7 @@ def stack(log_lik: NDArray[Any], row_weights: NDArray[Any] | None = None) -> NDA
 def mixed(log_lik: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
     """Return the mixture's log-likelihood of each row."""
     used = weights > 0
-    terms = log_lik[used] + np.log(weights[used])[:, None]
-    return np.asarray(np.logaddexp.reduce(terms, axis=0))
+    return log_average(weights[used], log_lik[used])
 
 
 def cross_validated(

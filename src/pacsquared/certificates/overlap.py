@@ -19,7 +19,7 @@ _NOTABLE_SHARE = 0.01
 def check_unseen(fingerprints: Floats, digests: Floats, source: str) -> tuple[str, ...]:
     """Refuse rows that were copied from training. Return a remark if some might have been."""
     matched = digests[np.isin(digests, fingerprints)]
-    share = seen_share(fingerprints, digests)[0]
+    share = seen_share(fingerprints, digests)
     if (
         chance_of_variety(len(np.unique(matched)), len(matched), len(fingerprints))
         < _FALSE_REFUSALS

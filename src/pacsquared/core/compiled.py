@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from pacsquared.core.devices import replicate, split_rows
 from pacsquared.core.learner import Learner, State, Terms
 from pacsquared.core.model import Model
 from pacsquared.core.posteriors import Posterior
+from pacsquared.core.training import Training
 from pacsquared.core.trees import take_rows
 from pacsquared.objectives import Objective
 
@@ -37,6 +38,30 @@ class Job:
     posterior: Posterior = field(metadata={"static": True})
     objectives: tuple[Objective, ...] = field(metadata={"static": True})
     mesh: Mesh | None = field(metadata={"static": True})
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        posterior: Posterior,
+        objective: Objective,
+        training: Training,
+        rows: float,
+        mesh: Mesh | None,
+        among: tuple[Objective, ...] = (),
+    ) -> Self:
+        """Describe a fit. ``among`` lists the objectives that are to share its compilation."""
+        objectives = among or (objective,)
+        return cls(
+            model=model,
+            choice=objectives.index(objective),
+            rows=rows,
+            weight_decay=float(training.weight_decay) or None,
+            clip_norm=training.clip_norm and float(training.clip_norm),
+            posterior=posterior,
+            objectives=objectives,
+            mesh=mesh,
+        )
 
     def learner(self, learning_rate: jax.Array | float) -> Learner:
         parts = [optax.scale_by_adam()]

@@ -70,16 +70,7 @@ def fit(
     words = np.asarray(jax.random.key_data(noise.as_key(key)))
     placement = Placement(training.devices)
     source = _source(model, data, weights, training.batch_size, words, placement)
-    job = Job(
-        model=model,
-        choice=0,
-        rows=source.total_weight,
-        weight_decay=float(training.weight_decay) or None,
-        clip_norm=training.clip_norm and float(training.clip_norm),
-        posterior=posterior,
-        objectives=(objective,),
-        mesh=placement.mesh,
-    )
+    job = Job.of(model, posterior, objective, training, source.total_weight, placement.mesh)
     marks = (np.arange(1, training.checks + 1) / training.checks).tolist()
     loop = Loop(job, source, training, placement, words, marks)
     if validation is not None:

@@ -42,16 +42,8 @@ class Engine:
         source = ArraySource(
             self.data, fold.weights, training.batch_size, fold.seed.tolist(), place, self._pool
         )
-        job = Job(
-            model=self.model,
-            choice=OBJECTIVES.index(objective),
-            rows=source.total_weight,
-            weight_decay=float(training.weight_decay) or None,
-            clip_norm=training.clip_norm and float(training.clip_norm),
-            posterior=self.posterior,
-            objectives=OBJECTIVES,
-            mesh=self._placement.mesh,
-        )
+        rows, mesh = source.total_weight, self._placement.mesh
+        job = Job.of(self.model, self.posterior, objective, training, rows, mesh, OBJECTIVES)
         loop = Loop(job, source, training, self._placement, fold.seed, STOPPING_POINTS)
         loop.keep_all, loop.advance = True, self.advance
         result = loop.run()

@@ -11,8 +11,7 @@ from scipy.special import ndtri
 from pacsquared.diagnosis.crossfit import Arm
 from pacsquared.diagnosis.evidence import Sample
 from pacsquared.errors import InputError
-from pacsquared.predictive.calibration import pit_ranges
-from pacsquared.predictive.distribution import Distribution
+from pacsquared.predictive.distribution import Distribution, pit_ranges
 from pacsquared.predictive.families import Floats
 
 _MOST_LEADS = 5

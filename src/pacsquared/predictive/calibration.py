@@ -5,14 +5,8 @@ from numpy.typing import ArrayLike
 
 from pacsquared.predictive.classes import ClassDistribution
 from pacsquared.predictive.conformal import ConformalDistribution
-from pacsquared.predictive.distribution import Distribution
+from pacsquared.predictive.distribution import Distribution, pit_ranges
 from pacsquared.predictive.families import Floats
-
-
-def pit_ranges(predicted: Distribution, y: ArrayLike) -> tuple[Floats, Floats]:
-    """Return the probabilities of less than ``y`` and of at most ``y``; they differ for counts."""
-    through = predicted.cdf(y)
-    return (predicted.cdf(np.asarray(y, float) - 1) if predicted.discrete else through), through
 
 
 def pit_shares(predicted: Distribution, y: ArrayLike, points: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pacsquared.predictive.classes import ClassDistribution
-from pacsquared.predictive.distribution import Distribution
+from pacsquared.predictive.distribution import Distribution, pit_ranges
 from pacsquared.predictive.families import Floats
 from pacsquared.predictive.members import check_level
 
@@ -55,8 +55,8 @@ def conformity(predicted: Distribution | ClassDistribution, y: ArrayLike) -> Flo
     """Score outcomes: a label by its probability, a number by the smaller of its two tails."""
     if isinstance(predicted, ClassDistribution):
         return np.exp(predicted.log_prob(y))
-    below = predicted.cdf(np.asarray(y) - 1 if predicted.discrete else y)
-    return np.minimum(predicted.cdf(y), 1 - below)
+    below, through = pit_ranges(predicted, y)
+    return np.minimum(through, 1 - below)
 
 
 def calibrated(

@@ -116,3 +116,9 @@ class Distribution:
                 f"expected one number, or outcomes of shape {self.shape}, not {y.shape}"
             )
         return y.reshape(self.shape)
+
+
+def pit_ranges(predicted: Distribution, y: ArrayLike) -> tuple[Floats, Floats]:
+    """Return the probabilities of less than ``y`` and of at most ``y``; they differ for counts."""
+    through = predicted.cdf(y)
+    return (predicted.cdf(np.asarray(y, float) - 1) if predicted.discrete else through), through

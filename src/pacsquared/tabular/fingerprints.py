@@ -26,7 +26,7 @@ def sketch(digests: Floats) -> Floats:
     return np.unique(digests)[:_KEPT]
 
 
-def seen_share(fingerprints: Floats, digests: Floats) -> tuple[float, int]:
-    """Estimate the share of rows that were seen, and return how many the estimate rests on."""
+def seen_share(fingerprints: Floats, digests: Floats) -> float:
+    """Estimate the share of rows that were seen."""
     sample = digests if len(fingerprints) < _KEPT else digests[digests <= fingerprints[-1]]
-    return (float(np.isin(sample, fingerprints).mean()) if len(sample) else 0.0), len(sample)
+    return float(np.isin(sample, fingerprints).mean()) if len(sample) else 0.0

@@ -85,8 +85,9 @@ def lay_out(
     else:
         if exposure is not None and not isinstance(LIKELIHOODS[settings.likelihood], Counts):
             raise InputError("an exposure needs a count likelihood, such as poisson")
+        seen_rows = table.take(seen)
         for column, outcomes in zip(targets, y[seen].T, strict=True):
-            read.check_spread(table.take(seen), column, outcomes)
+            read.check_spread(seen_rows, column, outcomes)
         amounts = read.read_amounts(table, exposure, or_zero=False)[seen] if exposure else None
         head = NumericHead.fit(settings.likelihood, y[seen], amounts)
     encoder = Encoder.fit(schema.columns, [column[seen] for column in values])

@@ -75,15 +75,15 @@ def train_runs(
             data, fold_weights[fold], training.batch_size, key.tolist(), placement.place, pool
         )
         prior = Prior(variant.prior_scale)
-        job = Job(
-            model=NetworkModel(model.network, model.likelihood, outputs=model.outputs, prior=prior),
-            choice=objectives.index(variant.objective),
-            rows=source.total_weight,
-            weight_decay=variant.weight_decay,
-            clip_norm=_CLIP_NORM,
-            posterior=_posterior(settings),
-            objectives=objectives,
-            mesh=placement.mesh,
+        training = replace(training, weight_decay=variant.weight_decay)
+        job = Job.of(
+            NetworkModel(model.network, model.likelihood, outputs=model.outputs, prior=prior),
+            _posterior(settings),
+            variant.objective,
+            training,
+            source.total_weight,
+            placement.mesh,
+            among=objectives,
         )
         prepare = partial(variant.prepare, located=data[0]["floor"].shape[1])
         return Loop(
