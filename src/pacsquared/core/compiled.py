@@ -10,13 +10,14 @@ import optax
 from jax.sharding import Mesh
 
 from pacsquared.core import noise
+from pacsquared.core.adam import scale_by_adam
 from pacsquared.core.batches import Chunk
 from pacsquared.core.devices import replicate, split_rows
 from pacsquared.core.learner import Learner, State, Terms
 from pacsquared.core.model import Model
 from pacsquared.core.posteriors import Posterior
 from pacsquared.core.training import Training
-from pacsquared.core.trees import take_rows
+from pacsquared.core.trees import gather_rows
 from pacsquared.objectives import Objective
 
 
@@ -64,7 +65,7 @@ class Job:
         )
 
     def learner(self, learning_rate: jax.Array | float) -> Learner:
-        parts = [optax.scale_by_adam()]
+        parts = [scale_by_adam()]
         if self.clip_norm is not None:
             parts.insert(0, optax.clip_by_global_norm(self.clip_norm))
         if self.weight_decay is not None:
@@ -92,7 +93,7 @@ def run_chunk(
         batch = chunk.pool
         weights = None if chunk.weights is None else jnp.asarray(chunk.weights)
         if chunk.rows is not None:
-            batch = take_rows(batch, jnp.asarray(chunk.rows)[i])
+            batch = gather_rows(batch, jnp.asarray(chunk.rows)[i])
             weights = None if weights is None else weights[i]
         batch = split_rows(batch, job.mesh)
         learner = job.learner(rates[i])

@@ -15,6 +15,7 @@ import numpy as np
 
 from pacsquared._checks import check_choice, check_count, check_positive
 from pacsquared.core import densities
+from pacsquared.core.elementary import log_sigmoid
 from pacsquared.errors import InputError
 from pacsquared.predictive import families
 from pacsquared.predictive.classes import ClassDistribution
@@ -218,7 +219,7 @@ class Bernoulli(Numeric):
     support = "0 or 1"
 
     def log_prob(self, raw: jax.Array, y: jax.Array) -> jax.Array:
-        return _log_sigmoid((2 * y - 1) * raw[0])
+        return log_sigmoid((2 * y - 1) * raw[0])
 
     def family(self, raw: Floats) -> families.Bernoulli:
         return families.Bernoulli(raw[0])
@@ -261,12 +262,3 @@ def _exp(x: Any, xp: Any) -> Any:
 
 def _log_concentration(log_variation: Any, xp: Any) -> Any:
     return xp.clip(-2 * log_variation, math.log(1e-4), math.log(1e8))
-
-
-@jax.custom_jvp
-def _log_sigmoid(x: jax.Array) -> jax.Array:
-    """Like JAX's, but with elementary functions that a CPU vectorises well."""
-    return jnp.minimum(x, 0) - jnp.log(1 + jnp.exp(-jnp.abs(x)))
-
-
-_log_sigmoid.defjvps(lambda tangent, _, x: tangent * jax.nn.sigmoid(-x))

@@ -42,7 +42,8 @@ class Prior:
         """Return the log density at one set of parameters."""
 
         def leaf(value: jax.Array, mean: jax.Array, scale: jax.Array) -> jax.Array:
-            return -0.5 * ((value - mean) / scale) ** 2 - jnp.log(scale * math.sqrt(2 * math.pi))
+            square = ((value - mean) * (1 / scale)) ** 2
+            return -0.5 * square - jnp.log(scale * math.sqrt(2 * math.pi))
 
         return total(jax.tree.map(leaf, params, *self.spread(params)))
 

@@ -77,26 +77,21 @@ class MLP:
         """Run the layers on ``[inputs, rows]``, or on ``[members, inputs, rows]``."""
         for i, layer in enumerate(members):
             h = ACTIVATIONS[self.activation](h) if i else h
-            h = _product(layer["weight"], h) + layer["bias"][..., None]
+            h = _affine(layer, h)
         return h
 
-    def apply_local(
-        self, mean: Tree, variance: Tree, x: Any, key: jax.Array, draws: int
-    ) -> jax.Array:
-        """Like ``apply`` on mean-field draws, but drawn anew for every row.
+    def apply_local(self, mean: Tree, scale: Tree, x: Any, key: jax.Array, draws: int) -> jax.Array:
+        """Like ``apply`` on mean-field draws, which rows need not share.
 
-        Given its inputs a layer's outputs are Gaussian, so they are drawn in place of its
-        weights (local reparameterisation). All draws share the first layer's products.
+        Given its inputs a layer's outputs are Gaussian, so they can be drawn in place of its
+        weights (local reparameterisation). Each layer draws whichever are fewer.
         """
         h = self._columns(x)
-        for i, (centre, spread) in enumerate(zip(mean, variance, strict=True)):
+        for i, (centre, spread) in enumerate(zip(mean, scale, strict=True)):
             h = ACTIVATIONS[self.activation](h) if i else h
-            loc = centre["weight"] @ h + centre["bias"][:, None]
-            scale = jnp.sqrt(spread["weight"] @ (h * h) + spread["bias"][:, None])
-            loc, scale = loc.reshape(len(loc), -1, len(x)), scale.reshape(len(loc), -1, len(x))
-            white = noise.normal(noise.fold(key, i), (len(loc), draws, len(x)), loc.dtype)
-            h = (loc + scale * white).reshape(len(loc), -1)
-        return h.reshape(-1, draws, len(x)).swapaxes(0, 1)
+            draw = _draw_outputs if len(x) <= h.shape[-2] else _draw_weights
+            h = draw(centre, spread, h, noise.fold(key, i), draws)
+        return h
 
     def _columns(self, x: Any) -> jax.Array:
         flat: jax.Array = x.reshape(len(x), -1).astype(jnp.result_type(float))
@@ -117,8 +112,26 @@ class Linear(MLP):
         return f"Linear({self.inputs})"
 
 
-def _product(weights: jax.Array, h: jax.Array) -> jax.Array:
+def _affine(layers: Tree, h: jax.Array) -> jax.Array:
+    weight, bias = layers["weight"], layers["bias"][..., None]
     if h.ndim == 3:
-        return weights @ h
+        return jnp.asarray(weight @ h + bias)
     # Members that read the same inputs are one tall matrix, and need one product.
-    return (weights.reshape(-1, len(h)) @ h).reshape(*weights.shape[:2], -1)
+    return jnp.asarray((weight.reshape(-1, len(h)) @ h).reshape(*weight.shape[:2], -1) + bias)
+
+
+def _draw_weights(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: int) -> jax.Array:
+    white = noise.normal_like(key, mean, draws)
+    return _affine(jax.tree.map(lambda m, s, z: m[None] + s[None] * z, mean, scale, white), h)
+
+
+def _draw_outputs(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: int) -> jax.Array:
+    def moment(layer: Tree, h: jax.Array) -> jax.Array:
+        product = jnp.einsum("oi,...ri->...or", layer["weight"], h)
+        return jnp.asarray(product.reshape(-1, *product.shape[-2:]) + layer["bias"][None, :, None])
+
+    # Squaring the rows as the data lie spares a transposed copy of them.
+    h = h.swapaxes(-1, -2)
+    centre, variance = moment(mean, h), moment(jax.tree.map(jnp.square, scale), h * h)
+    white = noise.normal(key, (draws, *centre.shape[1:]), centre.dtype)
+    return centre + jnp.sqrt(variance) * white

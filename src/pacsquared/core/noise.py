@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pacsquared._checks import check_count
+from pacsquared.core.elementary import normal_quantile
 from pacsquared.core.trees import Tree
 from pacsquared.errors import InputError
 
@@ -39,10 +40,10 @@ def fold(key: jax.Array, value: jax.Array | int) -> jax.Array:
 def normal(key: jax.Array, shape: tuple[int, ...], dtype: jax.typing.DTypeLike) -> jax.Array:
     """Standard normal numbers, resolved to 23 bits and so at most 5.3 in size."""
     words = _words(key)
-    counter = jax.lax.iota(jnp.uint32, math.prod(shape)).reshape(shape)
+    counter = jax.lax.iota(jnp.uint32, math.prod(shape))
     bits = _mix(_mix(counter + words[0]) ^ words[1])
     uniform = ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + (0.5 - 2.0**22)) * 2.0**-22
-    return (math.sqrt(2) * jax.lax.erf_inv(uniform)).astype(dtype)
+    return normal_quantile(uniform).astype(dtype).reshape(shape)
 
 
 def normal_like(key: jax.Array, tree: Tree, count: int) -> Tree:

@@ -116,8 +116,8 @@ class Gaussian(Posterior):
 
     def penalty(self, state: Tree, prior: Prior) -> jax.Array:
         def leaf(mean: Any, log_scale: Any, inflation: Any, centre: Any, width: Any) -> Any:
-            second_moment = (mean - centre) ** 2 + jnp.exp(2 * log_scale) * inflation
-            return 0.5 * (second_moment / width**2 - 1) - log_scale + jnp.log(width)
+            second_moment = (mean - centre) ** 2 + jnp.exp(log_scale) ** 2 * inflation
+            return 0.5 * (second_moment * (1 / width) ** 2 - 1) - log_scale + jnp.log(width)
 
         mean = state["mean"]
         inflation, log_det = self._shape_terms(state)
@@ -157,8 +157,8 @@ class MeanField(Gaussian):
         local = getattr(model, "local_log_likelihoods", None)
         if local is None:
             return super().log_likelihoods(state, model, batch, key)
-        variance = jax.tree.map(lambda log_scale: jnp.exp(2 * log_scale), state["log_scale"])
-        log_lik: jax.Array = local(state["mean"], variance, batch, key, self.draws)
+        scale = jax.tree.map(jnp.exp, state["log_scale"])
+        log_lik: jax.Array = local(state["mean"], scale, batch, key, self.draws)
         return log_lik
 
     def _shape(self, state: Tree) -> jax.Array:

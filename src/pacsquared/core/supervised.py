@@ -85,16 +85,16 @@ class NetworkModel(Model):
         return self.member_log_likelihoods(jax.tree.map(lambda p: p[None], params), batch)[0]
 
     def _local_log_likelihoods(
-        self, mean: Tree, variance: Tree, batch: Tree, key: jax.Array, draws: int
+        self, mean: Tree, scale: Tree, batch: Tree, key: jax.Array, draws: int
     ) -> jax.Array:
         x, y = self._split(batch)
         network: Any = self.network
-        out = network.apply_local(mean["network"], variance["network"], x, key, draws)
+        out = network.apply_local(mean["network"], scale["network"], x, key, draws)
         shared = None
         if self.likelihood.shared:
-            loc, scale = mean["shared"][None, :, None], jnp.sqrt(variance["shared"])[None, :, None]
+            loc, spread = mean["shared"][None, :, None], scale["shared"][None, :, None]
             shape = (draws, loc.size, len(y))
-            shared = loc + scale * noise.normal(noise.fold(key, 2**30), shape, loc.dtype)
+            shared = loc + spread * noise.normal(noise.fold(key, 2**30), shape, loc.dtype)
         return self._score(self._arrange(out, shared), y)
 
     def _arrange(self, out: jax.Array, shared: jax.Array | None) -> jax.Array:

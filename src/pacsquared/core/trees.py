@@ -50,6 +50,15 @@ def take_rows(data: Tree, rows: Any) -> Tree:
     return jax.tree.map(lambda leaf: leaf[rows], data)
 
 
+def gather_rows(data: Tree, rows: jax.Array) -> Tree:
+    """``take_rows`` for compiled code, with indices that are known to be in range."""
+
+    def gather(leaf: jax.Array) -> jax.Array:
+        return leaf.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return jax.tree.map(gather, jax.tree.map(jnp.asarray, data))
+
+
 def blocks(data: Tree, size: int) -> Iterator[tuple[Tree, int]]:
     """Yield blocks of exactly ``size`` rows, each with its count of real ones.
 

@@ -1,0 +1,1 @@
+"""The time of a training step, beside PyTorch and NumPyro."""
