@@ -20,7 +20,9 @@ def _ours(model: p2.Model, posterior: p2.Ensemble | p2.MeanField, objective: p2.
     return partial(ours.fit, model=model, posterior=posterior, objective=objective)
 
 
-def _torch(learner: Callable[[int], with_torch.Learner], size: int, compiled: bool = False) -> Maker:
+def _torch(
+    learner: Callable[[int], with_torch.Learner], size: int, compiled: bool = False
+) -> Maker:
     return lambda work: with_torch.loop(work, learner(size), compiled)
 
 

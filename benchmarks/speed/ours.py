@@ -25,7 +25,10 @@ def mean_field(draws: int) -> p2.MeanField:
 
 
 def fit(
-    work: w.Workload, model: p2.Model, posterior: p2.Ensemble | p2.MeanField, objective: p2.Objective
+    work: w.Workload,
+    model: p2.Model,
+    posterior: p2.Ensemble | p2.MeanField,
+    objective: p2.Objective,
 ) -> w.Contender:
     data = jax.device_put(work.train)
     training = p2.Training(

@@ -15,7 +15,12 @@ def report(runs: list[dict[str, Any]]) -> str:
         losses[run["name"]] += [] if run["nll"] is None else [run["nll"]]
     median = {name: statistics.median(values) for name, values in times.items()}
     steps = [
-        [name, f"{median[name]:,.0f}", f"{min(t):,.0f} to {max(t):,.0f}", mean_and_error(losses[name], 3)]
+        [
+            name,
+            f"{median[name]:,.0f}",
+            f"{min(t):,.0f} to {max(t):,.0f}",
+            mean_and_error(losses[name], 3),
+        ]
         for name, t in times.items()
     ]
     ratios = [

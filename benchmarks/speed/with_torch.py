@@ -21,12 +21,16 @@ class Learner(nn.Module):
 
     def log_likelihoods(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         logits = self(x)
-        flat = functional.cross_entropy(logits.flatten(0, 1), y.repeat(len(logits)), reduction="none")
+        flat = functional.cross_entropy(
+            logits.flatten(0, 1), y.repeat(len(logits)), reduction="none"
+        )
         return -flat.view(len(logits), -1)
 
     def loss(self, x: torch.Tensor, y: torch.Tensor, rows: int) -> torch.Tensor:
         logits = self(x)
-        return functional.cross_entropy(logits.flatten(0, 1), y.repeat(len(logits)), reduction="sum") / len(y)
+        return functional.cross_entropy(
+            logits.flatten(0, 1), y.repeat(len(logits)), reduction="sum"
+        ) / len(y)
 
 
 class Looped(Learner):
@@ -92,14 +96,18 @@ def _logits(x: torch.Tensor, *params: torch.Tensor) -> torch.Tensor:
 
 
 def loop(work: w.Workload, learner: Learner, compiled: bool = False) -> w.Contender:
-    (x, y), test = ((torch.from_numpy(x), torch.from_numpy(y).long()) for x, y in (work.train, work.test))
+    (x, y), test = (
+        (torch.from_numpy(x), torch.from_numpy(y).long()) for x, y in (work.train, work.test)
+    )
     loss: Callable[..., torch.Tensor] = torch.compile(learner.loss) if compiled else learner.loss
     decay = learner.has_particles / work.rows
 
     def train(seed: int):
         torch.manual_seed(seed)
         learner.train().reset()
-        adam = torch.optim.Adam(learner.parameters(), w.LEARNING_RATE, weight_decay=decay, fused=True)
+        adam = torch.optim.Adam(
+            learner.parameters(), w.LEARNING_RATE, weight_decay=decay, fused=True
+        )
         for _ in range(work.epochs):
             for rows in torch.randperm(work.rows).view(-1, w.BATCH):
                 adam.zero_grad()

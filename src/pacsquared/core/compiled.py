@@ -1,7 +1,7 @@
 """The compiled part of training: many steps in one call, with no Python between them."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import jax
@@ -14,6 +14,7 @@ from pacsquared.core.adam import scale_by_adam
 from pacsquared.core.batches import Chunk
 from pacsquared.core.devices import replicate, split_rows
 from pacsquared.core.learner import Learner, State, Terms
+from pacsquared.core.lengthwise import lengthwise
 from pacsquared.core.model import Model
 from pacsquared.core.posteriors import Posterior
 from pacsquared.core.training import Training
@@ -87,6 +88,8 @@ def run_chunk(
 ) -> tuple[State, Terms, jax.Array]:
     """Take ``count`` steps. Return the state, the mean terms, and whether all is finite."""
     key = noise.fold(key, 1)
+    model, turn = lengthwise(job.model, job.posterior, state)
+    job = replace(job, model=model)
 
     def step(i: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         state, sums = carry
@@ -100,7 +103,7 @@ def run_chunk(
         state, terms = learner.step(state, batch, noise.fold(key, start + i), weights)
         return state, sums + jnp.stack([terms.fit, terms.diversity]).astype(sums.dtype)
 
-    state, sums = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2)))
+    state, sums = jax.lax.fori_loop(0, count, step, (turn(state), jnp.zeros(2)))
     fit, diversity = sums / count
     # Unlike its gradient, the penalty's value takes a pass of its own over the parameters, so it
     # is found once a chunk. It is also not finite if any parameter is not.
@@ -108,5 +111,5 @@ def run_chunk(
     terms = Terms(fit - diversity + penalty, fit, diversity, penalty)
     # A member may rule out a row that the mixture explains: then both terms are +inf.
     sound = jnp.isfinite(penalty) & (jnp.isfinite(terms.loss) | (diversity == jnp.inf))
-    state, terms, sound = replicate((state, terms, sound), job.mesh)
+    state, terms, sound = replicate((turn(state), terms, sound), job.mesh)
     return state, terms, sound

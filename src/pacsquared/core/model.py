@@ -73,7 +73,11 @@ class Model:
 
     def member_log_likelihoods(self, members: Tree, batch: Tree) -> jax.Array:
         """Score a batch under parameters stacked on a first axis, giving ``[members, rows]``."""
-        log_lik = jax.vmap(self.log_likelihood, in_axes=(0, None))(members, batch)
+        if len(jax.tree.leaves(members)[0]) == 1:  # A batch of one would still be transposed.
+            only = jax.tree.map(lambda leaf: leaf[0], members)
+            log_lik = jnp.asarray(self.log_likelihood(only, batch))[None]
+        else:
+            log_lik = jax.vmap(self.log_likelihood, in_axes=(0, None))(members, batch)
         rows = count_rows(batch)
         if log_lik.shape[1:] != (rows,):
             raise InputError(

@@ -121,8 +121,7 @@ def _affine(layers: Tree, h: jax.Array) -> jax.Array:
 
 
 def _draw_weights(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: int) -> jax.Array:
-    white = noise.normal_like(key, mean, draws)
-    return _affine(jax.tree.map(lambda m, s, z: m[None] + s[None] * z, mean, scale, white), h)
+    return _affine(noise.around(key, mean, scale, draws), h)
 
 
 def _draw_outputs(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: int) -> jax.Array:

@@ -53,6 +53,12 @@ def normal_like(key: jax.Array, tree: Tree, count: int) -> Tree:
     return jax.tree.unflatten(structure, draws)
 
 
+def around(key: jax.Array, mean: Tree, scale: Tree, count: int) -> Tree:
+    """``count`` draws of independent normal parameters, stacked on a first axis."""
+    white = normal_like(key, mean, count)
+    return jax.tree.map(lambda m, s, z: m[None] + s[None] * z, mean, scale, white)
+
+
 def _words(key: jax.Array) -> jax.Array:
     return jax.random.key_data(key) if jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else key
 

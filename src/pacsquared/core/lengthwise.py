@@ -1,0 +1,69 @@
+"""A user's model, laid out for the compiled loop.
+
+XLA vectorises along an array's last axis and keeps the layout that it is given, so noise and Adam
+take twice as long on a ``[784, 20]`` matrix as on its transpose. The products take either.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from pacsquared.core import noise
+from pacsquared.core.learner import State
+from pacsquared.core.model import Model, Prior
+from pacsquared.core.posteriors import Ensemble, MeanField, Posterior
+from pacsquared.core.trees import Tree
+
+_SHORT_AXIS = 64
+_FEW_DRAWS = 4
+
+
+def lengthwise(
+    model: Model, posterior: Posterior, state: State
+) -> tuple[Model, Callable[[State], State]]:
+    """Return the model of transposed narrow matrices, and what turns a state there or back.
+
+    Networks lay themselves out, and a correlated Gaussian's factor depends on the order of the
+    parameters, so both are left as they are.
+    """
+    if type(model) is not Model or type(posterior) not in (Ensemble, MeanField):
+        return model, lambda state: state
+    members = jax.eval_shape(posterior.sample, state.posterior, jax.random.key(0))
+    params = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), members)
+    narrow = jax.tree.map(lambda x: x.ndim == 2 and x.shape[1] < min(len(x), _SHORT_AXIS), params)
+
+    def turn(params: Tree) -> Tree:
+        return jax.tree.map(lambda x, turns: x.mT if turns and x.ndim else x, params, narrow)
+
+    def is_params(node: Tree) -> bool:
+        return bool(jax.tree.structure(node) == jax.tree.structure(params))
+
+    def turn_state(state: State) -> State:
+        turned: State = jax.tree.map(
+            lambda node: turn(node) if is_params(node) else node, state, is_leaf=is_params
+        )
+        return turned
+
+    mean, scale = map(turn, model.prior.spread(params))
+    kind = (
+        _Unrolled if isinstance(posterior, MeanField) and posterior.draws <= _FEW_DRAWS else Model
+    )
+    return kind(
+        lambda key: turn(model.init(key)),
+        lambda params, batch: model.log_likelihood(turn(params), batch),
+        Prior(scale, mean),
+    ), turn_state
+
+
+@dataclass(frozen=True)
+class _Unrolled(Model):
+    """Gives each draw its own code, which cores run side by side, and stacks no parameters."""
+
+    def local_log_likelihoods(
+        self, mean: Tree, scale: Tree, batch: Any, key: jax.Array, draws: int
+    ) -> jax.Array:
+        members = (noise.around(noise.fold(key, i), mean, scale, 1) for i in range(draws))
+        return jnp.concatenate([self.member_log_likelihoods(one, batch) for one in members])
