@@ -1,9 +1,13 @@
 import os
+import socket
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
 
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,3 +22,31 @@ def quick_compilation():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def two_hosts(tmp_path):
+    """Start Python twice in tmp_path, with the arguments that ``line(address, host)`` gives.
+
+    The address is a free port on the loopback interface. Each host has virtual ``devices``.
+    """
+    environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+    environment |= {"JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    started = []
+
+    def start(line, devices=1):
+        environment["JAX_NUM_CPU_DEVICES"] = str(devices)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        for host in range(2):
+            command = [sys.executable, *map(str, line(address, host))]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            started.append(subprocess.Popen(command, cwd=tmp_path, env=environment, **pipes))
+        return started[-2:]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()

@@ -17,7 +17,7 @@ from pacsquared.errors import InputError
 from pacsquared.tabular import fitting, metrics
 from pacsquared.tabular.files import read_table
 from pacsquared.tabular.model import TableModel
-from pacsquared.tabular.settings import Roles, Settings
+from pacsquared.tabular.settings import Execution, Roles, Settings
 
 TINY = ["--steps", 60, "--objective", "pac2t", "--hidden", 8, "--members", 2]
 
@@ -83,7 +83,7 @@ def test_every_flag_reaches_the_fit(cli, training, tmp_path):
     flags = """--target Y,z --task regression --weight w --exposure e --group g --drop a,b --drop c
         --categorical d --keep k --conformal --objective pacm --posterior low-rank --members 3
         --likelihood poisson --hidden 5,6 --steps 7 --learning-rate 0.5 --batch-size 8 --seed 9
-        --time-budget 1.5"""
+        --time-budget 1.5 --checkpoint saved --devices 2"""
     paths = ["--out", tmp_path / "m.p2", "--validation", tmp_path / "held.csv"]
     assert "training started" in cli("fit", "-", *paths, *flags.split(), stdin=data).error
     (table, roles, settings), keywords = training.call_args
@@ -91,6 +91,7 @@ def test_every_flag_reaches_the_fit(cli, training, tmp_path):
         ("y", "z"), "regression", "w", "e", "g", None, ("a,b", "c"), ("d",), ("k",)
     )
     assert settings == Settings("pacm", "low-rank", "poisson", 3, (5, 6), 7, 0.5, 8, 1.5, True, 9)
+    assert keywords["execution"] == Execution(False, "saved", 2)
     assert (len(table), len(keywords["validation"])) == (3, 2)
 
     cli("fit", "-", *paths, "--target", "y", "--time", "d", "--hidden", "none", stdin=data)
@@ -107,6 +108,11 @@ def test_every_flag_reaches_the_fit(cli, training, tmp_path):
         ("--target sex --out -", "give --out a file"),
         ("--target sex --out m.p2 --hidden 8x8", "like 64,64"),
         ("--target sex --out m.p2 --members 0", "members"),
+        ("--target sex --out m.p2 --devices most", 'a number or "all"'),
+        ("--target sex --out m.p2 --devices 0", "at least 1"),
+        ("--target sex --out m.p2 --hosts 2", "give all three"),
+        ("--target sex --out m.p2 --coordinator 127.0.0.1 --hosts 2 --host 0", "ADDRESS:PORT"),
+        ("--target sex --out m.p2 --coordinator 127.0.0.1:1 --hosts 2 --host 2", "from 0 to 1"),
     ],
 )
 def test_slips_are_found_before_training(
@@ -129,7 +135,7 @@ def test_progress_is_for_terminals_unless_quiet(cli, training, train, tmp_path):
         (False, [], False),
     ]:
         cli(*line, *flags, terminal=terminal)
-        assert training.call_args.kwargs["progress"] is shown
+        assert training.call_args.kwargs["execution"].progress is shown
 
 
 def test_an_interrupted_fit_is_saved_but_replaces_nothing(cli, training, mass, train, tmp_path):

@@ -1,13 +1,11 @@
 """Two processes on the loopback interface, with two virtual devices each."""
 
 import json
-import os
-import socket
-import subprocess
 import sys
 
 import jax
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import pacsquared as p2
@@ -22,21 +20,11 @@ def fit(**training):
     return {"steps": int(fitted.history.step[-1]), "members": np.asarray(fitted.members).tolist()}
 
 
-def test_two_hosts_match_one_device_stop_together_and_one_saves(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
-    hosts = [
-        subprocess.Popen([sys.executable, __file__, address, host], cwd=tmp_path, env=environment)
-        for host in "01"
-    ]
-    try:
-        expected = fit()
-        assert [host.wait(timeout=200) for host in hosts] == [0, 0]
-    finally:
-        for host in hosts:
-            host.kill()
+def test_two_hosts_match_one_device_stop_together_and_one_saves(two_hosts, tmp_path):
+    hosts = two_hosts(lambda address, host: [__file__, address, host], devices=2)
+    expected = fit()
+    errors = [host.communicate(timeout=200)[1] for host in hosts]
+    assert [host.returncode for host in hosts] == [0, 0], errors
     for host in "01":
         found = json.loads((tmp_path / f"{host}.json").read_text())
         assert found["devices"] == 4
@@ -49,7 +37,6 @@ if __name__ == "__main__":
     from pathlib import Path
 
     address, host = sys.argv[1:]
-    jax.config.update("jax_num_cpu_devices", 2)
     jax.distributed.initialize(
         address,
         2,
@@ -58,4 +45,8 @@ if __name__ == "__main__":
         cluster_detection_method="deactivate",
     )
     result = fit(devices=jax.devices(), checkpoint=f"{host}.checkpoint")
+    with pytest.raises(p2.InputError, match="different checkpoints"):
+        fit(devices=jax.devices(), checkpoint=f"{host}.checkpoint")
+    with pytest.raises(p2.InputError, match="different work"):
+        fit(devices=jax.devices(), weight_decay=int(host))
     Path(f"{host}.json").write_text(json.dumps(result | {"devices": jax.device_count()}))

@@ -67,6 +67,17 @@ def test_a_finished_checkpoint_trains_no_more_and_serves_no_other_fit(tmp_path, 
             fit(checkpoint=path, **change)
 
 
+def test_a_folder_of_checkpoints_tells_fits_apart_by_one_row_or_the_activation(tmp_path):
+    training = p2.Training(steps=2, checkpoint=tmp_path)
+    x = np.tile(DATA, 10)[:, None]
+    edited = x.copy()
+    edited[4321] += 1
+    for activation, features in [("relu", x), ("relu", x), ("relu", edited), ("tanh", x)]:
+        model = p2.NetworkModel(p2.MLP(1, (2,), activation), p2.Normal(1.0))
+        p2.fit(model, (features, x), posterior=p2.Point(), training=training)
+    assert len(list(tmp_path.iterdir())) == 3
+
+
 def test_ctrl_c_keeps_the_best_model_so_far():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

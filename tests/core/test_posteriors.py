@@ -69,6 +69,22 @@ def test_drawing_activations_gives_a_row_the_same_distribution_as_drawing_weight
     assert abs(np.corrcoef(local.T)[0, 1]) < 0.035 < abs(np.corrcoef(by_weights.T)[0, 1])
 
 
+def test_a_layer_with_fewer_inputs_than_rows_draws_weights_that_rows_share():
+    model = p2.NetworkModel(p2.MLP(4, (2,), "tanh"), p2.Normal(1.0))
+    posterior = p2.MeanField(draws=20_000, initial_scale=0.3)
+    batch = np.ones((3, 4)), np.full(3, 3.0)
+
+    @jax.jit
+    def both(key):
+        state = posterior.init(model, key)
+        by_weights = model.member_log_likelihoods(posterior.sample(state, key), batch)
+        return by_weights, posterior.log_likelihoods(state, model, batch, key)
+
+    by_weights, mixed = jax.device_get(both(KEY))
+    assert np.all(stats.ks_2samp(by_weights, mixed).pvalue > 1e-4)
+    assert 0.1 < np.corrcoef(mixed.T)[0, 1] < 0.95  # The first layer's noise is each row's own.
+
+
 def test_training_noise_is_normal_and_uncorrelated():
     draw = jax.jit(jax.vmap(lambda i: noise.normal(noise.fold(KEY, i), (1024,), jnp.float32)))
     z = np.asarray(draw(np.arange(512)), float)

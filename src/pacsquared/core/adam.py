@@ -22,7 +22,7 @@ def scale_by_adam() -> optax.GradientTransformation:
         gain, floor = root / (1 - _FIRST**count), _EPSILON * root
 
         def leaf(mean: jax.Array, square: jax.Array) -> jax.Array:
-            return (gain * mean / (jnp.sqrt(square) + floor)).astype(mean.dtype)
+            return jnp.asarray(gain * mean / (jnp.sqrt(square) + floor), mean.dtype)
 
         return jax.tree.map(leaf, mean, square), optax.ScaleByAdamState(count, mean, square)
 

@@ -125,10 +125,8 @@ class ArraySource:
         return Chunk(pool, _in_order(index.shape), weights)
 
     def fingerprint(self) -> str:
-        """A digest of up to 4,096 evenly spread rows, by which a checkpoint knows its data."""
-        rows = self._active[:: max(1, self.rows // 4096)]
-        weights = None if self._weights is None else self._weights[rows]
-        return _digest((take_rows(self._data, rows), weights, self.rows, self.total_weight))
+        """A digest by which a checkpoint, or another host, knows the data."""
+        return _digest((self._data, self._active, self._weights, np.array([self.total_weight])))
 
     def _rows(self, start: int, count: int) -> NDArray[Any]:
         """A stretch of the endless sequence of shuffled epochs."""
@@ -210,5 +208,7 @@ def _in_order(shape: tuple[int, ...]) -> NDArray[np.int32]:
 def _digest(tree: Tree) -> str:
     digest = hashlib.sha256()
     for leaf in jax.tree.leaves(tree):
-        digest.update(np.ascontiguousarray(leaf).tobytes())
+        array = np.asarray(leaf)
+        for part in np.array_split(array, 1 + array.nbytes // _POOL_BYTES):
+            digest.update(part.tobytes())
     return digest.hexdigest()

@@ -1,33 +1,62 @@
 """Saving an unfinished fit, and taking it up again."""
 
+import hashlib
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import jax
 import numpy as np
 
+from pacsquared.core.compiled import Job
 from pacsquared.core.history import Progress
 from pacsquared.core.learner import State
+from pacsquared.core.training import Training
 from pacsquared.errors import InputError
-from pacsquared.storage import read_model, write_model
+from pacsquared.storage import check_writable, read_model, write_model
 
 
-def save_checkpoint(path: Path, identity: str, progress: Progress) -> None:
-    leaves = jax.tree.leaves((progress.state, progress.kept))
-    arrays = {str(i): np.asarray(leaf) for i, leaf in enumerate(leaves)}
-    arrays["checks"] = np.reshape(progress.checks, (-1, 5))
-    header = {"kind": "checkpoint", "fit": identity, "kept": len(progress.kept)}
-    write_model(path, header, arrays)
+def identify(job: Job, training: Training, key: np.ndarray, start: State, data: object) -> str:
+    """A digest of what decides a fit's result, as far as it can be seen."""
+    training = replace(training, checkpoint=None, devices=None, time_budget=None)
+    structure = jax.tree.structure((replace(job, mesh=None), start))
+    shapes = [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(start)]
+    # A function is known by its name. Its address differs from one process to the next.
+    settings = re.sub(r" at 0x\w+", "", ascii((training, structure, shapes, data)))
+    digest = hashlib.sha256(settings.encode())
+    for leaf in jax.tree.leaves((job, key)):
+        digest.update(np.asarray(leaf).tobytes())
+    return digest.hexdigest()
 
 
-def load_checkpoint(path: Path, identity: str, like: State) -> Progress:
-    """Read a checkpoint, refusing one that another fit wrote."""
-    header, arrays = read_model(path)
-    if header.get("kind") != "checkpoint" or header.get("fit") != identity:
-        raise InputError(
-            f"{path} is not a checkpoint of this fit: the model, data, key or settings differ; "
-            "name another file, or delete it to start again"
-        )
-    checks = arrays.pop("checks")
-    structure = jax.tree.structure((like, [like.posterior] * header["kept"]))
-    state, kept = jax.tree.unflatten(structure, [arrays[str(i)] for i in range(len(arrays))])
-    return Progress(state, int(checks[-1, 0]), checks.tolist(), kept)
+class Checkpoint:
+    """The file of one fit: ``path`` itself, or if that is a folder, one in it."""
+
+    def __init__(self, path: Path, identity: str) -> None:
+        self._path = path / f"{identity[:16]}.checkpoint" if path.is_dir() else path
+        self._identity = identity
+
+    def check_writable(self) -> None:
+        check_writable(self._path)
+
+    def save(self, progress: Progress) -> None:
+        leaves = jax.tree.leaves((progress.state, progress.kept))
+        arrays = {str(i): np.asarray(leaf) for i, leaf in enumerate(leaves)}
+        arrays["checks"] = np.reshape(progress.checks, (-1, 5))
+        header = {"kind": "checkpoint", "fit": self._identity, "kept": len(progress.kept)}
+        write_model(self._path, header, arrays)
+
+    def load(self, like: State) -> Progress | None:
+        """Read the file if it exists, refusing one that another fit wrote."""
+        if not self._path.exists():
+            return None
+        header, arrays = read_model(self._path)
+        if header.get("kind") != "checkpoint" or header.get("fit") != self._identity:
+            raise InputError(
+                f"{self._path} is not a checkpoint of this fit: the model, data, key or settings "
+                "differ; name another file, or delete it to start again"
+            )
+        checks = arrays.pop("checks")
+        structure = jax.tree.structure((like, [like.posterior] * header["kept"]))
+        state, kept = jax.tree.unflatten(structure, [arrays[str(i)] for i in range(len(arrays))])
+        return Progress(state, int(checks[-1, 0]), checks.tolist(), kept)

@@ -3,7 +3,9 @@
 Every process holds the same data and parameters; the devices split each batch's rows.
 """
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -12,6 +14,9 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from pacsquared.core.trees import Tree
+from pacsquared.errors import InputError
+
+_UNALIKE = "the hosts were given different work; each needs the same data, settings and seed"
 
 
 class Placement:
@@ -19,7 +24,10 @@ class Placement:
 
     def __init__(self, devices: Sequence[Any] | None) -> None:
         self.mesh = None if devices is None else Mesh(np.array(devices), ("rows",))
-        self.shared = devices is not None and len({d.process_index for d in devices}) > 1
+        hosts = {device.process_index for device in (() if devices is None else devices)}
+        self.shared = len(hosts) > 1
+        if hosts and hosts not in ({jax.process_index()}, set(range(jax.process_count()))):
+            raise InputError("devices must be this host's own, or include some of every host's")
 
     @property
     def leads(self) -> bool:
@@ -43,6 +51,23 @@ class Placement:
         if not self.shared:
             return value
         return int(np.min(multihost_utils.process_allgather(np.int32(value))))
+
+    def require_same(self, description: str, problem: str = _UNALIKE) -> None:
+        """Refuse to go on unless all processes describe their work alike."""
+        digest = zlib.crc32(ascii(description).encode()) >> 1
+        if self.least(digest) != -self.least(-digest):
+            raise InputError(problem)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Fail on all processes if the block fails on one, which the others would wait for."""
+        try:
+            yield
+        except Exception:
+            self.least(False)
+            raise
+        if not self.least(True):
+            raise InputError("another host failed; its own output says why")
 
 
 def split_rows(batch: Tree, mesh: Mesh | None) -> Tree:

@@ -31,15 +31,16 @@ def lengthwise(
     """
     if type(model) is not Model or type(posterior) not in (Ensemble, MeanField):
         return model, lambda state: state
-    members = jax.eval_shape(posterior.sample, state.posterior, jax.random.key(0))
-    params = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), members)
+    members = posterior.sample(state.posterior, jax.random.key(0))  # Only for their shapes.
+    params = jax.tree.map(lambda leaf: leaf[0], members)
+    structure: Any = jax.tree.structure(params)
     narrow = jax.tree.map(lambda x: x.ndim == 2 and x.shape[1] < min(len(x), _SHORT_AXIS), params)
 
     def turn(params: Tree) -> Tree:
         return jax.tree.map(lambda x, turns: x.mT if turns and x.ndim else x, params, narrow)
 
     def is_params(node: Tree) -> bool:
-        return bool(jax.tree.structure(node) == jax.tree.structure(params))
+        return bool(structure == jax.tree.structure(node))
 
     def turn_state(state: State) -> State:
         turned: State = jax.tree.map(

@@ -1,25 +1,25 @@
 """The loop around the compiled chunks: checks, stopping, the time budget and checkpoints."""
 
-import hashlib
 import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from pacsquared.core.batches import MAX_CHUNK, ArraySource, StreamSource
-from pacsquared.core.checkpoint import load_checkpoint, save_checkpoint
+from pacsquared.core.checkpoint import Checkpoint, identify
 from pacsquared.core.compiled import Job, initial_state, run_chunk
 from pacsquared.core.devices import Placement
 from pacsquared.core.history import Progress
 from pacsquared.core.training import Training, count_steps, learning_rates
 from pacsquared.core.trees import Tree
 from pacsquared.errors import DivergenceError
-from pacsquared.storage import check_writable
+
+_UNSHARED = "the hosts see different checkpoints; keep them where every host can read them"
 
 
 @dataclass
@@ -77,35 +77,28 @@ class Loop:
             self.advance(progress.step / pace.total - shown)
             shown = progress.step / pace.total
         self.advance(1 - shown)
+        if not self.placement.least(not self.stop.is_set()):
+            self.stop.set()
         return progress
 
     def _start(self) -> tuple[Progress, Callable[[Progress], None]]:
         state = jax.device_get(initial_state(self.job, self.key))
         progress = Progress(state._replace(posterior=self.prepare(state.posterior)))
-        if self.training.checkpoint is None:
+        hosts, path = self.placement, self.training.checkpoint
+        if path is None and not hosts.shared:
             return progress, lambda progress: None
-        path, identity = Path(self.training.checkpoint), self._identity(progress)
-        if self.placement.leads:
-            check_writable(path)
-        if self.placement.least(path.exists()):
-            progress = load_checkpoint(path, identity, progress.state)
-
-        def save(progress: Progress) -> None:
-            if self.placement.leads:
-                save_checkpoint(path, identity, progress)
-
-        return progress, save
-
-    def _identity(self, start: Progress) -> str:
-        """A digest of what decides the result, as far as it can be seen."""
-        training = replace(self.training, checkpoint=None, devices=None, time_budget=None)
-        job, scored = self.job, self.score is not None
-        settings = (training, job.posterior, job.objectives, scored, self.source.fingerprint())
-        shapes = [leaf.shape for leaf in jax.tree.leaves(start.state)]
-        digest = hashlib.sha256(repr((settings, shapes, jax.tree.structure(start.state))).encode())
-        for leaf in jax.tree.leaves((job, self.key)):
-            digest.update(np.asarray(leaf).tobytes())
-        return digest.hexdigest()
+        data = self.source.fingerprint(), self.score is not None
+        identity = identify(self.job, self.training, self.key, progress.state, data)
+        hosts.require_same(f"{identity} {path is None} {self.training.time_budget is None}")
+        if path is None:
+            return progress, lambda progress: None
+        checkpoint = Checkpoint(Path(path), identity)
+        with hosts.together():
+            if hosts.leads:
+                checkpoint.check_writable()
+            saved = checkpoint.load(progress.state)
+        hosts.require_same(str(saved and saved.step), _UNSHARED)
+        return saved or progress, checkpoint.save if hosts.leads else lambda progress: None
 
     def _check(self, progress: Progress, terms: list[float]) -> None:
         posterior = progress.state.posterior

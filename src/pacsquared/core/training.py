@@ -32,7 +32,8 @@ class Training:
         checks: How often, over the whole fit, to record the history and score held-out rows.
         patience: Stop after this many checks without a better held-out score.
         time_budget: Seconds within which to end; the schedule is shortened to fit.
-        checkpoint: A file that is saved at every check, and resumed from if it exists.
+        checkpoint: A file that is saved at every check, and resumed from if it exists; or an
+            existing folder, in which every different fit has its own.
         devices: JAX devices among which to split each batch, such as ``jax.devices()``.
     """
 

@@ -17,7 +17,7 @@ from pacsquared.sklearn._tables import column_name, feature_table, has_names, jo
 from pacsquared.tabular.fitting import fit_table
 from pacsquared.tabular.model import TableModel
 from pacsquared.tabular.saving import load_with_extra, save_model
-from pacsquared.tabular.settings import Roles, Settings, Task
+from pacsquared.tabular.settings import Execution, Roles, Settings, Task
 from pacsquared.tabular.table import Table, as_table
 
 _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep")
@@ -79,7 +79,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             roles,
             settings,
             validation=validation,
-            progress=self.progress,
+            execution=Execution(self.progress, self.checkpoint, self.devices),
         )
         return self._adopt(model, {"columns": list(features.names), "named": named, **labels})
 

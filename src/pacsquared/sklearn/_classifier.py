@@ -1,7 +1,8 @@
 """The estimator for class labels."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, cast
+from pathlib import Path
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,8 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         keep: Sequence[str | int] = (),
         random_state: Any = Settings.seed,
         progress: bool = False,
+        checkpoint: str | Path | None = None,
+        devices: int | Literal["all"] | None = None,
     ) -> None:
         self.objective = objective
         self.posterior = posterior
@@ -65,6 +68,8 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self.keep = keep
         self.random_state = random_state
         self.progress = progress
+        self.checkpoint = checkpoint
+        self.devices = devices
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable label."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, Literal, cast
 
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
@@ -39,6 +40,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         keep: Columns to use although they look like row identifiers.
         random_state: Fixes every random choice.
         progress: Whether to show a progress bar.
+        checkpoint: A folder in which training is saved as it goes. The same fit resumes there.
+        devices: How many of this host's devices split each batch, or "all" for every host's.
 
     Attributes:
         selection_: Which objectives were chosen, and what that gained on held-out rows.
@@ -65,6 +68,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         keep: Sequence[str | int] = (),
         random_state: Any = Settings.seed,
         progress: bool = False,
+        checkpoint: str | Path | None = None,
+        devices: int | Literal["all"] | None = None,
     ) -> None:
         self.objective = objective
         self.posterior = posterior
@@ -82,6 +87,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         self.keep = keep
         self.random_state = random_state
         self.progress = progress
+        self.checkpoint = checkpoint
+        self.devices = devices
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's predictive mean."""

@@ -1,6 +1,5 @@
 """Fitting a table: read its roles, hold rows out, train, blend and calibrate."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +8,14 @@ from pacsquared.core.trees import take_rows
 from pacsquared.predictive.conformal import conformity
 from pacsquared.predictive.families import Floats
 from pacsquared.tabular import targets as read
+from pacsquared.tabular.executor import Executor
 from pacsquared.tabular.fingerprints import row_digests, sketch
 from pacsquared.tabular.model import Layout, TableModel
 from pacsquared.tabular.preparing import check_rows, labelled_rows, lay_out, weighted_rows
 from pacsquared.tabular.recipe import folds
 from pacsquared.tabular.recipe.blend import HeldOut, blend
 from pacsquared.tabular.recipe.runs import train_runs
-from pacsquared.tabular.settings import Roles, Settings
+from pacsquared.tabular.settings import Execution, Roles, Settings
 from pacsquared.tabular.table import Table
 
 _CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5000
@@ -27,7 +27,7 @@ def fit_table(
     settings: Settings,
     *,
     validation: Table | None = None,
-    progress: bool = False,
+    execution: Execution = Execution(),  # noqa: B008
 ) -> TableModel:
     """Fit the default recipe to a table.
 
@@ -35,7 +35,9 @@ def fit_table(
         table: The features and every column that ``roles`` names.
         validation: Held-out rows to use instead of folds, so that all of ``table`` trains.
     """
-    deadline = settings.time_budget and time.monotonic() + 0.9 * settings.time_budget
+    executor = Executor.start(execution, settings.time_budget)
+    shapes = [(each.names, len(each)) for each in (table, validation) if each is not None]
+    executor.placement.require_same(repr((shapes, roles, settings)))
     table, weights = weighted_rows(table, roles.weight)
     check_rows(table)
     task, reason = read.choose_task(table, roles, settings)
@@ -60,14 +62,14 @@ def fit_table(
         single, width = plenty or roles.time is not None, layout.head.background.size
         held = folds.held_out_folds(order, units, single, width)
         fold_weights = [np.where(np.isin(np.arange(len(y)), rows), 0, trains) for rows in held]
-        runs = train_runs(layout.model, data, fold_weights, plenty, settings, deadline, progress)
+        runs = train_runs(layout.model, data, fold_weights, plenty, settings, executor)
         held = held[: min(map(len, runs.values()))]
         rows, inputs = np.concatenate(held), [take_rows(x, fold) for fold in held]
         held_out = HeldOut(inputs, y[rows], None if weights is None else weights[rows])
     else:
         held_out, seen = _own_validation(validation, layout, roles, settings)
         digests.append(seen)
-        runs = train_runs(layout.model, data, [trains], plenty, settings, deadline, progress)
+        runs = train_runs(layout.model, data, [trains], plenty, settings, executor)
 
     committee, selection = blend(layout.model, layout.head, runs, held_out)
     fingerprints = sketch(np.concatenate(digests))

@@ -1,6 +1,8 @@
 """What a user can say about a table fit. The estimators and the command line share it."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, get_args
 
 from pacsquared._checks import check_choice, check_count, check_positive
@@ -85,6 +87,27 @@ class Settings:
         if self.hidden is not None:
             return self.hidden
         return (8,) if self.posterior == "full-rank" else (64, 64)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How a fit is carried out. None of it changes the model, or is saved with it.
+
+    Attributes:
+        progress: Whether to show a progress bar.
+        checkpoint: A folder in which training is saved as it goes, and resumed from.
+        devices: How many of this host's devices split each batch, or "all" for every host's.
+    """
+
+    progress: bool = False
+    checkpoint: str | Path | None = None
+    devices: int | Literal["all"] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.checkpoint, str | os.PathLike | None) or self.checkpoint == "":
+            raise InputError(f"checkpoint must be the path of a folder, not {self.checkpoint!r}")
+        if self.devices not in (None, "all"):
+            check_count('devices, unless "all",', self.devices)
 
 
 @dataclass(frozen=True)

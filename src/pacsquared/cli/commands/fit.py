@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 from pacsquared.cli.dash import PathOrDash
+from pacsquared.cli.hosts import device_count, join
 from pacsquared.cli.interruption import unused_path, watch_for_interruption
 from pacsquared.cli.lists import column_names, widths
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
 from pacsquared.errors import InputError
 from pacsquared.tabular.settings import (
+    Execution,
     LikelihoodName,
     ObjectiveName,
     PosteriorName,
@@ -28,6 +30,7 @@ _COLUMNS = Parameter(group=Group("Columns", sort_key=1))
 _HELD_OUT = Parameter(group=Group("Held-out rows", sort_key=2))
 _MODEL = Parameter(group=Group("Model", sort_key=3))
 _TRAINING = Parameter(group=Group("Training", sort_key=4))
+_LONG = Parameter(group=Group("Long fits", sort_key=5))
 
 
 def fit(
@@ -58,6 +61,11 @@ def fit(
     batch_size: Annotated[int | None, _TRAINING] = Settings.batch_size,
     time_budget: Annotated[float | None, _TRAINING] = Settings.time_budget,
     seed: Annotated[int, _TRAINING] = Settings.seed,
+    checkpoint: Annotated[str | None, _LONG] = None,
+    devices: Annotated[str | None, _LONG] = None,
+    coordinator: Annotated[str | None, _LONG] = None,
+    hosts: Annotated[int | None, _LONG] = None,
+    host: Annotated[int | None, _LONG] = None,
     reading: Reading = DETECT,
 ) -> None:
     """Learn to predict a column of a table from the others.
@@ -115,6 +123,16 @@ def fit(
         Seconds within which training should end.
     seed
         Fixes every random choice.
+    checkpoint
+        A folder in which training is saved as it goes. The same command resumes from it.
+    devices
+        How many devices split each batch, or "all".
+    coordinator
+        ADDRESS:PORT of host 0, to train on all the devices of several hosts.
+    hosts
+        How many hosts run this command.
+    host
+        This host's number, from 0. Only host 0 saves the model.
     """
     from pacsquared.storage import check_writable
 
@@ -134,32 +152,34 @@ def fit(
     )
     if out in ("-", "/dev/stdout"):
         raise InputError("standard output is for the summary: give --out a file, such as model.p2")
-    check_writable(out, inputs=[data] if validation is None else [data, validation])
-
-    table = reading.table(data)
-    held_out = None if validation is None else reading.table(validation)
-    roles = Roles(
-        targets=column_names(table, target),
-        task=task,
-        weight=None if weight is None else table.find(weight),
-        exposure=None if exposure is None else table.find(exposure),
-        group=None if group is None else table.find(group),
-        time=None if time is None else table.find(time),
-        drop=column_names(table, drop or ()),
-        categorical=column_names(table, categorical or ()),
-        keep=column_names(table, keep or ()),
-    )
+    progress = not quiet and sys.stderr.isatty()
+    execution = Execution(progress, checkpoint, device_count(devices, coordinator))
+    with join(coordinator, hosts, host):
+        if not host:
+            check_writable(out, inputs=[data] if validation is None else [data, validation])
+        table = reading.table(data)
+        held_out = None if validation is None else reading.table(validation)
+        roles = Roles(
+            targets=column_names(table, target),
+            task=task,
+            weight=None if weight is None else table.find(weight),
+            exposure=None if exposure is None else table.find(exposure),
+            group=None if group is None else table.find(group),
+            time=None if time is None else table.find(time),
+            drop=column_names(table, drop or ()),
+            categorical=column_names(table, categorical or ()),
+            keep=column_names(table, keep or ()),
+        )
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
     from pacsquared.tabular.fitting import fit_table
 
-    progress = not quiet and sys.stderr.isatty()
     with watch_for_interruption() as interrupted:
-        model = fit_table(table, roles, settings, validation=held_out, progress=progress)
-    if interrupted.is_set():
-        out = unused_path(out)
-    model.save(out)
-    (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
+        model = fit_table(table, roles, settings, validation=held_out, execution=execution)
+    if not host:
+        out = unused_path(out) if interrupted.is_set() else out
+        model.save(out)
+        (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
     if interrupted.is_set():
         raise KeyboardInterrupt
 

@@ -1,6 +1,5 @@
 """Training one group of members for every fold and variant."""
 
-import os
 import threading
 import time
 import warnings
@@ -15,7 +14,6 @@ from pacsquared.core import posteriors
 from pacsquared.core.batches import ArraySource, resident
 from pacsquared.core.compiled import Job
 from pacsquared.core.console import progress_bar, stop_on_interrupt
-from pacsquared.core.devices import Placement
 from pacsquared.core.fitted import Fitted
 from pacsquared.core.history import History
 from pacsquared.core.loop import Loop
@@ -24,6 +22,7 @@ from pacsquared.core.supervised import NetworkModel
 from pacsquared.core.training import Training
 from pacsquared.core.trees import Tree
 from pacsquared.predictive.families import Floats
+from pacsquared.tabular.executor import Executor
 from pacsquared.tabular.recipe.folds import PLENTY_OF_ROWS
 from pacsquared.tabular.recipe.variants import Variant, choose_variants
 from pacsquared.tabular.settings import Settings
@@ -49,23 +48,22 @@ def train_runs(
     fold_weights: Sequence[Floats],
     plenty: bool,
     settings: Settings,
-    deadline: float | None,
-    progress: bool,
+    executor: Executor,
 ) -> dict[Variant, list[Run]]:
     """Return each variant's run on each fold. A fold's held-out rows have weight 0.
 
     After Ctrl-C only the first folds are returned: those that finished, or else the first.
 
-    All runs share one compilation. Their steps are too small to split between cores, so whole
-    runs go to threads instead; each has its own seed, so their order changes nothing.
+    All runs share one compilation. Each has its own seed, so their order changes nothing.
     """
     rows = len(fold_weights[0]) if plenty else min(len(fold_weights[0]), PLENTY_OF_ROWS)
     variants, training = choose_variants(settings, plenty), _training(settings, rows)
     objectives = tuple(dict.fromkeys(variant.objective for variant in variants))
-    placement = Placement(None)
+    placement, deadline = executor.placement, executor.deadline
+    training = replace(training, checkpoint=executor.folder)
     pool = resident(data, placement.place)
     tasks = [(fold, variant) for fold in range(len(fold_weights)) for variant in variants]
-    workers = min(len(tasks), _cores())
+    workers = min(len(tasks), executor.threads)
 
     def loop(task: int, training: Training) -> Loop:
         fold, variant = tasks[task]
@@ -104,10 +102,10 @@ def train_runs(
         return Run(members, result.history(), interrupted=stop.is_set())
 
     if deadline is not None:  # Compile first, or the first runs would spend their time on it.
-        loop(0, replace(training, steps=1)).run()
+        loop(0, replace(training, steps=1, checkpoint=None)).run()
     with (
         stop_on_interrupt() as stop,
-        progress_bar(progress, len(tasks)) as advance,
+        progress_bar(executor.progress, len(tasks)) as advance,
         ThreadPoolExecutor(workers) as threads,
     ):
         futures = [threads.submit(train, task, stop, advance) for task in range(len(tasks))]
@@ -146,9 +144,3 @@ def _posterior(settings: Settings) -> posteriors.Posterior:
         "low-rank": posteriors.LowRank(draws=settings.members, initial_scale=0.01),
         "full-rank": posteriors.FullRank(draws=settings.members, initial_scale=0.01),
     }[settings.posterior]
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
