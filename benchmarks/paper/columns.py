@@ -12,6 +12,7 @@ class Column:
 
     Attributes:
         baseline: The first-order column with the same kind of posterior.
+        local: Whether a Gaussian may draw activations, instead of weights as in the paper.
     """
 
     title: str
@@ -20,16 +21,22 @@ class Column:
     members: int = 0
     draws: int = 0
     learned_noise: bool = False
+    local: bool = False
 
     def applies(self, task: str) -> bool:
-        # On images the paper's MAP has ReLU units and its single network tanh; toys have only tanh.
-        return self is not COLUMNS["one-net"] if task in TOYS else not self.learned_noise
+        if task not in TOYS:
+            return not self.learned_noise
+        # On toys these would repeat VI and MAP: all rows share a draw, and all units are tanh.
+        return not self.local and self is not COLUMNS["one-net"]
 
     def score(self, task: Task, seed: int) -> float:
         """Fit, and return the test log loss in nats a row."""
         variational = bool(self.draws) or self is COLUMNS["map"]
+        model: p2.Model = task.model(variational=variational, learned_noise=self.learned_noise)
+        if self.draws and not self.local:
+            model = p2.Model(model.init, model.log_likelihood)
         fitted = p2.fit(
-            task.model(variational=variational, learned_noise=self.learned_noise),
+            model,
             task.train,
             posterior=task.gaussian(self.draws) if self.draws else p2.Ensemble(self.members),
             objective=self.objective,
@@ -57,12 +64,13 @@ def _ensembles(size: int, stand_in: float) -> dict[str, Column]:
 # The paper's unbiased estimate of the variance from two draws is strength 2 here.
 COLUMNS = {
     "map": Column("MAP", p2.FirstOrder(), "map", members=1),
-    "vi": Column("VI", p2.FirstOrder(), "vi", draws=2),
+    "vi": Column("VI", p2.FirstOrder(), "vi", draws=1),
+    "vi-local": Column("VI, drawing activations", p2.FirstOrder(), "vi", draws=2, local=True),
     "pac2-v": Column("PAC² variational", p2.SecondOrder(tight=False, strength=2), "vi", draws=2),
     "pac2t-v": Column("PAC²_T variational", p2.SecondOrder(strength=2), "vi", draws=2),
     "pacm-v": Column("PAC^m variational, 8 draws", p2.Mixture(), "vi", draws=8),
     "one-net": Column("one tanh network", p2.FirstOrder(), "one-net", members=1),
     **_ensembles(2, 2.5),
     **_ensembles(3, 4),
-    "noise": Column("VI with a learned noise scale", p2.FirstOrder(), "vi", 0, 2, True),
+    "noise": Column("VI with a learned noise scale", p2.FirstOrder(), "vi", 0, 1, True),
 }
