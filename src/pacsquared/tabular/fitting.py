@@ -53,6 +53,7 @@ def fit_table(
     layout, values = lay_out(table, roles, settings, targets, y, weights, calibration)
     x = layout.inputs(table, values)
     digests = [row_digests(values, y)]
+    del values  # As large as all the inputs, and not needed while training.
 
     trains = np.ones(len(y)) if weights is None else weights.copy()
     trains[calibration] = 0

@@ -32,7 +32,10 @@ def choose_task(table: Table, roles: Roles, settings: Settings) -> tuple[Task, s
         raise InputError(
             f"{table.source}: the target {name} holds dates; predict a number of days instead"
         )
-    values = infer_column(table, column.name, "category").levels
+    # Listing a long column's values is slow, and its first rows mostly show that they are many.
+    values = infer_column(table.take(slice(1000)), column.name, "category").levels
+    if len(values) <= _MOST_NUMBERED_CLASSES:
+        values = infer_column(table, column.name, "category").levels
     if 2 <= len(values) <= min(_MOST_NUMBERED_CLASSES, len(table) / 3) and (
         len(values) == 2 or all(value.lstrip("-").removesuffix(".0").isdigit() for value in values)
     ):

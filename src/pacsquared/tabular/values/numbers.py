@@ -101,7 +101,8 @@ def _read_bare(cells: Cells) -> Numbers | None:
         return None
     values = np.full(len(cells), np.nan)
     try:
-        values[filled] = list(map(float, joined.replace(",", ".").split("\n")))
+        pointed = joined.replace(",", ".").split("\n") if marks == "," else texts
+        values[filled] = np.fromiter(map(float, pointed), float, len(texts))
     except ValueError:
         return None
     readings = {".": values, ",": values}
