@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pacsquared import InputError
 from pacsquared.core import loop
 from pacsquared.sklearn import PAC2Regressor
+from pacsquared.tabular.recipe.network import TableNetwork
 
 X = np.random.default_rng(0).normal(size=(101, 2))
 Y = np.sin(X[:, 0]) + 0.3 * np.random.default_rng(1).normal(size=101)
@@ -41,6 +42,19 @@ def test_a_crashed_fit_resumes_to_the_same_result(plain, tmp_path):
         assert_array_equal(log_probs(checkpoint=folder), plain)
     assert len(counted.mock_calls) == CHUNKS - 17
     assert not np.allclose(log_probs(checkpoint=folder, random_state=1), plain)
+
+
+def test_other_folds_objectives_and_numbers_of_rows_compile_nothing():
+    def fit_and_predict(rows, new_rows, seed):
+        regressor = PAC2Regressor(hidden=(3,), members=2, steps=1, random_state=seed)
+        regressor.fit(X[:rows], Y[:rows]).predict(np.resize(X, (new_rows, 2)))
+
+    apply = TableNetwork.apply
+    with mock.patch.object(TableNetwork, "apply", autospec=True, side_effect=apply) as traced:
+        fit_and_predict(101, 1, 0)
+        assert traced.call_count == 2  # Once for all 15 runs, and once to predict.
+        fit_and_predict(77, 700, 1)
+        assert traced.call_count == 2
 
 
 def test_two_devices_match_one_although_the_rows_do_not_divide(plain):
