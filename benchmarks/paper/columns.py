@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import pacsquared as p2
-from benchmarks.paper.tasks import TOYS, Task
+from benchmarks.paper.tasks import TOYS, WELL_SPECIFIED, Task
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class Column:
     Attributes:
         baseline: The first-order column with the same kind of posterior.
         local: Whether a Gaussian may draw activations, instead of weights as in the paper.
+        warm: Whether to start from the baseline's fit.
     """
 
     title: str
@@ -22,8 +23,11 @@ class Column:
     draws: int = 0
     learned_noise: bool = False
     local: bool = False
+    warm: bool = False
 
     def applies(self, task: str) -> bool:
+        if self.warm:
+            return task in WELL_SPECIFIED
         if task not in TOYS:
             return not self.learned_noise
         # On toys these would repeat VI and MAP: all rows share a draw, and all units are tanh.
@@ -31,19 +35,22 @@ class Column:
 
     def score(self, task: Task, seed: int) -> float:
         """Fit, and return the test log loss in nats a row."""
+        return float(-replace(self.fit(task, seed), draws=task.draws).log_prob(task.test).mean())
+
+    def fit(self, task: Task, seed: int) -> p2.Fitted:
         variational = bool(self.draws) or self is COLUMNS["map"]
         model: p2.Model = task.model(variational=variational, learned_noise=self.learned_noise)
         if self.draws and not self.local:
             model = p2.Model(model.init, model.log_likelihood)
-        fitted = p2.fit(
+        return p2.fit(
             model,
             task.train,
             posterior=task.gaussian(self.draws) if self.draws else p2.Ensemble(self.members),
             objective=self.objective,
             training=task.training,
             key=seed,
+            start=COLUMNS[self.baseline].fit(task, seed) if self.warm else None,
         )
-        return float(-replace(fitted, draws=task.draws).log_prob(task.test).mean())
 
 
 def _ensembles(size: int, stand_in: float) -> dict[str, Column]:
@@ -73,4 +80,9 @@ COLUMNS = {
     **_ensembles(2, 2.5),
     **_ensembles(3, 4),
     "noise": Column("VI with a learned noise scale", p2.FirstOrder(), "vi", 0, 1, True),
+}
+COLUMNS |= {
+    f"{name}-warm": replace(column, title=f"{column.title}, from first order", warm=True)
+    for name, column in COLUMNS.items()
+    if name in ("pac2t-v", "pacm-v", "pacm-e2", "pacm-e3")
 }

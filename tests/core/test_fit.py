@@ -109,6 +109,17 @@ def test_a_time_budget_ends_a_long_fit():
     assert 0 < steps[-1] < 10**9
 
 
+def test_a_fit_can_start_from_another(tmp_path):
+    first, still = fit(), replace(SHORT, learning_rate=1e-9, checkpoint=tmp_path)
+    assert_allclose(fit(training=still, start=first, key=5).members, first.members, atol=1e-5)
+    moved = replace(first, state=first.state + 1)
+    assert_allclose(fit(training=still, start=moved, key=5).members, moved.members, atol=1e-5)
+    with pytest.raises(p2.InputError, match="number of particles"):
+        fit(start=replace(first, state=first.state[:1]))
+    with pytest.raises(p2.InputError, match="an earlier fit"):
+        fit(start=first.state)
+
+
 def test_other_numbers_and_nearby_sizes_compile_nothing():
     traces = []
 

@@ -12,19 +12,24 @@ from pacsquared.core.compiled import Job
 from pacsquared.core.history import Progress
 from pacsquared.core.learner import State
 from pacsquared.core.training import Training
+from pacsquared.core.trees import Tree
 from pacsquared.errors import InputError
 from pacsquared.storage import check_writable, read_model, write_model
 
 
-def identify(job: Job, training: Training, key: np.ndarray, start: State, data: object) -> str:
-    """A digest of what decides a fit's result, as far as it can be seen."""
+def identify(job: Job, training: Training, origin: Tree, state: State, data: object) -> str:
+    """A digest of what decides a fit's result, as far as it can be seen.
+
+    The values in ``origin`` count, but only the shapes in ``state``: random starting values
+    are rounded differently by different processors.
+    """
     training = replace(training, checkpoint=None, devices=None, time_budget=None)
-    structure = jax.tree.structure((replace(job, mesh=None), start))
-    shapes = [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(start)]
+    structure = jax.tree.structure((replace(job, mesh=None), state))
+    shapes = [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(state)]
     # A function is known by its name. Its address differs from one process to the next.
     settings = re.sub(r" at 0x\w+", "", ascii((training, structure, shapes, data)))
     digest = hashlib.sha256(settings.encode())
-    for leaf in jax.tree.leaves((job, key)):
+    for leaf in jax.tree.leaves((job, origin)):
         digest.update(np.asarray(leaf).tobytes())
     return digest.hexdigest()
 

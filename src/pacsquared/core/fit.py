@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pacsquared.core import noise
 from pacsquared.core.batches import ArraySource, Stream, StreamSource, row_weights
-from pacsquared.core.compiled import Job
+from pacsquared.core.compiled import Job, initial_state
 from pacsquared.core.console import progress_bar, stop_on_interrupt
 from pacsquared.core.devices import Placement
 from pacsquared.core.fitted import Fitted
@@ -30,6 +30,7 @@ def fit(
     objective: Objective = SecondOrder(),  # noqa: B008
     training: Training = Training(),  # noqa: B008
     key: jax.Array | int = 0,
+    start: Fitted | None = None,
     weights: ArrayLike | None = None,
     validation: Tree = None,
     validation_weights: ArrayLike | None = None,
@@ -47,6 +48,7 @@ def fit(
         objective: The loss of a row.
         training: How long and how fast to train.
         key: A seed or a JAX key. The same key gives the same fit.
+        start: An earlier fit, of the same shapes, whose posterior training starts from.
         weights: How many rows each row counts as.
         validation: Held-out data. With it, the result is the state that had the least
             mixture log loss there, rather than the last.
@@ -73,11 +75,29 @@ def fit(
     job = Job.of(model, posterior, objective, training, source.total_weight, placement.mesh)
     marks = (np.arange(1, training.checks + 1) / training.checks).tolist()
     loop = Loop(job, source, training, placement, words, marks)
+    if start is not None:
+        loop.start = _starting_state(start, job, words)
     if validation is not None:
         loop.score = _held_out_loss(job, words, validation, validation_weights)
     with stop_on_interrupt() as loop.stop, progress_bar(progress) as loop.advance:
         result = loop.run()
     return Fitted(model, posterior, jax.device_put(result.kept[0]), result.history(), key=words)
+
+
+def _starting_state(start: Fitted, job: Job, key: np.ndarray) -> Tree:
+    def form(state: Tree) -> tuple[object, list[object]]:
+        leaves, structure = jax.tree.flatten(state)
+        return structure, [(leaf.shape, leaf.dtype) for leaf in leaves]
+
+    if not isinstance(start, Fitted):
+        raise InputError(f"start must be the result of an earlier fit, not {type(start).__name__}")
+    state = jax.tree.map(np.asarray, start.state)
+    if form(state) != form(initial_state(job, key).posterior):
+        raise InputError(
+            f"{start} cannot start a fit of {job.posterior}: "
+            "the family, the number of particles and the parameters' shapes must be the same"
+        )
+    return state
 
 
 def _source(

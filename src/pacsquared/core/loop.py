@@ -32,7 +32,8 @@ class Loop:
         keep_all: Whether to keep the state at every check, or only the best.
         advance: Told of each share of the run as it is done.
         stop: Set from elsewhere to end the run after its current chunk.
-        prepare: Alters the posterior state that the run starts from.
+        start: The posterior state to start from, instead of a random one.
+        prepare: Alters the state that the run starts from.
     """
 
     job: Job
@@ -45,12 +46,13 @@ class Loop:
     keep_all: bool = False
     advance: Callable[[float], None] = lambda share: None
     stop: threading.Event = field(default_factory=threading.Event)
+    start: Tree = None
     prepare: Callable[[Tree], Tree] = lambda state: state
 
     def run(self) -> Progress:
         """Train to the end, or until stopped. The result's arrays are on the host."""
         pace = _Pace(count_steps(self.training, self.source.rows), self.training.time_budget)
-        progress, save = self._start()
+        progress, save = self._begin()
         state = self.placement.place(progress.state)
         shown, sums, since = 0.0, np.zeros(2), 0
         while progress.step < pace.total and not self._out_of_patience(progress):
@@ -81,14 +83,15 @@ class Loop:
             self.stop.set()
         return progress
 
-    def _start(self) -> tuple[Progress, Callable[[Progress], None]]:
+    def _begin(self) -> tuple[Progress, Callable[[Progress], None]]:
         state = jax.device_get(initial_state(self.job, self.key))
-        progress = Progress(state._replace(posterior=self.prepare(state.posterior)))
+        posterior = self.prepare(state.posterior if self.start is None else self.start)
+        progress = Progress(state._replace(posterior=posterior))
         hosts, path = self.placement, self.training.checkpoint
         if path is None and not hosts.shared:
             return progress, lambda progress: None
         data = self.source.fingerprint(), self.score is not None
-        identity = identify(self.job, self.training, self.key, progress.state, data)
+        identity = identify(self.job, self.training, (self.key, self.start), progress.state, data)
         hosts.require_same(f"{identity} {path is None} {self.training.time_budget is None}")
         if path is None:
             return progress, lambda progress: None
