@@ -37,6 +37,7 @@ def race(contenders: dict[str, workload.Contender], steps: int, rounds: int) -> 
     runs = []
     for seed in range(rounds + 1):
         for name, train in contenders.items():
+            time.sleep(0.2)  # The last contender's threads spin for a while.
             start = time.perf_counter()
             score = train(seed)
             each = (time.perf_counter() - start) / steps * 1e6

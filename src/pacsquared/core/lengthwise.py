@@ -48,15 +48,17 @@ def lengthwise(
         )
         return turned
 
-    mean, scale = map(turn, model.prior.spread(params))
-    kind = (
-        _Unrolled if isinstance(posterior, MeanField) and posterior.draws <= _FEW_DRAWS else Model
-    )
-    return kind(
+    prior = model.prior
+    if any(jnp.ndim(leaf) for leaf in jax.tree.leaves(prior)):
+        mean, scale = map(turn, prior.spread(params))
+        prior = Prior(scale, mean)
+    few = isinstance(posterior, MeanField) and posterior.draws <= _FEW_DRAWS
+    turned = (_Unrolled if few else Model)(
         lambda key: turn(model.init(key)),
         lambda params, batch: model.log_likelihood(turn(params), batch),
-        Prior(scale, mean),
-    ), turn_state
+        prior,
+    )
+    return turned, turn_state
 
 
 @dataclass(frozen=True)
