@@ -117,7 +117,17 @@ def _affine(layers: Tree, h: jax.Array) -> jax.Array:
     if h.ndim == 3:
         return jnp.asarray(weight @ h + bias)
     # Members that read the same inputs are one tall matrix, and need one product.
-    return jnp.asarray((weight.reshape(-1, len(h)) @ h).reshape(*weight.shape[:2], -1) + bias)
+    product = _product(weight.reshape(-1, len(h)), h.T)
+    return jnp.asarray(product.reshape(*weight.shape[:2], -1) + bias)
+
+
+def _product(weight: jax.Array, rows: jax.Array) -> jax.Array:
+    """``[outputs, inputs]`` times ``[..., rows, inputs]``, as ``[..., outputs, rows]``."""
+    if len(weight) >= rows.shape[-1]:
+        return jnp.einsum("oi,...ri->...or", weight, rows)
+    # This way round XLA rearranges the outputs and not the wider inputs, and shares the rows
+    # between cores. Without the barrier it would turn the product back.
+    return jnp.matrix_transpose(jax.lax.optimization_barrier(rows @ weight.T))
 
 
 def _draw_weights(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: int) -> jax.Array:
@@ -126,7 +136,7 @@ def _draw_weights(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: 
 
 def _draw_outputs(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: int) -> jax.Array:
     def moment(layer: Tree, h: jax.Array) -> jax.Array:
-        product = jnp.einsum("oi,...ri->...or", layer["weight"], h)
+        product = _product(layer["weight"], h)
         return jnp.asarray(product.reshape(-1, *product.shape[-2:]) + layer["bias"][None, :, None])
 
     # Squaring the rows as the data lie spares a transposed copy of them.
