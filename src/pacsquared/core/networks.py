@@ -127,7 +127,8 @@ def _product(weight: jax.Array, rows: jax.Array) -> jax.Array:
         return jnp.einsum("oi,...ri->...or", weight, rows)
     # This way round XLA rearranges the outputs and not the wider inputs, and shares the rows
     # between cores. Without the barrier it would turn the product back.
-    return jnp.matrix_transpose(jax.lax.optimization_barrier(rows @ weight.T))
+    turned = jax.lax.optimization_barrier(rows @ weight.T)  # type: ignore[no-untyped-call]
+    return jnp.matrix_transpose(turned)
 
 
 def _draw_weights(mean: Tree, scale: Tree, h: jax.Array, key: jax.Array, draws: int) -> jax.Array:
