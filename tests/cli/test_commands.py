@@ -138,6 +138,7 @@ def test_progress_is_for_terminals_unless_quiet(cli, training, train, tmp_path):
         assert training.call_args.kwargs["execution"].progress is shown
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_an_interrupted_fit_is_saved_but_replaces_nothing(cli, training, mass, train, tmp_path):
     def interrupted(*_, **__):
         with stop_on_interrupt():
@@ -146,11 +147,7 @@ def test_an_interrupted_fit_is_saved_but_replaces_nothing(cli, training, mass, t
 
     training.side_effect = interrupted
     line = ["fit", train, "--target", "body_mass_g", "--out", tmp_path / "m.p2"]
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        results = [cli(*line) for _ in range(2)]
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    results = [cli(*line) for _ in range(2)]
     for result, name in zip(results, ["m.p2", "m.interrupted-1.p2"], strict=True):
         assert result.status == 130
         assert name in result.out

@@ -4,6 +4,7 @@ import json
 import signal
 import time
 
+import pytest
 from numpy.testing import assert_allclose
 
 # 31 rows a batch do not divide between two hosts.
@@ -39,6 +40,7 @@ def test_two_hosts_match_one_device_and_one_saves(two_hosts, cli, examples, tmp_
     assert_allclose(found, expected, rtol=1e-3)
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_on_one_host_stops_both_and_keeps_the_model(two_hosts, examples, tmp_path):
     train = examples / "penguins-train.csv"
     hosts = start(two_hosts, [train, train], *FLAGS, "--steps", 960, "--checkpoint", "saved")

@@ -125,6 +125,7 @@ def test_a_closed_pipe_ends_quietly(environment):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("ctrl_c")
 def test_a_signal_during_a_write_leaves_no_draft(environment, tmp_path, number):
     script = f"""
 import signal
@@ -133,7 +134,6 @@ from pacsquared.storage import atomic_write
 def write(_):
     with atomic_write({str(tmp_path / "out.csv")!r}):
         signal.raise_signal({number:d})
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 process.dispatch = write
 process.main()
 """

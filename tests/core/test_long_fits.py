@@ -78,13 +78,10 @@ def test_a_folder_of_checkpoints_tells_fits_apart_by_one_row_or_the_activation(t
     assert len(list(tmp_path.iterdir())) == 3
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_keeps_the_best_model_so_far():
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.warns(UserWarning, match="interrupted"):
-            fitted = fit(stream(10, lambda: signal.raise_signal(signal.SIGINT)))
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.warns(UserWarning, match="interrupted"):
+        fitted = fit(stream(10, lambda: signal.raise_signal(signal.SIGINT)))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert 300 <= fitted.history.step[-1] < 900
     assert -fitted.log_prob(DATA).mean() == pytest.approx(fitted.history.held_out.min())

@@ -1,5 +1,4 @@
 import pickle
-import signal
 import subprocess
 import sys
 
@@ -166,6 +165,7 @@ def test_a_budget_too_small_to_learn_in_warns():
         regressor(time_budget=1e-6).fit(X, Y)
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
     started, run = [], Loop.run
 
@@ -175,14 +175,10 @@ def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
             loop.stop.set()
         return run(loop)
 
-    monkeypatch.setattr("pacsquared.tabular.recipe.runs._cores", lambda: 1)
+    monkeypatch.setattr("pacsquared.tabular.executor.Executor.threads", 1)
     monkeypatch.setattr(Loop, "run", interrupted_in_the_second_fold)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.warns(UserWarning, match="interrupted"):
-            model = regressor().fit(X, Y)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.warns(UserWarning, match="interrupted"):
+        model = regressor().fit(X, Y)
     assert model.selection_.rows == fitted.selection_.rows // 3
     assert log_scorer(model, X_NEW, Y_NEW) > -1.6
 
@@ -218,7 +214,7 @@ def test_clone_keeps_every_argument():
         "objective": "pacm", "posterior": "low-rank", "likelihood": "poisson", "members": 3,
         "hidden": [5], "steps": 7, "learning_rate": 0.5, "batch_size": 9, "time_budget": 3.0,
         "conformal": True, "exposure": "e", "time": 1, "categorical": ["c"], "keep": ["k"],
-        "random_state": 4, "progress": True,
+        "random_state": 4, "progress": True, "checkpoint": "saved", "devices": 2,
     }  # fmt: skip
     assert clone(PAC2Regressor(**options)).get_params() == options
 
