@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("--fashion", type=Path, help="Fashion-MNIST's folder; without it, print")
     parser.add_argument("--only", default="", help="a pattern that contenders' names must contain")
     parser.add_argument("--epochs", type=int, default=2, help="of each fit")
-    parser.add_argument("--rounds", type=int, default=5, help="after one that compiles")
+    parser.add_argument("--rounds", type=int, default=15, help="after one that compiles")
     parser.add_argument("--results", type=Path, default=RESULTS / "speed.jsonl")
     args = parser.parse_args()
     ledger = Ledger(args.results)

@@ -1,8 +1,10 @@
 """The times, and their ratios beside the targets."""
 
-import statistics
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from benchmarks.ledger import markdown, mean_and_error
 from benchmarks.speed.contenders import RATIOS, Ratio
@@ -13,33 +15,33 @@ def report(runs: list[dict[str, Any]]) -> str:
     for run in runs:
         times[run["name"]].append(run["microseconds"])
         losses[run["name"]] += [] if run["nll"] is None else [run["nll"]]
-    median = {name: statistics.median(values) for name, values in times.items()}
     steps = [
-        [
-            name,
-            f"{median[name]:,.0f}",
-            f"{min(t):,.0f} to {max(t):,.0f}",
-            mean_and_error(losses[name], 3),
-        ]
-        for name, t in times.items()
+        [name, *_summary(values, ",.0f"), mean_and_error(losses[name], 3)]
+        for name, values in times.items()
     ]
     ratios = [
-        _line(ratio, median[ratio.slower] / median[ratio.faster])
+        _line(ratio, np.divide(times[ratio.slower], times[ratio.faster]))
         for ratio in RATIOS
-        if {ratio.slower, ratio.faster} <= median.keys()
+        if {ratio.slower, ratio.faster} <= times.keys()
     ]
     return "\n\n".join(
         [
-            markdown(["Step", "Median, µs", "Range", "Test log loss"], steps),
-            markdown(["Time of", "Over that of", "Ratio", "Target"], ratios),
+            markdown(["Step", "Median, µs", "Quartiles", "Test log loss"], steps),
+            markdown(["Time of", "Over that of", "Median ratio", "Quartiles", "Target"], ratios),
         ]
     )
 
 
-def _line(ratio: Ratio, value: float) -> list[str]:
-    target = ""
+def _summary(values: Sequence[float] | np.ndarray, style: str) -> list[str]:
+    low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+    return [f"{median:{style}}", f"{low:{style}} to {high:{style}}"]
+
+
+def _line(ratio: Ratio, rounds: np.ndarray) -> list[str]:
+    """Each round has its own ratio, so that a slow spell of the machine cancels."""
+    value, target = np.median(rounds), ""
     if ratio.least is not None:
         target = f"≥ {ratio.least:g}" + ("" if value >= ratio.least else ": missed")
     if ratio.most is not None:
         target = f"≤ {ratio.most:g}" + ("" if value <= ratio.most else ": missed")
-    return [ratio.slower, ratio.faster, f"{value:.2f}", target]
+    return [ratio.slower, ratio.faster, *_summary(rounds, ".2f"), target]
