@@ -4,9 +4,11 @@ import bz2
 import gzip
 import lzma
 
+import numpy as np
 import pytest
 
 from pacsquared.errors import InputError
+from pacsquared.storage import write_model
 from pacsquared.tabular.files import ReadOptions, read_table
 
 CLEAN = "city,rooms,price\nMálaga,3,12.5\nOslo,2,7.25\nOslo,4,30\n"
@@ -198,6 +200,12 @@ def test_bad_files_get_one_line(read, content, message):
         read(content)
     assert str(caught.value).startswith("t.csv")
     assert str(caught.value).isprintable()
+
+
+def test_a_model_file_is_not_taken_for_a_table(tmp_path):
+    write_model(tmp_path / "m.p2", {"notes": "text " * 2000}, {"weights": np.arange(9.0)})
+    with pytest.raises(InputError, match=r"m\.p2 is a model file"):
+        read_table(tmp_path / "m.p2")
 
 
 def test_bad_paths_are_named(tmp_path):

@@ -1,7 +1,7 @@
 """Model files, and writes that cannot lose what was there before."""
 
 from pacsquared.storage.atomic import atomic_write, check_not_input, check_writable
-from pacsquared.storage.container import FORMAT_VERSION, read_model, write_model
+from pacsquared.storage.container import FORMAT_VERSION, read_model, starts_model, write_model
 
 __all__ = [
     "FORMAT_VERSION",
@@ -9,5 +9,6 @@ __all__ = [
     "check_not_input",
     "check_writable",
     "read_model",
+    "starts_model",
     "write_model",
 ]

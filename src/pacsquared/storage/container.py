@@ -32,6 +32,7 @@ MIGRATIONS: dict[int, Callable[[Contents], Contents]] = {}
 _KEY = "pacsquared"
 _BLANK_CHECKSUM = b"0" * 64
 _LENGTH_BYTES = 8
+_SIGNATURE_BYTES = 128
 _BLOCK_BYTES = 2**24
 _DTYPES = ("BOOL", "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F16", "F32", "F64")
 
@@ -79,10 +80,15 @@ def read_model(path: FilePath) -> Contents:
     return contents
 
 
+def starts_model(head: bytes) -> bool:
+    """Whether a file that begins with these bytes claims to be a model file."""
+    return b'"__metadata__":{"%s"' % _KEY.encode() in head[:_SIGNATURE_BYTES]
+
+
 def _read_verified(file: BinaryIO, path: FilePath) -> tuple[bytes, dict[str, Any]]:
     """Read the whole file and its envelope, refusing at the first sign that it is not sound."""
-    start = file.read(128)
-    if not re.search(rb'"__metadata__":\{"%s"' % _KEY.encode(), start):
+    start = file.read(_SIGNATURE_BYTES)
+    if not starts_model(start):
         raise _refusal(path, _FOREIGN)
     index_end = _LENGTH_BYTES + _index_length(start)
     if index_end > _LENGTH_BYTES + MAX_HEADER_BYTES:

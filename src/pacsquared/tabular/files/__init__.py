@@ -14,6 +14,7 @@ from typing import IO
 import numpy as np
 
 from pacsquared.errors import InputError
+from pacsquared.storage import starts_model
 from pacsquared.tabular.files.delimited import read_delimited
 from pacsquared.tabular.files.options import ReadOptions
 from pacsquared.tabular.files.parquet import read_parquet
@@ -73,6 +74,8 @@ def _read_parts(path: str | Path, options: ReadOptions, rows: int | None) -> Ite
                 raise InputError(
                     f"{source} is an old or password-protected Excel file: save it as xlsx or CSV"
                 )
+            elif starts_model(raw.head):
+                raise InputError(f"{source} is a model file: pass a table in CSV, Parquet or xlsx")
             else:
                 yield from read_delimited(raw, source, options)
     except FileNotFoundError:
