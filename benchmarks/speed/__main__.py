@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.ledger import RESULTS, Ledger
 from benchmarks.speed import workload
 from benchmarks.speed.contenders import CONTENDERS
+from benchmarks.speed.profile import profile
 from benchmarks.speed.report import report
 
 
@@ -19,12 +20,19 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=2, help="of each fit")
     parser.add_argument("--rounds", type=int, default=15, help="after one that compiles")
     parser.add_argument("--results", type=Path, default=RESULTS / "speed.jsonl")
+    parser.add_argument("--profile", action="store_true", help="split JAX steps' time instead")
     args = parser.parse_args()
+    if args.profile and not args.fashion:
+        parser.error("--profile needs --fashion")
     ledger = Ledger(args.results)
     if args.fashion:
         work = workload.load(args.fashion, args.epochs)
         names = [name for name in CONTENDERS if re.search(args.only, name)]
-        runs = race({name: CONTENDERS[name](work) for name in names}, work.steps, args.rounds)
+        contenders = {name: CONTENDERS[name](work) for name in names}
+        if args.profile:
+            print(profile(contenders, work.steps))
+            return
+        runs = race(contenders, work.steps, args.rounds)
         # Times compare only within a run, so a run replaces the last instead of resuming it.
         ledger.path.unlink(missing_ok=True)
         for run in runs:
