@@ -101,7 +101,7 @@ def main() -> None:
         [
             case.name,
             f"{case.rows:,}" if case.rows else "",
-            f"{run['seconds']:.3g}",
+            f"{run['seconds']:,.{2 if run['seconds'] < 10 else 0}f}",
             f"{run['gigabytes']:.2f}",
         ]
         for case in cases()
