@@ -22,12 +22,13 @@ def profile(contenders: dict[str, Contender], steps: int) -> str:
     """A table of shares, as the profiler itself slows a step. PyTorch's contenders are left out."""
     lines = []
     for name, train in contenders.items():
-        if kernels := _kernels(train, steps):
-            kinds = Counter()
-            for kernel, time in kernels.items():
-                kinds[next(kind for kind in _KINDS if re.search(_KINDS[kind], kernel))] += time
-            shares = (f"{kinds[kind] / kinds.total():.0%}" for kind in _KINDS)
-            lines.append([name, str(len(kernels)), *shares])
+        if "torch" in name.lower():
+            continue
+        kernels, kinds = _kernels(train, steps), Counter()
+        for kernel, time in kernels.items():
+            kinds[next(kind for kind in _KINDS if re.search(_KINDS[kind], kernel))] += time
+        shares = (f"{kinds[kind] / kinds.total():.0%}" for kind in _KINDS)
+        lines.append([name, len(kernels), *shares])
     return markdown(["Step", "Kernels", *_KINDS], lines)
 
 
