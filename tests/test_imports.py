@@ -26,7 +26,7 @@ def loaded_by(script):
 
 
 def test_the_package_loads_no_heavy_library():
-    assert set(loaded_by("import pacsquared, pacsquared.storage")).isdisjoint(HEAVY)
+    assert set(loaded_by("import pacsquared, pacsquared._storage")).isdisjoint(HEAVY)
 
 
 def test_help_loads_no_heavy_library():
@@ -39,9 +39,9 @@ for line in [["--help"], ["--version"], *([name, "--help"] for name in COMMANDS)
     assert set(loaded_by(script)).isdisjoint([*HEAVY, "numpy"])
 
 
-@pytest.mark.parametrize("door", ["pacsquared.objectives", "pacsquared.tabular.files"])
-def test_modules_that_need_no_jax_load_none(door):
-    assert "jax" not in loaded_by(f"import {door}")
+@pytest.mark.parametrize("module", ["pacsquared.objectives", "pacsquared._reading.files"])
+def test_modules_that_need_no_jax_load_none(module):
+    assert "jax" not in loaded_by(f"import {module}")
 
 
 def test_importing_changes_no_setting():

@@ -11,8 +11,8 @@ from scipy import stats
 
 import pacsquared as p2
 from pacsquared import plots
-from pacsquared.predictive import families
-from pacsquared.predictive.conformal import calibrated, conformity
+from pacsquared._predictive import families
+from pacsquared._predictive.conformal import calibrated, conformity
 
 ROWS = 200
 MEANS = np.random.default_rng(0).permutation(ROWS).astype(float)

@@ -13,12 +13,12 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
+from pacsquared._arrays import Array
 from pacsquared._checks import check_count
+from pacsquared._predictive.calibration import covered, pit_shares
+from pacsquared._predictive.classes import ClassDistribution
+from pacsquared._predictive.distribution import Distribution
 from pacsquared.errors import InputError
-from pacsquared.predictive.calibration import covered, pit_shares
-from pacsquared.predictive.classes import ClassDistribution
-from pacsquared.predictive.distribution import Distribution
-from pacsquared.predictive.families import Floats
 
 __all__ = ["bands", "coverage", "learning_curves", "pit", "reliability"]
 
@@ -132,7 +132,7 @@ def bands(
     if x is not None and np.shape(x) not in ((rows,), (rows, 1)):
         raise InputError(f"expected one x for each of {rows} rows, not shape {np.shape(x)}")
 
-    def column(values: ArrayLike) -> Floats:
+    def column(values: ArrayLike) -> Array:
         return np.reshape(np.asarray(values, float), (rows, -1))[:, output]
 
     median = column(predicted.quantile(0.5))
@@ -175,7 +175,7 @@ def learning_curves(curves: Any, *, ax: Axes | None = None) -> Axes:
     return _legend(ax, drawn, loc="best")
 
 
-def _training_loss(curve: Mapping[str, Any]) -> Floats:
+def _training_loss(curve: Mapping[str, Any]) -> Array:
     return np.asarray(np.subtract(curve["fit"], curve["diversity"]) + curve["penalty"])
 
 
@@ -197,7 +197,7 @@ def _named(predicted: Any, y: Any, kind: Any, plot: str) -> dict[str, Any]:
     return {str(name): each for name, each in named.items()}
 
 
-def _wilson(share: Floats, rows: Floats) -> tuple[Floats, Floats]:
+def _wilson(share: Array, rows: Array) -> tuple[Array, Array]:
     extra = 1.96**2 / rows
     centre, half = share + extra / 2, np.sqrt(extra * share * (1 - share) + extra**2 / 4)
     return (centre - half) / (1 + extra), (centre + half) / (1 + extra)

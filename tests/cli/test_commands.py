@@ -10,14 +10,14 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from pacsquared._engine.console import stop_on_interrupt
+from pacsquared._reading.files import read_table
+from pacsquared._tabular import fitting, metrics
+from pacsquared._tabular.model import TableModel
+from pacsquared._tabular.settings import Execution, Roles, Settings
 from pacsquared.cli.commands import predict
 from pacsquared.cli.predictions import format_numbers
-from pacsquared.core.console import stop_on_interrupt
 from pacsquared.errors import InputError
-from pacsquared.tabular import fitting, metrics
-from pacsquared.tabular.files import read_table
-from pacsquared.tabular.model import TableModel
-from pacsquared.tabular.settings import Execution, Roles, Settings
 
 TINY = ["--steps", 60, "--objective", "pac2t", "--hidden", 8, "--members", 2]
 

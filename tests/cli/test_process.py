@@ -14,13 +14,13 @@ from unittest import mock
 
 import pytest
 
+from pacsquared._reading.files import ReadOptions
+from pacsquared._tabular.settings import Roles, Settings
 from pacsquared.cli import cache, process
 from pacsquared.cli.app import COMMANDS
 from pacsquared.cli.commands.fit import fit
 from pacsquared.cli.reading import Reading
 from pacsquared.errors import DataWarning, DivergenceError, InputError
-from pacsquared.tabular.files import ReadOptions
-from pacsquared.tabular.settings import Roles, Settings
 
 
 def defaults(cls):
@@ -130,7 +130,7 @@ def test_a_signal_during_a_write_leaves_no_draft(environment, tmp_path, number):
     script = f"""
 import signal
 from pacsquared.cli import process
-from pacsquared.storage import atomic_write
+from pacsquared._storage import atomic_write
 def write(_):
     with atomic_write({str(tmp_path / "out.csv")!r}):
         signal.raise_signal({number:d})

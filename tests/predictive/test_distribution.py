@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pacsquared as p2
-from pacsquared.predictive.conformal import calibrated, conformity
-from pacsquared.predictive.families import Normal, Poisson, StudentT
+from pacsquared._predictive.conformal import calibrated, conformity
+from pacsquared._predictive.families import Normal, Poisson, StudentT
 
 
 def normals(loc, scale, weights=None):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from pacsquared._storage import atomic_write, check_writable
 from pacsquared.errors import InputError
-from pacsquared.storage import atomic_write, check_writable
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_running_out_of_room_leaves_only_the_previous_file(old, size):
 def test_a_killed_write_leaves_the_previous_file(old):
     script = (
         "import os, sys\n"
-        "from pacsquared.storage import atomic_write\n"
+        "from pacsquared._storage import atomic_write\n"
         "with atomic_write(sys.argv[1]) as file:\n"
         "    file.write(bytes(100_000))\n"
         "    os.kill(os.getpid(), 9)\n"

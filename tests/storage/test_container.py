@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
+from pacsquared._storage import FORMAT_VERSION, container, read_model, write_model
 from pacsquared.errors import InputError
-from pacsquared.storage import FORMAT_VERSION, container, read_model, write_model
 
 HEADER = {"task": "regression", "columns": ["größe", "b"], "scale": 0.1}
 ARRAYS = {"weights": np.arange(6, dtype=np.float32).reshape(2, 3), "count": np.array(7)}

@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from pacsquared._storage import FORMAT_VERSION
 from pacsquared.cli import run
-from pacsquared.storage import FORMAT_VERSION
 
 FORMATS = Path(__file__).parent / "formats"
 PENGUINS = Path(__file__).parents[2] / "examples/penguins.csv"

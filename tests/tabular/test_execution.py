@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pacsquared import InputError
-from pacsquared.core import loop
+from pacsquared._engine import loop
+from pacsquared._tabular.recipe.network import TableNetwork
 from pacsquared.sklearn import PAC2Regressor
-from pacsquared.tabular.recipe.network import TableNetwork
 
 X = np.random.default_rng(0).normal(size=(101, 2))
 Y = np.sin(X[:, 0]) + 0.3 * np.random.default_rng(1).normal(size=101)

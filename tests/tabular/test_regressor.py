@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pacsquared as p2
-from pacsquared.core.loop import Loop
+from pacsquared._engine.loop import Loop
 from pacsquared.sklearn import PAC2Regressor, crps_scorer, log_scorer, predict_distribution
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -118,7 +118,7 @@ def test_columns_are_matched_by_name_and_rows_are_independent(fitted):
 
 
 def test_the_users_validation_set_is_the_one_used(monkeypatch):
-    from pacsquared.tabular import fitting
+    from pacsquared._tabular import fitting
 
     seen, train_runs = [], fitting.train_runs
     monkeypatch.setattr(fitting, "train_runs", lambda *a: seen.append(a[2]) or train_runs(*a))
@@ -134,7 +134,7 @@ def test_groups_and_times_decide_which_rows_are_held_out(monkeypatch):
     def train_runs(model, data, fold_weights, *rest):
         raise StopIteration([weights == 0 for weights in fold_weights])
 
-    monkeypatch.setattr("pacsquared.tabular.fitting.train_runs", train_runs)
+    monkeypatch.setattr("pacsquared._tabular.fitting.train_runs", train_runs)
     groups = np.array(list("abcdefghijkl") * 25)
     with pytest.raises(StopIteration) as by_group:
         regressor().fit(X, Y, groups=groups)
@@ -175,7 +175,7 @@ def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
             loop.stop.set()
         return run(loop)
 
-    monkeypatch.setattr("pacsquared.tabular.executor.Executor.threads", 1)
+    monkeypatch.setattr("pacsquared._tabular.executor.Executor.threads", 1)
     monkeypatch.setattr(Loop, "run", interrupted_in_the_second_fold)
     with pytest.warns(UserWarning, match="interrupted"):
         model = regressor().fit(X, Y)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import pacsquared as p2
-from pacsquared.stacking import stack
-from pacsquared.tabular.fitting import fit_table
-from pacsquared.tabular.metrics import calibration_error
-from pacsquared.tabular.recipe.folds import is_plenty
-from pacsquared.tabular.recipe.heads import resolution
-from pacsquared.tabular.settings import Roles, Settings
-from pacsquared.tabular.table import as_table
-from pacsquared.tabular.targets import choose_task, infer_targets
+from pacsquared._reading.table import as_table
+from pacsquared._tabular.fitting import fit_table
+from pacsquared._tabular.metrics import calibration_error
+from pacsquared._tabular.recipe.folds import is_plenty
+from pacsquared._tabular.recipe.heads import resolution
+from pacsquared._tabular.settings import Roles, Settings
+from pacsquared._tabular.targets import choose_task, infer_targets
+from pacsquared._validation.stacking import stack
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_classes_are_sorted_as_numbers_and_limited():
 
 
 def test_too_wide_a_table_is_refused_before_its_columns_are_typed(monkeypatch):
-    monkeypatch.delattr("pacsquared.tabular.schema.Schema.infer")
+    monkeypatch.delattr("pacsquared._reading.schema.Schema.infer")
     table = as_table(np.random.default_rng(0).normal(size=(5, 20_000)))
     with pytest.raises(p2.InputError, match="the limit is 4,000,000"):
         fit_table(table, Roles(("x0",)), Settings())

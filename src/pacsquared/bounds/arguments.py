@@ -1,17 +1,16 @@
 """Checks of the arrays and levels that the bounds take."""
 
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from pacsquared._arrays import Array
 from pacsquared.errors import InputError
 
-Floats: TypeAlias = NDArray[Any]
 
-
-def as_log_likelihoods(log_lik: ArrayLike) -> Floats:
+def as_log_likelihoods(log_lik: ArrayLike) -> Array:
     """Return a float64 ``[members, rows]`` matrix, in which -inf is the only special value."""
     try:
         matrix = np.asarray(log_lik, dtype=float)
@@ -28,7 +27,7 @@ def as_log_likelihoods(log_lik: ArrayLike) -> Floats:
     return matrix
 
 
-def as_shares(name: str, shares: ArrayLike | None, count: int) -> Floats:
+def as_shares(name: str, shares: ArrayLike | None, count: int) -> Array:
     """Return ``count`` shares that sum to 1; equal ones for None."""
     given = np.ones(count) if shares is None else np.asarray(shares, dtype=float)
     if given.shape != (count,) or not ((given >= 0).all() and 0 < given.sum() < np.inf):
@@ -41,6 +40,6 @@ def check_fraction(name: str, value: object) -> None:
         raise InputError(f"{name} must lie strictly between 0 and 1, not {value!r}")
 
 
-def expectation(shares: Floats, values: Floats) -> Any:
+def expectation(shares: Array, values: Array) -> Any:
     """Average over the first axis, ignoring whatever an entry of share 0 holds."""
     return shares[shares > 0] @ values[shares > 0]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacsquared.bounds.arguments import Floats, as_log_likelihoods, as_shares, expectation
+from pacsquared._arrays import Array
+from pacsquared.bounds.arguments import as_log_likelihoods, as_shares, expectation
 from pacsquared.errors import InputError
 from pacsquared.objectives import FirstOrder, Mixture, SecondOrder
 
@@ -44,7 +45,7 @@ def jensen(
     return JensenBounds(*(float(expectation(nu, loss(matrix, rho))) for loss in objectives))
 
 
-def relative_likelihoods(log_lik: Floats, log_peak: ArrayLike | None = None) -> Floats:
+def relative_likelihoods(log_lik: Array, log_peak: ArrayLike | None = None) -> Array:
     """Return p / m, where m is at least any member's likelihood; by default the largest here.
 
     Unlike the objectives', this m counts members of weight 0. A PAC-Bayes bound holds for all

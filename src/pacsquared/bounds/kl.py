@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from pacsquared._arrays import Array
 from pacsquared._checks import check_count, check_positive
-from pacsquared.bounds.arguments import Floats, as_shares, check_fraction
+from pacsquared.bounds.arguments import as_shares, check_fraction
 from pacsquared.bounds.simplex import Quadratic, divergence
 from pacsquared.errors import InputError
 
@@ -90,7 +91,7 @@ def tandem(
     return min(4 * pac_bayes_kl(loss, wrong.shape[1], kl=kl, order=2, confidence=confidence), 1.0)
 
 
-def tandem_loss(errors: Floats) -> Quadratic:
+def tandem_loss(errors: Array) -> Quadratic:
     """How often two members, drawn by their weights, are both wrong."""
     return Quadratic(np.zeros(len(errors)), errors.astype(float))
 
@@ -102,7 +103,7 @@ def sampling_cost(rows: int, confidence: float) -> float:
 
 def kl_minimiser(
     loss: Quadratic, rows: int, order: int, limits: tuple[float, float], confidence: float
-) -> Floats:
+) -> Array:
     """Return weights that minimise ``pac_bayes_kl`` under an equal prior, at least locally.
 
     kl⁻¹(q, B) is the least of (1 - exp(-λq - B)) / (1 - exp(-λ)) over λ > 0. For fixed weights

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from pacsquared._arrays import Array
 from pacsquared._checks import check_count, check_positive
-from pacsquared.bounds.arguments import Floats, as_log_likelihoods, as_shares, check_fraction
+from pacsquared.bounds.arguments import as_log_likelihoods, as_shares, check_fraction
 from pacsquared.bounds.gaps import relative_likelihoods
 from pacsquared.bounds.simplex import Quadratic, divergence
 from pacsquared.errors import InputError
@@ -85,7 +86,7 @@ def pac_bayes(
 
 def best_weights(
     log_lik: ArrayLike, *, order: int, c: float = 1.0, prior: ArrayLike | None = None
-) -> Floats:
+) -> Array:
     """Return the ρ over a finite family that minimises ``pac_bayes``, whatever ψ and ξ are.
 
     At order 1 and c = 1 it is the Bayesian posterior. Both problems are convex.
@@ -139,7 +140,7 @@ def simulated_psi(
     if np.isinf(losses).any():
         raise InputError("ψ is infinite, as a member rules out a possible outcome; smooth it")
 
-    def log_moment(losses: Floats) -> float:
+    def log_moment(losses: Array) -> float:
         """ln E_π E_D exp(order·c·n·(L - L̂)), with π over the first axis."""
         shortfall = order * c * ((losses @ nu)[:, None] - losses)
         return float(special.logsumexp(rows * special.logsumexp(shortfall, axis=1, b=nu), b=pi))

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from pacsquared.bounds.arguments import Floats, expectation
+from pacsquared._arrays import Array
+from pacsquared.bounds.arguments import expectation
 from pacsquared.bounds.gaps import relative_likelihoods
 from pacsquared.errors import InputError
 
@@ -23,11 +24,11 @@ class Quadratic:
         features: Of shape ``[members, rows]``.
     """
 
-    linear: Floats
-    features: Floats
+    linear: Array
+    features: Array
 
     @classmethod
-    def of_log_loss(cls, log_lik: Floats, order: int, log_peak: ArrayLike | None = None) -> Self:
+    def of_log_loss(cls, log_lik: Array, order: int, log_peak: ArrayLike | None = None) -> Self:
         """The mean loss of a member (order 1), or of a pair drawn with replacement (order 2)."""
         losses = -log_lik.mean(axis=1)
         if order == 1:
@@ -35,10 +36,10 @@ class Quadratic:
         features = relative_likelihoods(log_lik, log_peak) / np.sqrt(2)
         return cls(losses - (features**2).mean(axis=1), features)
 
-    def __call__(self, weights: Floats) -> float:
+    def __call__(self, weights: Array) -> float:
         return float(expectation(weights, self.linear) + np.mean((weights @ self.features) ** 2))
 
-    def minimiser(self, prior: Floats, penalty: float) -> Floats:
+    def minimiser(self, prior: Array, penalty: float) -> Array:
         """Return the weights that minimise this function plus ``penalty * KL(weights, prior)``."""
         usable = (prior > 0) & np.isfinite(self.linear)
         if not usable.any():
@@ -53,12 +54,12 @@ class Quadratic:
         return weights
 
 
-def divergence(weights: Floats, prior: Floats) -> float:
+def divergence(weights: Array, prior: Array) -> float:
     """Return KL(weights, prior)."""
     return max(float(special.rel_entr(weights, prior).sum()), 0.0)
 
 
-def _descend(linear: Floats, gram: Floats, log_prior: Floats, penalty: float) -> Floats:
+def _descend(linear: Array, gram: Array, log_prior: Array, penalty: float) -> Array:
     """Mirror descent that treats the KL exactly, with steps found by backtracking."""
     if not gram.any():
         return np.exp(_normalised(log_prior - linear / penalty))
@@ -78,6 +79,6 @@ def _descend(linear: Floats, gram: Floats, log_prior: Floats, penalty: float) ->
     return np.exp(log_weights)
 
 
-def _normalised(logits: Floats) -> Floats:
+def _normalised(logits: Array) -> Array:
     shifted = logits - logits.max()
     return np.asarray(shifted - np.log(np.exp(shifted).sum()))

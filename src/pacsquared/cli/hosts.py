@@ -43,7 +43,7 @@ def join(coordinator: str | None, hosts: int | None, host: int | None) -> Iterat
     _reserve_standard_output()
     import jax
 
-    from pacsquared.core.devices import Placement
+    from pacsquared._engine.devices import Placement
 
     jax.distributed.initialize(
         coordinator,

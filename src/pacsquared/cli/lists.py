@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
-    from pacsquared.tabular.table import Table
+    from pacsquared._reading.table import Table
 
 Number = TypeVar("Number", int, float)
 

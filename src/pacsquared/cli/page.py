@@ -73,7 +73,7 @@ class Page:
     plots: Sequence[Plot]
 
     def save(self, path: str) -> None:
-        from pacsquared.storage import atomic_write
+        from pacsquared._storage import atomic_write
 
         headings, *rows = self.table
         table = [_tagged("th", headings), *(_tagged("td", row) for row in rows)]
@@ -92,7 +92,7 @@ class Page:
 
 def check_report_path(path: str | None, inputs: Iterable[str]) -> None:
     """Refuse a path for --report before any work is done."""
-    from pacsquared.storage import check_writable
+    from pacsquared._storage import check_writable
 
     if path in ("-", "/dev/stdout"):
         raise InputError("standard output is for the scores: give --report a file, like page.html")

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from pacsquared._reading.table import Table
+from pacsquared._tabular.model import TableModel
 from pacsquared.cli.spreadsheet import text_cell
 from pacsquared.errors import InputError
-from pacsquared.tabular.model import TableModel
-from pacsquared.tabular.table import Table
 
 DEFAULT_LEVEL = 0.9
 

@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 from pacsquared.cli.terminal import note
 
 if TYPE_CHECKING:
-    from pacsquared.tabular.table import Table
+    from pacsquared._reading.table import Table
 
 
 @Parameter(name="*", group=Group("Reading (detected unless given)", sort_key=9))
@@ -45,13 +45,13 @@ class Reading:
 
     def table(self, path: str) -> "Table":
         """Read a whole table, and print its notices."""
-        from pacsquared.tabular.files import ReadOptions, read_table
+        from pacsquared._reading.files import ReadOptions, read_table
 
         return _announced(read_table(path, ReadOptions(**asdict(self))))
 
     def chunks(self, path: str, rows: int) -> Iterator["Table"]:
         """Read a table at most `rows` rows at a time, and print its notices."""
-        from pacsquared.tabular.files import ReadOptions, read_chunks
+        from pacsquared._reading.files import ReadOptions, read_chunks
 
         return map(_announced, read_chunks(path, ReadOptions(**asdict(self)), rows))
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from pacsquared import plots
+from pacsquared._analysis.diagnosis.result import Diagnosis
+from pacsquared._arrays import Array
+from pacsquared._predictive.classes import ClassDistribution
+from pacsquared._predictive.distribution import Distribution
+from pacsquared._reading.table import Table
+from pacsquared._tabular.model import TableModel
+from pacsquared._tabular.targets import read_targets
 from pacsquared.cli.page import Page, Plot
 from pacsquared.cli.terminal import printable
-from pacsquared.diagnosis.result import Diagnosis
 from pacsquared.errors import DataWarning
-from pacsquared.predictive.classes import ClassDistribution
-from pacsquared.predictive.distribution import Distribution
-from pacsquared.predictive.families import Floats
-from pacsquared.tabular.model import TableModel
-from pacsquared.tabular.table import Table
-from pacsquared.tabular.targets import read_targets
 
 _MOST_ROWS = 4000
 _MOST_TARGETS = 6
@@ -52,7 +52,7 @@ def diagnosis_page(found: Diagnosis, names: Sequence[str], source: str) -> Page:
 
 
 def _calibration_verdict(
-    predicted: Distribution | ClassDistribution, y: Floats, scores: Mapping[str, float]
+    predicted: Distribution | ClassDistribution, y: Array, scores: Mapping[str, float]
 ) -> tuple[str, bool]:
     """Compare what the model claims with what happened, allowing for chance."""
     if isinstance(predicted, ClassDistribution):
@@ -74,7 +74,7 @@ def _calibration_verdict(
     return f"{fact}, so {faults[share > claim]}.", True
 
 
-def _figures(named: Mapping[str, Any], y: Floats, names: Sequence[str], curves: Any) -> list[Plot]:
+def _figures(named: Mapping[str, Any], y: Array, names: Sequence[str], curves: Any) -> list[Plot]:
     first = next(iter(named.values()))
     whole = isinstance(first, ClassDistribution) or first.discrete
     coverage = Plot(
@@ -111,7 +111,7 @@ def _figures(named: Mapping[str, Any], y: Floats, names: Sequence[str], curves: 
     return [pit, coverage, *bands, learning]
 
 
-def _draw_bands(predicted: Distribution, y: Floats, output: int, target: str, ax: Any) -> None:
+def _draw_bands(predicted: Distribution, y: Array, output: int, target: str, ax: Any) -> None:
     label = printable(target)
     label = label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
     plots.bands(predicted, y, output=output, ylabel=label, ax=ax)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pacsquared.tabular.messages import counted, listing, quote
-from pacsquared.tabular.schema import Column, Schema, infer_column
-from pacsquared.tabular.table import Table
+from pacsquared._reading.messages import counted, listing, quote
+from pacsquared._reading.schema import Column, Schema, infer_column
+from pacsquared._reading.table import Table
 
 HEADINGS = ("column", "type", "missing", "values", "remarks")
 

@@ -1,6 +1,5 @@
 """Fit one model under several objectives, and let held-out rows choose."""
 
-import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,8 @@ from numpyro.infer import SVI
 from numpyro.infer.autoguide import AutoGuide, AutoNormal
 
 from pacsquared._checks import check_count
-from pacsquared.core.noise import as_key
+from pacsquared._engine.noise import as_key
+from pacsquared._validation.differences import mean_and_error
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro._loss import PACLoss
 from pacsquared.numpyro._predictor import Predictor, Scores
@@ -148,10 +148,5 @@ def _split(arguments: Arguments) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
 
 
 def _paired_gain(scores: Scores, baseline: Scores) -> tuple[float, float]:
-    used = baseline.weights > 0
-    shares = baseline.weights[used] / baseline.weights.sum()
     with np.errstate(invalid="ignore"):  # Rows that a fit rules out leave no finite difference.
-        gains = scores.log_prob[used] - baseline.log_prob[used]
-        gain = float(shares @ gains)
-        spread = float(np.sum((shares * (gains - gain)) ** 2))
-    return gain, math.sqrt(spread * len(gains) / (len(gains) - 1)) if len(gains) > 1 else math.nan
+        return mean_and_error(scores.log_prob - baseline.log_prob, baseline.weights)

@@ -19,12 +19,14 @@ from numpyro import handlers
 from numpyro.infer import SVI
 from numpyro.infer.autoguide import AutoGuide, AutoNormal
 
+from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, STOPPING_POINTS, Trial
+from pacsquared._analysis.diagnosis.folds import Fold, split_rows
+from pacsquared._analysis.diagnosis.leads import Feature, array_features
+from pacsquared._analysis.diagnosis.procedure import Subject, examine
+from pacsquared._analysis.diagnosis.result import Diagnosis
+from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared.diagnosis.crossfit import LEVEL, OBJECTIVES, STOPPING_POINTS, Trial
-from pacsquared.diagnosis.folds import Fold, split_rows
-from pacsquared.diagnosis.leads import Feature, array_features
-from pacsquared.diagnosis.procedure import Subject, examine
-from pacsquared.diagnosis.result import Diagnosis
+from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._comparison import Arguments, _split
@@ -32,10 +34,8 @@ from pacsquared.numpyro._guide import count_members
 from pacsquared.numpyro._loss import PACLoss
 from pacsquared.numpyro._new_data import EveryRow, Restore
 from pacsquared.numpyro._predictor import Predictor, _draw, _require_observed
-from pacsquared.numpyro._rows import Layout, Rows, unweighted
+from pacsquared.numpyro._rows import Rows, RowSites, unweighted
 from pacsquared.objectives import Objective
-from pacsquared.predictive.families import Floats
-from pacsquared.predictive.members import log_average, member_weights
 
 _DRAWS = 256
 _INTERVAL_DRAWS = 512
@@ -74,7 +74,7 @@ def diagnose(
     if optimiser is None:
         optimiser = optax.adam(optax.cosine_decay_schedule(0.05, steps), b2=0.95)
     guide = AutoNormal(model) if guide is None else guide
-    layout = Layout(row_plate, data_sites)
+    layout = RowSites(row_plate, data_sites)
     trainer = _Trainer(
         model, guide, *_split(arguments), layout, num_particles, optimiser, steps, seed
     )
@@ -109,7 +109,7 @@ class _Trainer:
         guide: Callable[..., Any],
         args: tuple[Any, ...],
         kwargs: Mapping[str, Any],
-        layout: Layout,
+        layout: RowSites,
         particles: int,
         optimiser: Any,
         steps: int,
@@ -159,11 +159,11 @@ class _Trainer:
             )
         members = [jax.device_get(self._members(each)) for each in params]
 
-        def score(candidate: int, members: Any) -> Floats:
+        def score(candidate: int, members: Any) -> Array:
             log_lik = np.asarray(self._scores(params[candidate], members)[0], float)
             return log_average(member_weights(None, self.size), log_lik[:, fold.held])
 
-        def covered(candidate: int) -> Floats:
+        def covered(candidate: int) -> Array:
             return np.asarray(self._inside(params[candidate], members[candidate]))[fold.held]
 
         return Trial(

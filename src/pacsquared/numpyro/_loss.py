@@ -16,7 +16,7 @@ from pacsquared._checks import check_count
 from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._guide import TakeTurns, count_members, is_random
-from pacsquared.numpyro._rows import Layout, Rows, unweighted
+from pacsquared.numpyro._rows import Rows, RowSites, unweighted
 from pacsquared.numpyro._sites import Site, Trace
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
@@ -53,7 +53,7 @@ class PACLoss(ELBO):  # type: ignore[misc]
         check_count("num_particles", num_particles)
         super().__init__(num_particles, vectorize_particles)
         self.objective = objective
-        self._layout = Layout(row_plate, data_sites)
+        self._layout = RowSites(row_plate, data_sites)
         self._is_first_order(num_particles)
 
     def loss_with_mutable_state(

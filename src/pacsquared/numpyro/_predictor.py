@@ -14,16 +14,16 @@ from numpyro import handlers
 from numpyro.infer.autoguide import AutoLaplaceApproximation
 from numpyro.infer.svi import SVIRunResult
 
+from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared.core.noise import as_key
+from pacsquared._engine.noise import as_key
+from pacsquared._predictive.members import check_level, log_average, member_weights
 from pacsquared.errors import InputError
 from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._guide import TakeTurns, count_members
 from pacsquared.numpyro._new_data import EveryRow, Restore
-from pacsquared.numpyro._rows import Layout, Rows, unweighted
+from pacsquared.numpyro._rows import Rows, RowSites, unweighted
 from pacsquared.numpyro._sites import Trace
-from pacsquared.predictive.families import Floats
-from pacsquared.predictive.members import check_level, log_average, member_weights
 
 _INTERVAL_DRAWS = 1000
 
@@ -38,9 +38,9 @@ class Scores:
         weights: Each row's scale; 0 for a masked row.
     """
 
-    log_prob: Floats
-    member_log_probs: Floats
-    weights: Floats
+    log_prob: Array
+    member_log_probs: Array
+    weights: Array
 
     @property
     def nll(self) -> float:
@@ -79,7 +79,7 @@ class Predictor:
         self.model, self.guide, self.params = model, guide, dict(params)
         self._size = count_members(guide, draws)
         self._key = as_key(key)
-        self._layout = Layout(row_plate, data_sites)
+        self._layout = RowSites(row_plate, data_sites)
 
     def members(self, /, *args: Any, **kwargs: Any) -> dict[str, NDArray[Any]]:
         """Return each member's latents and ``deterministic`` sites, stacked on a first axis."""

@@ -106,7 +106,7 @@ def unweighted(totals: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Ar
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowSites:
     """The user's choice of what counts as a row and as data."""
 
     row_plate: str | None = None

@@ -12,13 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from pacsquared._reading.table import Table, as_table
+from pacsquared._tabular.fitting import fit_table
+from pacsquared._tabular.model import TableModel
+from pacsquared._tabular.saving import load_with_extra, save_model
+from pacsquared._tabular.settings import Execution, Roles, Settings, Task
 from pacsquared.errors import InputError
 from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
-from pacsquared.tabular.fitting import fit_table
-from pacsquared.tabular.model import TableModel
-from pacsquared.tabular.saving import load_with_extra, save_model
-from pacsquared.tabular.settings import Execution, Roles, Settings, Task
-from pacsquared.tabular.table import Table, as_table
 
 _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep")
 

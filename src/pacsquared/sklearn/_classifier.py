@@ -11,14 +11,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from pacsquared._predictive.classes import ClassDistribution, relabelled
+from pacsquared._reading.schema import infer_column
+from pacsquared._reading.table import Table, as_table
+from pacsquared._tabular.model import TableModel
+from pacsquared._tabular.settings import ObjectiveName, PosteriorName, Settings
 from pacsquared.errors import InputError
-from pacsquared.predictive.classes import ClassDistribution, relabelled
 from pacsquared.sklearn._base import TableEstimator
 from pacsquared.sklearn._tables import target_names
-from pacsquared.tabular.model import TableModel
-from pacsquared.tabular.schema import infer_column
-from pacsquared.tabular.settings import ObjectiveName, PosteriorName, Settings
-from pacsquared.tabular.table import Table, as_table
 
 
 class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]

@@ -8,11 +8,11 @@ from typing import Any, Literal, cast
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from pacsquared.predictive.distribution import Distribution
+from pacsquared._predictive.distribution import Distribution
+from pacsquared._reading.table import Table, as_table
+from pacsquared._tabular.settings import LikelihoodName, ObjectiveName, PosteriorName, Settings
 from pacsquared.sklearn._base import TableEstimator
 from pacsquared.sklearn._tables import target_names
-from pacsquared.tabular.settings import LikelihoodName, ObjectiveName, PosteriorName, Settings
-from pacsquared.tabular.table import Table, as_table
 
 
 class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from pacsquared._reading.table import Table, as_table
 from pacsquared.errors import InputError
-from pacsquared.tabular.table import Table, as_table
 
 
 def has_names(data: Any) -> bool:

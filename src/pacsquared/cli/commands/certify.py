@@ -36,8 +36,8 @@ def certify(
     json
         Print JSON.
     """
-    from pacsquared.certificates import issue
-    from pacsquared.tabular.model import TableModel
+    from pacsquared._analysis.certificates import issue
+    from pacsquared._tabular.model import TableModel
 
     certificate = issue.certify(
         TableModel.load(model),

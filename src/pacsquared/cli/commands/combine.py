@@ -36,7 +36,7 @@ def combine(
     json
         Print JSON.
     """
-    from pacsquared.combining import sources, weigh
+    from pacsquared._analysis.combining import sources, weigh
 
     array, voting = sources.read_array(data), votes is not None
     if array is not None and voting:

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
+from pacsquared._analysis.diagnosis.defaults import HIDDEN
+from pacsquared._tabular.settings import LikelihoodName, Roles, Settings, Task
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.lists import column_names, widths
 from pacsquared.cli.page import check_report_path
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show, show_json
-from pacsquared.diagnosis.defaults import HIDDEN
-from pacsquared.tabular.settings import LikelihoodName, Roles, Settings, Task
 
 _COLUMNS = Parameter(group=Group("Columns", sort_key=1))
 _MODEL = Parameter(group=Group("Model", sort_key=2))
@@ -98,7 +98,7 @@ def diagnose(
     )
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
-    from pacsquared.diagnosis.tables import diagnose_table
+    from pacsquared._analysis.diagnosis.tables import diagnose_table
 
     found = diagnose_table(table, roles, settings, least_gain, not quiet and sys.stderr.isatty())
     if json:

@@ -40,8 +40,8 @@ def evaluate(
     """
     check_report_path(report, inputs=[model, data])
 
-    from pacsquared.tabular import metrics
-    from pacsquared.tabular.model import TableModel
+    from pacsquared._tabular import metrics
+    from pacsquared._tabular.model import TableModel
 
     fitted, table = TableModel.load(model), reading.table(data)
     scores = metrics.evaluate(fitted, table)

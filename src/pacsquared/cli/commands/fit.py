@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
 
-from pacsquared.cli.dash import PathOrDash
-from pacsquared.cli.hosts import device_count, join
-from pacsquared.cli.interruption import unused_path, watch_for_interruption
-from pacsquared.cli.lists import column_names, widths
-from pacsquared.cli.reading import DETECT, Reading
-from pacsquared.cli.terminal import show_columns, show_json
-from pacsquared.errors import InputError
-from pacsquared.tabular.settings import (
+from pacsquared._tabular.settings import (
     Execution,
     LikelihoodName,
     ObjectiveName,
@@ -22,9 +15,16 @@ from pacsquared.tabular.settings import (
     Settings,
     Task,
 )
+from pacsquared.cli.dash import PathOrDash
+from pacsquared.cli.hosts import device_count, join
+from pacsquared.cli.interruption import unused_path, watch_for_interruption
+from pacsquared.cli.lists import column_names, widths
+from pacsquared.cli.reading import DETECT, Reading
+from pacsquared.cli.terminal import show_columns, show_json
+from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
-    from pacsquared.tabular.model import TableModel
+    from pacsquared._tabular.model import TableModel
 
 _COLUMNS = Parameter(group=Group("Columns", sort_key=1))
 _HELD_OUT = Parameter(group=Group("Held-out rows", sort_key=2))
@@ -134,7 +134,7 @@ def fit(
     host
         This host's number, from 0. Only host 0 saves the model.
     """
-    from pacsquared.storage import check_writable
+    from pacsquared._storage import check_writable
 
     started = clock.monotonic()
     settings = Settings(
@@ -172,7 +172,7 @@ def fit(
         )
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
-    from pacsquared.tabular.fitting import fit_table
+    from pacsquared._tabular.fitting import fit_table
 
     with watch_for_interruption() as interrupted:
         model = fit_table(table, roles, settings, validation=held_out, execution=execution)
@@ -185,7 +185,7 @@ def fit(
 
 
 def _summarise(model: "TableModel", out: str, seconds: float) -> None:
-    from pacsquared.tabular.messages import listing
+    from pacsquared._reading.messages import listing
 
     features = [column.name for column in model.schema.columns]
     lines = {

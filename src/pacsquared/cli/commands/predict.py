@@ -49,16 +49,16 @@ def predict(
     carry
         Input columns to copy to the output, such as an identifier.
     """
-    from pacsquared.storage import atomic_write
+    from pacsquared._storage import atomic_write
 
     levels = numbers("--quantiles", quantiles or (), float, "0.05,0.5,0.95")
     _check_probabilities("--quantiles", levels)
     _check_probabilities("--level", () if level is None else (level,))
     _check_output(out, inputs=(model, data))
 
+    from pacsquared._reading.messages import counted
+    from pacsquared._tabular.model import TableModel
     from pacsquared.cli.predictions import Predictions
-    from pacsquared.tabular.messages import counted
-    from pacsquared.tabular.model import TableModel
 
     fitted = TableModel.load(model)
     predictions = Predictions(fitted, level, tuple(dict.fromkeys(levels)))
@@ -85,7 +85,7 @@ def _check_probabilities(flag: str, values: tuple[float, ...]) -> None:
 
 
 def _check_output(out: str, inputs: tuple[str, ...]) -> None:
-    from pacsquared.storage import check_not_input, check_writable
+    from pacsquared._storage import check_not_input, check_writable
 
     if out == "-":
         check_not_input("/dev/stdout", inputs)

@@ -1,0 +1,1 @@
+"""Questions about a model: is it wrong, what can be guaranteed, and how to weight several."""

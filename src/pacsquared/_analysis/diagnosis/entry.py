@@ -1,0 +1,144 @@
+"""The one call, for a table or a ``Model``."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pacsquared._analysis.diagnosis.defaults import HIDDEN
+from pacsquared._analysis.diagnosis.models import diagnose_model
+from pacsquared._analysis.diagnosis.result import Diagnosis
+from pacsquared._analysis.diagnosis.tables import diagnose_table
+from pacsquared._arrays import Tree
+from pacsquared._engine.model import Model
+from pacsquared._engine.posteriors import Posterior
+from pacsquared._engine.training import Training
+from pacsquared._reading.table import Table, as_table
+from pacsquared._tabular.settings import LikelihoodName, Roles, Settings, Task
+from pacsquared.errors import InputError
+
+
+@overload
+def diagnose(
+    model: Model,
+    /,
+    data: Tree,
+    *,
+    posterior: Posterior = ...,
+    training: Training = ...,
+    weights: ArrayLike | None = ...,
+    groups: ArrayLike | None = ...,
+    features: Tree = ...,
+    least_gain: float | None = ...,
+    seed: int = ...,
+    progress: bool = ...,
+) -> Diagnosis: ...
+
+
+@overload
+def diagnose(
+    table: Any,
+    /,
+    target: Any,
+    *,
+    likelihood: LikelihoodName = ...,
+    hidden: Sequence[int] = ...,
+    steps: int | None = ...,
+    task: Task | None = ...,
+    weight: str | None = ...,
+    exposure: str | None = ...,
+    group: str | None = ...,
+    drop: Sequence[str] = ...,
+    categorical: Sequence[str] = ...,
+    keep: Sequence[str] = ...,
+    least_gain: float | None = ...,
+    seed: int = ...,
+    progress: bool = ...,
+) -> Diagnosis: ...
+
+
+def diagnose(subject: Any, /, *args: Any, **options: Any) -> Diagnosis:
+    """Ask whether a model is wrong, and what that costs in held-out log loss.
+
+    The model is fitted under first and second order on the same folds. If it is right, a mixture
+    of its members cannot beat the best single one, so a clear gain shows that it is wrong.
+
+    ``diagnose(table, target)`` takes a frame, a dict of columns or an array; the target is a
+    column's name, a list of names, or the values. Its other arguments mean what the flags of
+    ``pacsquared fit`` do, and ``hidden=()`` is a linear model.
+
+    ``diagnose(model, data)`` takes a ``Model``, with ``posterior``, ``training`` and ``weights``
+    as for ``fit``. Rows that share a value of ``groups`` are held out together. ``features`` is a
+    frame or a dict of arrays in which to look for the rows that gain.
+
+    Both take ``least_gain``, the nats a row below which no alarm is raised. By default it is
+    0.03, or 30 divided by the number of rows if that is more.
+    """
+    if isinstance(subject, Model):
+        return diagnose_model(subject, *args, **options)
+    if callable(subject):
+        raise InputError(
+            "for a NumPyro model call pacsquared.numpyro.diagnose; "
+            "wrap any other function in pacsquared.Model"
+        )
+    return _diagnose_frame(subject, *args, **options)
+
+
+def _diagnose_frame(
+    data: Any,
+    target: Any,
+    *,
+    likelihood: LikelihoodName = "normal",
+    hidden: Sequence[int] = HIDDEN,
+    steps: int | None = None,
+    task: Task | None = None,
+    weight: str | None = None,
+    exposure: str | None = None,
+    group: str | None = None,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    least_gain: float | None = None,
+    seed: int = 0,
+    progress: bool = False,
+) -> Diagnosis:
+    widths: Any = tuple(hidden) if np.iterable(hidden) else (hidden,)
+    settings = Settings(likelihood=likelihood, hidden=widths, steps=steps, seed=seed)
+    table, targets = _with_targets(as_table(data, "the table"), target)
+    roles = Roles(
+        targets=targets,
+        task=task,
+        weight=weight and table.find(weight),
+        exposure=exposure and table.find(exposure),
+        group=group and table.find(group),
+        drop=_names(table, drop),
+        categorical=_names(table, categorical),
+        keep=_names(table, keep),
+    )
+    return diagnose_table(table, roles, settings, least_gain, progress)
+
+
+def _names(table: Table, given: Sequence[str]) -> tuple[str, ...]:
+    return tuple(map(table.find, [given] if isinstance(given, str) else given))
+
+
+def _with_targets(table: Table, target: Any) -> tuple[Table, tuple[str, ...]]:
+    """Find the targets in the table, or add them to it if they are values."""
+    short = isinstance(target, list | tuple) and len(target) < len(table)
+    if isinstance(target, str) or (short and all(map(table.matches, map(str, target[:1])))):
+        return table, _names(table, target)
+    values = as_table(target, "the target")
+    if len(values) != len(table):
+        raise InputError(
+            f"the table has {len(table)} rows but the target has {len(values)}; "
+            "pass one value for each row, or a column's name"
+        )
+    if (name := getattr(target, "name", None)) in table.names:
+        raise InputError(f"the table still holds the target; pass its name, {name!r}, instead")
+    names = ["target"] if len(values.names) == 1 else [f"target {name}" for name in values.names]
+    while set(names) & set(table.names):
+        names = [f"{name}'" for name in names]
+    columns = {**table.columns, **dict(zip(names, values.columns.values(), strict=True))}
+    return replace(table, columns=columns), tuple(names)

@@ -1,0 +1,150 @@
+"""The loop around the compiled chunks: checks, stopping, the time budget and checkpoints."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from pacsquared._arrays import Tree
+from pacsquared._engine.batches import MAX_CHUNK, ArraySource, StreamSource
+from pacsquared._engine.checkpoint import Checkpoint, identify
+from pacsquared._engine.compiled import Job, initial_state, run_chunk
+from pacsquared._engine.devices import Placement
+from pacsquared._engine.history import Progress
+from pacsquared._engine.training import Training, count_steps, learning_rates
+from pacsquared.errors import DivergenceError
+
+_UNSHARED = "the hosts see different checkpoints; keep them where every host can read them"
+
+
+@dataclass
+class Loop:
+    """One run of training.
+
+    Attributes:
+        marks: The shares of the run at which checks fall, rising to 1.
+        score: Gives a posterior state's held-out loss.
+        keep_all: Whether to keep the state at every check, or only the best.
+        advance: Told of each share of the run as it is done.
+        stop: Set from elsewhere to end the run after its current chunk.
+        start: The posterior state to start from, instead of a random one.
+        prepare: Alters the state that the run starts from.
+    """
+
+    job: Job
+    source: ArraySource | StreamSource
+    training: Training
+    placement: Placement
+    key: np.ndarray
+    marks: Sequence[float]
+    score: Callable[[Tree], float] | None = None
+    keep_all: bool = False
+    advance: Callable[[float], None] = lambda share: None
+    stop: threading.Event = field(default_factory=threading.Event)
+    start: Tree = None
+    prepare: Callable[[Tree], Tree] = lambda state: state
+
+    def run(self) -> Progress:
+        """Train to the end, or until stopped. The result's arrays are on the host."""
+        pace = _Pace(count_steps(self.training, self.source.rows), self.training.time_budget)
+        progress, save = self._begin()
+        state = self.placement.place(progress.state)
+        shown, sums, since = 0.0, np.zeros(2), 0
+        while progress.step < pace.total and not self._out_of_patience(progress):
+            check = min(s for m in self.marks if (s := math.ceil(m * pace.total)) > progress.step)
+            count = min(check - progress.step, self.source.max_steps, pace.stride)
+            rates = learning_rates(self.training, progress.step + np.arange(MAX_CHUNK), pace.total)
+            chunk = self.source.chunk(progress.step, count)
+            state, terms, sound = run_chunk(
+                self.job, state, chunk, rates, self.key, progress.step, count
+            )
+            if not sound:
+                raise _divergence(progress.step, count, self.training)
+            progress.step += count
+            sums += count * np.array([terms.fit, terms.diversity], float)
+            since += count
+            wish = progress.step if self.stop.is_set() else pace.affordable(progress.step, count)
+            pace.total = self.placement.least(wish)
+            if progress.step in (check, pace.total):
+                progress.state = jax.device_get(state)
+                self._check(progress, [*(sums / since), float(terms.penalty)])
+                sums, since = np.zeros(2), 0
+                if progress.step == check:  # An unplanned check would alter a resumed fit.
+                    save(progress)
+            self.advance(progress.step / pace.total - shown)
+            shown = progress.step / pace.total
+        self.advance(1 - shown)
+        if not self.placement.least(not self.stop.is_set()):
+            self.stop.set()
+        return progress
+
+    def _begin(self) -> tuple[Progress, Callable[[Progress], None]]:
+        state = jax.device_get(initial_state(self.job, self.key))
+        posterior = self.prepare(state.posterior if self.start is None else self.start)
+        progress = Progress(state._replace(posterior=posterior))
+        hosts, path = self.placement, self.training.checkpoint
+        if path is None and not hosts.shared:
+            return progress, lambda progress: None
+        data = self.source.fingerprint(), self.score is not None
+        identity = identify(self.job, self.training, (self.key, self.start), progress.state, data)
+        hosts.require_same(f"{identity} {path is None} {self.training.time_budget is None}")
+        if path is None:
+            return progress, lambda progress: None
+        checkpoint = Checkpoint(Path(path), identity)
+        with hosts.together():
+            if hosts.leads:
+                checkpoint.check_writable()
+            saved = checkpoint.load(progress.state)
+        hosts.require_same(str(saved and saved.step), _UNSHARED)
+        return saved or progress, checkpoint.save if hosts.leads else lambda progress: None
+
+    def _check(self, progress: Progress, terms: list[float]) -> None:
+        posterior = progress.state.posterior
+        held_out = math.nan if self.score is None else self.score(posterior)
+        progress.checks.append([progress.step, *terms, held_out])
+        if self.keep_all:
+            progress.kept.append(posterior)
+        elif progress.checks_since_best() == 0:
+            progress.kept = [posterior]
+
+    def _out_of_patience(self, progress: Progress) -> bool:
+        patience = self.training.patience
+        if patience is None:
+            return False
+        return not self.placement.least(progress.checks_since_best() < patience)
+
+
+class _Pace:
+    """The length of a run, shortened when the time budget would not cover it."""
+
+    def __init__(self, planned: int, budget: float | None) -> None:
+        self.total = self._planned = planned
+        self.stride = MAX_CHUNK if budget is None else 1
+        self._last = time.monotonic()
+        self._deadline = None if budget is None else self._last + budget
+
+    def affordable(self, step: int, count: int) -> int:
+        """Note that ``count`` steps just ended, and return the total that fits."""
+        if self._deadline is None:
+            return self._planned
+        now = time.monotonic()
+        each, self._last = (now - self._last) / count, now
+        compiling, self.stride = self.stride == 1, min(4 * self.stride, 64)
+        if compiling:
+            return self._planned
+        return min(self._planned, step + max(0, int((self._deadline - now) / max(each, 1e-9))))
+
+
+def _divergence(step: int, count: int, training: Training) -> DivergenceError:
+    causes = f"lower the learning rate (now {training.learning_rate:g}), scale the data"
+    if step == 0:
+        causes += ", look for NaN or infinite values in the data or the log-likelihood"
+    return DivergenceError(
+        f"training diverged between steps {step + 1} and {step + count}: {causes}"
+        + (", or clip the gradient with clip_norm" if training.clip_norm is None else "")
+    )

@@ -1,0 +1,80 @@
+"""Trees of arrays: data with rows on the first axis, and parameters."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from pacsquared._arrays import Tree
+from pacsquared.errors import InputError
+
+
+def as_data(data: Tree) -> Tree:
+    """Make every leaf a numeric array, without copying one that already is.
+
+    A list of numbers, or of lists of them, is one array rather than a tree of scalars.
+    """
+
+    def is_plain_list(node: Any) -> bool:
+        return isinstance(node, list) and all(
+            isinstance(item, int | float | np.number) or is_plain_list(item) for item in node[:1]
+        )
+
+    def as_array(leaf: Any) -> Any:
+        array = leaf if isinstance(leaf, np.ndarray | jax.Array) else np.asarray(leaf)
+        if not (jnp.issubdtype(array.dtype, jnp.number) or array.dtype == bool):
+            raise InputError(
+                f"data must be numeric, not of type {array.dtype}; "
+                "PAC2Regressor and PAC2Classifier take tables with text"
+            )
+        return array
+
+    data = jax.tree.map(as_array, data, is_leaf=is_plain_list)
+    count_rows(data)
+    return data
+
+
+def count_rows(data: Tree) -> int:
+    shapes = [leaf.shape for leaf in jax.tree.leaves(data)]
+    if not shapes or () in shapes or len({shape[0] for shape in shapes}) != 1:
+        raise InputError(
+            f"every array of the data must have the same rows on its first axis; got {shapes}"
+        )
+    return int(shapes[0][0])
+
+
+def take_rows(data: Tree, rows: Any) -> Tree:
+    return jax.tree.map(lambda leaf: leaf[rows], data)
+
+
+def gather_rows(data: Tree, rows: jax.Array) -> Tree:
+    """``take_rows`` for compiled code, with indices that are known to be in range."""
+
+    def gather(leaf: jax.Array) -> jax.Array:
+        return leaf.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return jax.tree.map(gather, jax.tree.map(jnp.asarray, data))
+
+
+def blocks(data: Tree, size: int) -> Iterator[tuple[Tree, int]]:
+    """Yield blocks of exactly ``size`` rows, each with its count of real ones.
+
+    The last block repeats its final row. One shape means one compilation, and the same
+    arithmetic for a row wherever it stands.
+    """
+    rows = count_rows(data)
+    data = jax.tree.map(np.asarray, data)
+    for start in range(0, rows, size):
+        index = np.minimum(np.arange(start, start + size), rows - 1)
+        yield take_rows(data, index), min(size, rows - start)
+
+
+def total(tree: Tree) -> jax.Array:
+    """Sum every element of every leaf."""
+    return sum((jnp.sum(leaf) for leaf in jax.tree.leaves(tree)), jnp.zeros(()))
+
+
+def size(tree: Tree) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(tree))

@@ -1,0 +1,70 @@
+"""The continuous ranked probability score of mixtures, for families ``[members, cells]``."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from pacsquared._arrays import Array
+from pacsquared._predictive.families import Family, Normal
+from pacsquared._predictive.members import average
+from pacsquared._predictive.quantiles import mixture_quantile
+
+_LEVELS = special.ndtr([-6, -5, -4, -3.2, -2.5, -1.9, -1.4, -1, -0.65, -0.3])
+_LEVELS = np.concatenate([_LEVELS, [0.5], 1 - _LEVELS[::-1]])
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(12)
+_STRATA = 16
+
+
+def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
+    """Return the integral of (cdf - step at y)² for each cell.
+
+    Normal mixtures have a closed form. Others are integrated in panels between the mixture's
+    quantiles and y, to about three digits or better.
+    """
+    if isinstance(family, Normal):
+        return _normal(family, weights, y)
+    knots = [mixture_quantile(family, weights, level) for level in _LEVELS]
+    split = np.ceil(y) if family.discrete else y
+    if family.discrete:
+        knots.append(knots[-1] + 1)
+    edges = np.sort([*knots, split], axis=0)
+    panel = _count_panel if family.discrete else _real_panel
+    score = sum(
+        panel(family, weights, low, high, low >= split)
+        for low, high in zip(edges[:-1], edges[1:], strict=True)  # noqa: RUF007
+    )
+    # Between a fractional y and the next count, the panels took the step to be still 0.
+    return score + (split - y) * (1 - 2 * average(weights, family.cdf(y)))
+
+
+def _normal(family: Normal, weights: Array, y: Array) -> Array:
+    """E|X - y| - E|X - X'| / 2, one member against all at a time to bound memory."""
+    pairs = [
+        average(weights, _mean_absolute(loc - family.loc, np.hypot(scale, family.scale)))
+        for loc, scale in zip(family.loc, family.scale, strict=True)
+    ]
+    return average(weights, _mean_absolute(y - family.loc, family.scale) - np.array(pairs) / 2)
+
+
+def _mean_absolute(loc: Array, scale: Array) -> Array:
+    z = loc / (scale * math.sqrt(2))
+    return loc * special.erf(z) + scale * math.sqrt(2 / math.pi) * np.exp(-z * z)
+
+
+def _real_panel(family: Family, weights: Array, low: Array, high: Array, step: Array) -> Array:
+    half = (high - low) / 2
+    heights = [(average(weights, family.cdf(low + half * (1 + x))) - step) ** 2 for x in _NODES]
+    return half * average(_NODE_WEIGHTS, np.array(heights))
+
+
+def _count_panel(family: Family, weights: Array, low: Array, high: Array, step: Array) -> Array:
+    """Sum over the counts from low to high - 1: exactly if they are few, else by strata."""
+    strata = np.clip(high - low, 1, _STRATA)
+    area = np.zeros_like(low)
+    for i in range(int(strata.max(initial=1))):
+        start, stop = (np.round(low + (high - low) * np.minimum(j / strata, 1)) for j in (i, i + 1))
+        middle = (start + stop - 1) / 2
+        cdf = average(weights, family.cdf(np.floor(middle)) + family.cdf(np.ceil(middle))) / 2
+        area += (stop - start) * (cdf - step) ** 2
+    return area

@@ -1,0 +1,238 @@
+"""Find the table among a file's first rows: titles above it, its header and its columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pacsquared._reading.files.options import ReadOptions
+from pacsquared._reading.limits import check_shape
+from pacsquared._reading.messages import counted, listing, quote
+from pacsquared._reading.table import check_names
+from pacsquared._reading.values.dates import read_date
+from pacsquared._reading.values.numbers import read_number
+from pacsquared._reading.values.text import fold, is_missing, tidy
+from pacsquared.errors import InputError
+
+Record = tuple[int, list[str]]  # a row's line number and its cells
+
+_SEARCHED_ROWS = 100
+_SEARCHED_COLUMNS = 100
+_COMMENT = re.compile(r"\s*(?:#(?:[\s#]|$)|```)")
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date."""
+    return len(cell) <= 80 and _is_value(cell)
+
+
+@lru_cache(maxsize=16384)
+def _is_value(cell: str) -> bool:
+    number = read_number(cell)  # "2020 sales" is more often a name than a quantity
+    return not number.unit.isalpha() if number else read_date(cell) is not None
+
+
+def is_comment(cells: Sequence[str]) -> bool:
+    """Whether a row is a "# remark" or a code fence. A column called "#" is neither."""
+    return bool(cells and _COMMENT.match(cells[0])) and (cells[0] != "#" or len(cells) == 1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table lies in the rows of a file."""
+
+    columns: dict[str, int]  # each name's position in a row
+    width: int  # the cells that a complete row has
+    first_line: int  # no data stands above it
+    header: Record | None
+    notices: tuple[str, ...]
+
+
+def find_layout(
+    sample: Sequence[Record], options: ReadOptions, source: str, unit: str, spaced: bool = False
+) -> Layout:
+    """Lay out a file from its first records. `unit` is "line" or "row", for messages."""
+    rows = [row for row in sample if row[0] >= (options.header_line or 1) and _filled(row[1])]
+    if not rows:
+        below = f" from {unit} {options.header_line} on" if options.header_line else ""
+        raise InputError(f"{source} is empty{below}: pass a table with a header and some rows")
+    check_shape(source, 0, max(len(cells) for _, cells in rows))
+    top = _Top(rows[:_SEARCHED_ROWS])
+    if options.header_line:
+        start, has_header = 0, options.header is not False
+    else:
+        start, has_header = top.find_start(spaced)
+        has_header = has_header if options.header is None else options.header
+
+    notices = []
+    if start:
+        notices.append(
+            f"{source}: skipped {counted(start, unit)} above the table, starting "
+            f"{quote(' '.join(rows[0][1]).strip())}; if that is wrong, pass --header-line"
+        )
+    line, cells = rows[start]
+    body = rows[start + has_header :]
+    guessed = options.header is None and not options.header_line
+    if guessed and has_header and top.is_data(cells):
+        notices.append(
+            f"{source}: {unit} {line} is read as column names; if it is data, pass --no-header"
+        )
+    if guessed and not has_header:
+        notices.append(
+            f"{source}: {unit} {line} looks like data, so the columns are called x0, x1, ...; "
+            "if it holds their names, pass --header"
+        )
+    used = {i for _, row in body for i, cell in enumerate(row) if cell.strip()}
+    if not has_header:
+        width = len(cells) if unit == "line" else max(used) + 1
+        width -= width - 1 not in used  # a trailing separator
+        columns = {f"x{i}": i for i in range(width)}
+        return Layout(columns, width, line, None, tuple(notices))
+
+    if body and top.is_units(body[0][1]):
+        notices.append(f"{source}: skipped {unit} {body[0][0]}, which looks like units, not data")
+        line, body = body[0][0], body[1:]
+    names = [tidy(cell) for cell in cells]
+    if is_comment(cells):  # as NumPy writes a header
+        names[0] = names[0].lstrip("# ")
+    if body and all(len(row) == len(names) + 1 and row[-1] for _, row in body):
+        numbered = [row[0] for _, row in body] == [str(n + 1) for n in range(len(body))]
+        if spaced or (numbered and len(body) > 4):
+            names.insert(0, "")  # as R and pandas print row names
+    if unit == "row":
+        names += [""] * (max(used, default=0) + 1 - len(names))
+    nameless = [i for i, name in enumerate(names) if not name and i in used]
+    if unexpected := [str(i + 1) for i in nameless if any(names[:i])]:
+        notices.append(f"{source}: column {listing(unexpected)} has values but no name")
+    for i in nameless:  # named as pandas names them, so that a file and its frame agree
+        names[i] = f"Unnamed: {i}" + ".1" * (f"Unnamed: {i}" in cells)
+    placed = [(name, i) for i, name in enumerate(names) if name]
+    if not placed:
+        raise InputError(f"{source}, {unit} {line} has no column names: pass --header-line")
+    check_names([name for name, _ in placed], source)
+    return Layout(dict(placed), placed[-1][1] + 1, line + 1, rows[start], tuple(notices))
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+class _Top:
+    """The first rows of a file that are not blank, judged against the data below them."""
+
+    def __init__(self, rows: Sequence[Record]) -> None:
+        self.lines = [line for line, _ in rows]
+        self.rows = [cells[:_SEARCHED_COLUMNS] for _, cells in rows]
+        wide = [row for row in self.rows if _filled(row) > 1 and not is_comment(row)]
+        body = wide if len(wide) > 1 or wide == self.rows[-1:] else self.rows
+        body = body[len(body) // 2 :] if len(body) < 8 else body[len(body) // 4 :]
+        self.width = sorted(map(_filled, body))[len(body) // 2]
+        self.typed = []  # the columns of numbers or dates
+        for i in range(max(map(len, body))):
+            cells = [row[i] for row in body if i < len(row) and not is_missing(row[i])]
+            if cells and 2 * sum(map(is_value, cells)) >= len(cells):
+                self.typed.append(i)
+
+    def words(self, row: Sequence[str]) -> list[str]:
+        """The cells that hold a word where the data has numbers or dates."""
+        cells = [row[i] for i in self.typed if i < len(row)]
+        return [cell for cell in cells if not is_value(cell) and not is_missing(cell)]
+
+    def is_data(self, row: Sequence[str]) -> bool:
+        """Whether a row has values where the data has them, and no word in their place."""
+        return any(is_value(row[i]) for i in self.typed if i < len(row)) and not self.words(row)
+
+    def is_units(self, row: Sequence[str]) -> bool:
+        """Whether a row has only short words such as "mm" or "(kg)" where the data has values."""
+        words = self.words(row)
+        if not words or any(map(is_value, row)) or max(map(len, words)) > 12:
+            return False
+        bracketed = all(word.strip()[0] in "([" for word in words)
+        return bracketed or (len(words) > 1 and (len(set(words)) > 1 or len(words[0]) < 4))
+
+    def find_start(self, spaced: bool) -> tuple[int, bool]:
+        """The index of the table's first row, and whether that is a header."""
+        rows = self.rows
+        wide = [i for i, row in enumerate(rows) if self._is_wide(row) and not is_comment(row)]
+        if not wide:
+            return 0, not self.is_data(rows[0])
+        start = wide[0]
+        # Export details and group names stand above a fuller row of names, or apart from one.
+        for i in wide[1:20]:
+            above = [j for j in wide if start <= j < i]
+            data = [j for j in above if self.is_data(rows[j])]
+            apart = self.lines[i] > self.lines[i - 1] + 1 and not self._is_spread(i - 1)
+            fuller = _filled(rows[i]) > max(_filled(rows[j]) for j in above)
+            if not self._is_names(i):
+                continue
+            # Spaces divide a title as they divide the table, so there its width says nothing.
+            short = spaced or all(_filled(rows[j]) <= 2 for j in above)
+            if self.typed:
+                titled = spaced and not data and not self.is_units(rows[i])
+                better = titled or (fuller and (short or not data))
+            else:  # among labels, a number or a date marks a row as foreign to the table
+                better = fuller and bool(rows[start][0])
+                apart &= any(any(map(is_value, rows[j])) for j in above)
+            if better or (apart and short and len(above) < 10):
+                start = i
+        first = rows[start]
+        if not self.typed:
+            return start, not self._recurs(start)
+        if self.words(first) or self._is_numbered(start):
+            return start, True
+        if start and is_comment(rows[start - 1]):
+            names = [cell for cell in rows[start - 1] if cell.strip("# ")]
+            if len(names) == len(first):
+                return start - 1, True
+        # A sparse row above the first full one is data too, if its values or labels fit.
+        while start and len(rows[start - 1]) == len(first):
+            if not (self.is_data(rows[start - 1]) or self._recurs(start - 1)):
+                break
+            start -= 1
+        before = rows[start - 1] if start else []
+        if 1 < len(before) == _filled(before) and not is_comment(before):
+            return start - 1, True  # too few names, which reading will report
+        return start, False
+
+    def _is_wide(self, row: Sequence[str]) -> bool:
+        # A title fills one cell, the first; a header may leave that one empty.
+        count = _filled(row)
+        return 2 * count > self.width or (2 * count == self.width and not row[0].strip())
+
+    def _is_spread(self, i: int) -> bool:
+        """Whether a row takes several lines, or blank lines follow every row."""
+        double_spaced = all(b > a + 1 for a, b in zip(self.lines, self.lines[1:], strict=False))
+        return double_spaced or any("\n" in cell or "\r" in cell for cell in self.rows[i])
+
+    def _is_names(self, i: int) -> bool:
+        row = self.rows[i]
+        named = len(self.words(row)) >= max(len(self.typed) - 1, bool(self.typed))
+        return named and not any(map(is_value, row)) and not self._recurs(i)
+
+    def _recurs(self, i: int) -> bool:
+        """Whether half of a row's cells turn up again below it, as labels do and names do not."""
+        row = self.rows[i]
+        below = [other for other in self.rows[i + 1 :] if other != row or len(row) == 1]
+        again = sum(
+            any(fold(cell) == fold(other[j]) for other in below if j < len(other))
+            for j, cell in enumerate(row)
+            if cell.strip()
+        )
+        return 2 * again >= _filled(row)
+
+    def _is_numbered(self, i: int) -> bool:
+        """Whether a row names its columns 0, 1, 2 or by successive years, unlike the rows below."""
+
+        def counts(row: Sequence[str]) -> bool:
+            numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 5]
+            if len(numbers) < max(2, len(self.typed) - 1):
+                return False
+            first = numbers[0]
+            usual = first == 0 or (first == 1 and len(numbers) > 3) or 1800 <= first <= 2100
+            return usual and numbers == list(range(first, first + len(numbers)))
+
+        return (
+            len(self.rows) > i + 1
+            and counts(self.rows[i])
+            and not any(map(counts, self.rows[i + 1 :]))
+        )

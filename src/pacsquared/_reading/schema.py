@@ -1,0 +1,106 @@
+"""The columns that a model uses, with their types, so that prediction never guesses again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pacsquared._reading.column import Column, Kind, infer_column
+from pacsquared._reading.identifiers import is_identifier
+from pacsquared._reading.limits import MAX_COLUMNS
+from pacsquared._reading.messages import listing, quote, warn
+from pacsquared._reading.table import Table
+from pacsquared._reading.values.text import Cells, is_missing
+from pacsquared.errors import InputError
+
+__all__ = ["Column", "Kind", "Schema", "infer_column"]
+
+_IDENTIFIER = "row identifier"
+_EMPTY = "no values"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The feature columns in order, and the reason for each column that was left out."""
+
+    columns: tuple[Column, ...]
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def infer(
+        cls,
+        table: Table,
+        exclude: Iterable[str] = (),
+        categorical: Iterable[str] = (),
+        keep: Iterable[str] = (),
+    ) -> "Schema":
+        """Type every column but those in `exclude`, leaving out identifiers and empty columns.
+
+        Columns in `categorical` are labels whatever they look like. Neither they nor those in
+        `keep` are ever left out. If all columns are empty, all stay.
+        """
+        excluded, labels, kept = (set(map(table.find, x)) for x in (exclude, categorical, keep))
+        columns, skipped = [], {}
+        for name in table.names:
+            if name in excluded:
+                continue
+            column = infer_column(table, name, "category" if name in labels else None)
+            columns.append(column)
+            if name in kept or name in labels:
+                continue
+            if not column.levels and _is_empty(table.cells(name)):
+                skipped[name] = _EMPTY
+            elif is_identifier(table, column):
+                skipped[name] = _IDENTIFIER
+        if len(skipped) == len(columns):
+            skipped = {name: reason for name, reason in skipped.items() if reason != _EMPTY}
+        for reason, remark in (
+            (_IDENTIFIER, "a different value in nearly every row, like an identifier (see --keep)"),
+            (_EMPTY, "no values"),
+        ):
+            if names := [quote(name) for name in skipped if skipped[name] == reason]:
+                warn(f"{table.source}: left out {listing(names, most=8)}, for having {remark}")
+        return cls(tuple(column for column in columns if column.name not in skipped), skipped)
+
+    def parse(self, table: Table) -> list[NDArray[Any]]:
+        """One array for each column. The table may hold them in any order, and others too."""
+        absent = [column.name for column in self.columns if not table.matches(column.name)]
+        if len(absent) > 1:
+            raise InputError(
+                f"{table.source} lacks the columns {listing(list(map(quote, absent)), most=8)}: "
+                f"add them (it has {listing(list(map(quote, table.names)), most=8)})"
+            )
+        claimed: dict[str, str] = {}
+        for column in self.columns:
+            other = claimed.setdefault(table.find(column.name), column.name)
+            if other != column.name:
+                raise InputError(
+                    f"{table.source} has one column for both {quote(other)} and "
+                    f"{quote(column.name)}: add the other, spelt exactly"
+                )
+        return [column.parse(table) for column in self.columns]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain JSON values from which `from_json` rebuilds this schema."""
+        columns = [column.to_json() for column in self.columns]
+        return {"columns": columns, "skipped": dict(self.skipped)}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Schema":
+        """Rebuild a schema, refusing anything that `to_json` could not have written."""
+        match data:
+            case {"columns": list(stored), "skipped": dict(skipped)} if len(stored) <= MAX_COLUMNS:
+                columns = tuple(map(Column.from_json, stored))
+                texts = all(isinstance(text, str) for pair in skipped.items() for text in pair)
+                if texts and len({column.name for column in columns}) == len(columns):
+                    return cls(columns, dict(skipped))
+        raise InputError("the stored list of columns is damaged: fit the model again")
+
+
+def _is_empty(cells: Cells) -> bool:
+    if cells.dtype.kind == "T":
+        return all(map(is_missing, cells))
+    return bool(np.all(pd.isna(cells[:1])) and np.all(pd.isna(cells)))

@@ -1,0 +1,130 @@
+"""The table that every command and estimator takes: named columns of raw cells."""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pacsquared._reading.frames import as_cells, split_columns
+from pacsquared._reading.messages import listing, quote
+from pacsquared._reading.values.conventions import Conventions
+from pacsquared._reading.values.text import Cells, as_text, fold
+from pacsquared.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Cells as they were given, typed or as text, and where each row came from.
+
+    A `Schema` says what the cells mean.
+    """
+
+    columns: Mapping[str, Cells]
+    source: str
+    positions: NDArray[np.int64]  # each row's line or row number in the source
+    counted_in: str = "row"
+    notices: tuple[str, ...] = ()
+    description: dict[str, str] = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
+    categorical: frozenset[str] = frozenset()  # the columns whose own type is categorical
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __repr__(self) -> str:
+        return f"<Table {self.source}: {len(self)} rows, {len(self.columns)} columns>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The column names, in order."""
+        return tuple(self.columns)
+
+    def position(self, row: int) -> str:
+        """A row's place in the source, such as "line 17"."""
+        return f"{self.counted_in} {self.positions[row]}"
+
+    def where(self, row: int) -> str:
+        """A row's source and place, such as "sales.csv, line 17"."""
+        return f"{self.source}, {self.position(row)}"
+
+    def matches(self, name: str) -> list[str]:
+        """The headers that `name` could mean: itself, or else those like it in case and spacing."""
+        if name in self.columns:
+            return [name]
+        return self._by_key.get(_name_key(str(name)), [])
+
+    def find(self, name: str) -> str:
+        """The one header that matches `name` up to case and spacing."""
+        matches = self.matches(name)
+        if len(matches) == 1:
+            return matches[0]
+        name = str(name)
+        if matches:
+            choices = listing([quote(match) for match in matches])
+            raise InputError(f"{self.source}: {quote(name)} could be {choices}: spell it exactly")
+        nearest = difflib.get_close_matches(_name_key(name), self._by_key, n=1)
+        remedy = (
+            f"did you mean {quote(self._by_key[nearest[0]][0])}?"
+            if nearest
+            else "its columns are " + listing([quote(header) for header in self.columns], most=8)
+        )
+        raise InputError(f"{self.source} has no column {quote(name)}: {remedy}")
+
+    def cells(self, name: str) -> Cells:
+        """One column's raw cells."""
+        return self.columns[self.find(name)]
+
+    def text(self, name: str) -> list[str]:
+        """One column as the user wrote it, with "" for an empty cell."""
+        return as_text(self.cells(name))
+
+    def take(self, rows: ArrayLike | slice) -> "Table":
+        """The rows chosen by indices, a mask or a slice. They keep their line numbers."""
+        index: Any = rows
+        if not isinstance(rows, slice):
+            index = np.asarray(rows) if np.size(rows) else slice(0)
+        columns = {name: cells[index] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, positions=self.positions[index])
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        headers = defaultdict(list)
+        for name in self.columns:
+            headers[_name_key(name)].append(name)
+        return dict(headers)
+
+
+def _name_key(name: str) -> str:
+    return " ".join(fold(name).replace("_", " ").split())
+
+
+def check_names(names: Sequence[str], source: str) -> None:
+    """Refuse a header that repeats a name."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{source} has {count} columns called {quote(name)}: rename them")
+
+
+def as_table(data: Any, source: str = "X") -> Table:
+    """Wrap a data frame, a series, an array or a list of rows. Rows are counted from 0."""
+    if isinstance(data, Table):
+        return data
+    given = split_columns(data, source)
+    if not given:
+        raise InputError(f"{source} has no columns: pass at least one")
+    names = [
+        f"x{i}" if column.label is None else str(column.label) for i, column in enumerate(given)
+    ]
+    check_names(names, source)
+    named = dict(zip(names, given, strict=True))
+    columns = {name: as_cells(column.values, source, name) for name, column in named.items()}
+    lengths = {len(cells) for cells in columns.values()}
+    if len(lengths) > 1:
+        raise InputError(f"the columns of {source} differ in length: fill the gaps with None")
+    categorical = frozenset(name for name, column in named.items() if column.categorical)
+    return Table(columns, source, np.arange(lengths.pop()), categorical=categorical)

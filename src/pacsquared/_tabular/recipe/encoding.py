@@ -1,0 +1,207 @@
+"""From parsed columns to a network's inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pacsquared._arrays import Array
+from pacsquared._reading.schema import Column
+
+_KNOTS = 65
+_SAMPLE = 100_000
+_LINEAR_UP_TO = 4.0
+_ONE_HOT_LEVELS = 24
+_EMBEDDED_LEVELS = 4096
+_LEAST_VALUES_TO_RANK = 6
+_MOST_TO_WHITEN = 256
+_PERIODS = np.array([365.2425, 7.0, 1.0])  # In days.
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Statistics of the training rows. Numbers, booleans and dates all count as numeric.
+
+    A row becomes three arrays. ``dense`` has the scaled numbers, flags for missing ones, the
+    cycles of dates, frequent levels one-hot, and whitened directions. ``ranks`` has the numbers
+    again as ranks in [-1, 1], for the periodic embedding. ``codes`` has the levels of categories
+    too large for one-hot, as rows of one embedding table; row 0 stands for all that are rare.
+
+    Attributes:
+        centre, spread: For each numeric column, its median and robust scale.
+        knots: Each numeric column's quantiles.
+        ranked, gappy: Which numeric columns have many values, and which had missing ones.
+        cycles: For each numeric column, which of the year, week and day it is encoded by.
+        levels: For each category, how many of its most frequent levels are told apart.
+        offset, whitening: Map scaled numbers to the directions in which they barely vary.
+            Nearly collinear columns hide what they know there, where descent is slowest.
+    """
+
+    centre: Array
+    spread: Array
+    knots: Array
+    ranked: Array
+    gappy: Array
+    cycles: Array
+    levels: Array
+    offset: Array
+    whitening: Array
+
+    @classmethod
+    def fit(cls, columns: Sequence[Column], values: Sequence[Array]) -> "Encoder":
+        numeric, categories = _by_kind(columns, values)
+        stride = 1 + len(values[0]) // _SAMPLE
+        known = [_known(column, stride) for column in numeric]
+        scales = np.reshape([robust_scale(column) for column in known], (-1, 2))
+        knots = [np.quantile(column, np.linspace(0, 1, _KNOTS), method="lower") for column in known]
+        ranked = np.array([len(np.unique(c)) >= _LEAST_VALUES_TO_RANK for c in known], bool)
+        dates = [column.kind == "date" for column in columns if column.kind != "category"]
+        cycles = [_cycles(column) & date for column, date in zip(known, dates, strict=True)]
+        scaled = [_scaled(c[::stride], *scale) for c, scale in zip(numeric, scales, strict=True)]
+        offset, whitening = _faint_directions(np.reshape(scaled, (-1, len(values[0][::stride]))))
+        return cls(
+            centre=scales[:, 0],
+            spread=scales[:, 1],
+            knots=np.reshape(knots, (-1, _KNOTS)),
+            ranked=ranked,
+            gappy=np.array([np.isnan(column).any() for column in numeric], bool),
+            cycles=np.reshape(cycles, (-1, len(_PERIODS))).astype(bool),
+            levels=np.array([_count_levels(codes) for codes in categories], np.int64),
+            offset=offset,
+            whitening=whitening,
+        )
+
+    @property
+    def sizes(self) -> tuple[int, int, int, int]:
+        """The widths of ``dense``, ``ranks`` and ``codes``, and the embedding table's rows."""
+        large = self.levels[self.levels > _ONE_HOT_LEVELS]
+        dense = len(self.centre) + self.gappy.sum() + 2 * self.cycles.sum() + len(self.whitening)
+        dense += np.sum(np.minimum(self.levels, _ONE_HOT_LEVELS) + 1)
+        return int(dense), int(self.ranked.sum()), len(large), 1 + int(large.sum())
+
+    def check(self, columns: Sequence[Column]) -> None:
+        """Raise ValueError unless the statistics could have come from these columns."""
+        most = [len(column.levels) for column in columns if column.kind == "category"]
+        numeric = len(columns) - len(most)
+        vectors = (self.centre, self.spread, self.ranked, self.gappy, self.offset)
+        if not (
+            columns
+            and {vector.shape for vector in vectors} == {(numeric,)}
+            and self.knots.shape == (numeric, _KNOTS)
+            and self.cycles.shape == (numeric, len(_PERIODS))
+            and self.whitening.shape[1:] == (numeric,)
+            and all(flags.dtype == bool for flags in (self.ranked, self.gappy, self.cycles))
+            and (self.levels.shape, self.levels.dtype.kind) == ((len(most),), "i")
+            and np.all((self.levels >= 0) & (self.levels <= most))
+            and np.all(self.spread > 0)
+        ):
+            raise ValueError("the encoder does not match the columns")
+
+    def encode(self, columns: Sequence[Column], values: Sequence[Array]) -> dict[str, Any]:
+        """Return the three arrays, which are finite whatever the values."""
+        rows, sizes = len(values[0]), self.sizes
+        out = {
+            "dense": np.empty((rows, sizes[0]), np.float32),
+            "ranks": np.empty((rows, sizes[1]), np.float32),
+            "codes": np.empty((rows, sizes[2]), np.int32),
+        }
+        for start in range(0, rows, 16384):
+            block = slice(start, start + 16384)
+            parts = self._encode(*_by_kind(columns, [column[block] for column in values]))
+            for array, part in zip(out.values(), parts, strict=True):
+                if part:
+                    array[block] = np.transpose(part)
+        return out
+
+    def _encode(
+        self, numeric: list[Array], categories: list[Array]
+    ) -> tuple[list[Array], list[Array], list[Array]]:
+        scales = zip(numeric, self.centre, self.spread, strict=True)
+        dense, ranks, codes = [_scaled(*each) for each in scales], [], []
+        if len(self.whitening):
+            dense.extend(_tamed(self.whitening @ (np.array(dense) - self.offset[:, None])))
+        for i, column in enumerate(numeric):
+            missing = np.isnan(column)
+            if self.gappy[i]:
+                dense.append(missing)
+            if self.ranked[i]:
+                ranks.append(np.where(missing, 0.0, _rank(column, self.knots[i])))
+            for period in _PERIODS[self.cycles[i]]:
+                angle = 2 * np.pi / period * column
+                dense.extend(np.nan_to_num([np.sin(angle), np.cos(angle)]))
+        first_row = 1
+        for column, levels in zip(categories, self.levels, strict=True):
+            dense.extend(column == level for level in range(-1, min(levels, _ONE_HOT_LEVELS)))
+            if levels > _ONE_HOT_LEVELS:
+                codes.append(np.where((column >= 0) & (column < levels), first_row + column, 0))
+                first_row += levels
+        return dense, ranks, codes
+
+
+def robust_scale(values: Array) -> tuple[float, float]:
+    """Return the median, and a standard deviation that a few wild values cannot inflate."""
+    centre = float(np.quantile(values, 0.5, method="lower"))
+    distance = np.abs(values / 2 - centre / 2)  # Halved, so that the largest floats subtract.
+    if not distance.any():
+        return centre, abs(centre) or 1.0
+    cap = np.quantile(distance[distance > 0], 0.9, method="lower")
+    spread = np.sqrt(np.mean((np.minimum(distance / 2, cap) / cap) ** 2))
+    return centre, float(np.clip(min(cap, 1e307) * 4 * spread, 1e-300, None))
+
+
+def _by_kind(columns: Sequence[Column], values: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+    pairs = list(zip(columns, values, strict=True))
+    return (
+        [array for column, array in pairs if column.kind != "category"],
+        [array for column, array in pairs if column.kind == "category"],
+    )
+
+
+def _known(column: Array, stride: int) -> Array:
+    known = column[~np.isnan(column)]
+    known = known[::stride] if len(known) > _SAMPLE else known
+    return known.astype(float) if len(known) else np.zeros(1)
+
+
+def _scaled(column: Array, centre: float, spread: float) -> Array:
+    with np.errstate(over="ignore"):
+        return _tamed(np.nan_to_num((column.astype(float) - centre) / spread))
+
+
+def _tamed(z: Array) -> Array:
+    """The identity on ordinary values, and beyond them a logarithm with a ceiling."""
+    size = np.minimum(np.abs(z), 1e3)
+    tail = np.log1p(np.maximum(size - _LINEAR_UP_TO, 0))
+    return np.sign(z) * (np.minimum(size, _LINEAR_UP_TO) + tail)
+
+
+def _rank(column: Array, knots: Array) -> Array:
+    values, tie = np.unique(knots, return_inverse=True)
+    middles = np.bincount(tie, np.linspace(-1, 1, len(knots))) / np.bincount(tie)
+    unit = max(np.abs(values).max(), 1e-300)
+    clipped = np.clip(column.astype(float), values[0], values[-1])
+    return np.interp(clipped / unit, values / unit, middles)
+
+
+def _cycles(days: Array) -> Array:
+    """The periods that the dates span more than once, and vary within."""
+    with np.errstate(over="ignore"):
+        return (np.ptp(days) > 1.5 * _PERIODS) & (np.ptp(days[:, None] % _PERIODS, axis=0) > 0)
+
+
+def _count_levels(codes: Array) -> int:
+    """Levels are numbered by falling frequency. Of very many, those seen once are pooled."""
+    counts = np.bincount(codes[codes >= 0])
+    repeated = int(np.sum(counts > 1))
+    return len(counts) if len(counts) <= _ONE_HOT_LEVELS else min(repeated, _EMBEDDED_LEVELS)
+
+
+def _faint_directions(scaled: Array) -> tuple[Array, Array]:
+    columns, rows = scaled.shape
+    offset = scaled.mean(axis=1)
+    if not 1 < columns <= min(_MOST_TO_WHITEN, rows // 20):
+        return offset, np.zeros((0, columns))
+    variances, directions = np.linalg.eigh(np.cov(scaled))
+    faint = (variances > 1e-9) & (variances < 0.01)
+    return offset, (directions[:, faint] / np.sqrt(variances[faint])).T

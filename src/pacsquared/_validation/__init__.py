@@ -1,0 +1,1 @@
+"""Judging predictions on held-out rows: folds, stacking weights and paired differences."""

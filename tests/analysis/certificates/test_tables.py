@@ -1,0 +1,127 @@
+"""Certificates for table models, from Python and from the command line."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pacsquared import DataWarning, InputError, certify
+from pacsquared._analysis.certificates.overlap import check_unseen
+from pacsquared._analysis.certificates.tables import default_edges
+from pacsquared._tabular.fingerprints import row_digests, sketch
+from pacsquared._tabular.recipe.heads import LIKELIHOODS, NumericHead
+from pacsquared.cli import run
+from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+TRAIN, UNSEEN = (EXAMPLES / f"penguins-{part}.csv" for part in ("train", "test"))
+TINY = {"steps": 100, "objective": "pac2t", "hidden": (8,), "members": 2}
+NUMBERED = {"Adelie": "2", "Chinstrap": "10", "Gentoo": "1"}  # Two ways to sort them differ.
+
+
+def split(path, target):
+    frame = pd.read_csv(path).dropna(subset=target).replace(NUMBERED)
+    return frame.drop(columns=target), frame[target]
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return PAC2Classifier(**TINY).fit(*split(TRAIN, "species"))
+
+
+@pytest.fixture(scope="module")
+def mass(tmp_path_factory):
+    frame, path = pd.read_csv(TRAIN).dropna(subset="body_mass_g"), tmp_path_factory.mktemp("m")
+    regressor = PAC2Regressor(**TINY).fit(frame.drop(columns="body_mass_g"), frame["body_mass_g"])
+    regressor.save(path / "mass.p2")
+    return regressor, path / "mass.p2"
+
+
+def command(capsys, *arguments):
+    status = run(["certify", *map(str, arguments)])
+    return status, *capsys.readouterr()
+
+
+def test_an_estimator_and_its_file_get_the_same_certificate(classifier, tmp_path, capsys):
+    x, y = split(UNSEEN, "species")
+    found = certify(classifier, x, y)
+    expected = 0.99 * classifier.predict_proba(x) + 0.01 / 3
+    assert found.predictor(x) == pytest.approx(expected)
+    truth = expected[y.to_numpy()[:, None] == classifier.classes_]
+    assert found.empirical_loss == pytest.approx(-np.log(truth).mean())
+    assert found.bound < found.guessing
+    assert certify(classifier, x.assign(species=y)).bound == found.bound
+    assert certify({"only": classifier}, (x, y)).bound == pytest.approx(found.bound)
+    classifier.save(tmp_path / "model.p2")
+    x.assign(species=y).to_csv(tmp_path / "unseen.csv", index=False)
+    printed = json.loads(
+        command(capsys, tmp_path / "model.p2", tmp_path / "unseen.csv", "--json")[1]
+    )
+    for key in ("bound", "error_bound", "confidence", "rows"):
+        assert printed[key] == pytest.approx(getattr(found, key))
+    assert printed["assumptions"] == list(found.assumptions)
+
+
+def test_a_numeric_target_is_certified_by_bins_that_the_rows_do_not_move(mass, capsys):
+    regressor, path = mass
+    frame = pd.read_csv(UNSEEN).dropna(subset="body_mass_g")
+    found = certify(path, UNSEEN)
+    edges, y = found.predictor.edges, frame["body_mass_g"].to_numpy()
+    assert edges.tolist() == certify(regressor, frame[:9], y[:9]).predictor.edges.tolist()
+    assert 2700 < edges[0] < edges[-1] < 6300
+    assert found.empirical_loss < found.guessing == pytest.approx(np.log(10))
+    printed = json.loads(command(capsys, path, UNSEEN, "--bins", "4000", "--json")[1])
+    light = 0.99 * regressor.predict_distribution(frame).cdf(4000) + 0.005
+    expected = -np.log(np.where(y <= 4000, light, 1 - light)).mean()
+    assert (printed["empirical_loss"], printed["edges"]) == (pytest.approx(expected), [4000])
+    assert "Bin edges: " in command(capsys, path, UNSEEN)[1]
+
+
+def test_the_training_rows_are_refused(classifier, mass, capsys):
+    for path, share in ((TRAIN, "100%"), (EXAMPLES / "penguins.csv", "75%")):
+        status, out, err = command(capsys, mass[1], path)
+        assert (status, out) == (1, "")
+        assert f"holds training rows: about {share}" in err
+    x, y = split(TRAIN, "species")
+    with pytest.raises(InputError, match="holds training rows"):
+        certify(classifier, x[::-2], y[::-2])
+    with pytest.raises(InputError, match="holds training rows"):
+        certify([classifier, classifier], x, y, method="second-order")
+    with pytest.warns(DataWarning, match="equal training rows"):
+        assert "not copies" in certify(classifier, x[:5], y[:5]).assumptions[-1]
+
+
+def digests(values):
+    return row_digests([values.astype(float)], np.zeros((len(values), 1)))
+
+
+@pytest.mark.parametrize(
+    ("kinds", "trained", "unseen"),
+    [(6, 500, 200), (300, 5000, 40), (1000, 800, 800), (9000, 40_000, 9000)],
+)
+def test_new_rows_that_repeat_old_ones_are_not_refused(kinds, trained, unseen):
+    rng = np.random.default_rng(kinds)
+    for _ in range(5):
+        old, new = (digests(rng.integers(0, kinds, rows)) for rows in (trained, unseen))
+        with pytest.warns(DataWarning):
+            assert check_unseen(sketch(old), new, "new.csv")
+
+
+@pytest.mark.parametrize(("kinds", "rows"), [(1000, 800), (10**7, 100_000)])
+def test_a_training_file_is_refused_despite_repeats_or_size(kinds, rows):
+    old = digests(np.random.default_rng(0).integers(0, kinds, rows))
+    with pytest.raises(InputError, match="about 100%"):
+        check_unseen(sketch(old), old, "old.csv")
+    with warnings.catch_warnings(action="error"):
+        assert check_unseen(sketch(old), digests(-1 - np.arange(rows)), "new.csv") == ()
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+def test_default_bins_divide_the_training_targets_under_every_likelihood(likelihood):
+    y = 1.0 + np.random.default_rng(0).poisson(30, (500, 1))
+    edges = default_edges(NumericHead.fit(likelihood, y, None))
+    assert (np.diff(edges) > 0).all()
+    assert edges[0] < np.median(y) < edges[-1] < 4 * np.median(y)
