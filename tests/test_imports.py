@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).parents[1]
 HEAVY = ("jax", "pandas", "scipy", "sklearn", "torch", "matplotlib")
 
 
@@ -39,9 +41,25 @@ for line in [["--help"], ["--version"], *([name, "--help"] for name in COMMANDS)
     assert set(loaded_by(script)).isdisjoint([*HEAVY, "numpy"])
 
 
-@pytest.mark.parametrize("module", ["pacsquared.objectives", "pacsquared._reading.files"])
+@pytest.mark.parametrize(
+    "module", ["pacsquared.objectives", "pacsquared._reading.files", "pacsquared.sklearn"]
+)
 def test_modules_that_need_no_jax_load_none(module):
     assert "jax" not in loaded_by(f"import {module}")
+
+
+def test_loading_and_predicting_need_no_jax(tmp_path):
+    model, rows = ROOT / "tests/storage/formats/1-body_mass_g.p2", ROOT / "examples/penguins.csv"
+    script = f"""
+import pickle, pandas
+from pacsquared.cli import run
+from pacsquared.sklearn import PAC2Regressor
+assert run(["predict", "{model}", "{rows}", "--out", "{tmp_path}/out.csv"]) == 0
+assert run(["evaluate", "{model}", "{rows}", "--report", "{tmp_path}/page.html"]) == 0
+regressor = pickle.loads(pickle.dumps(PAC2Regressor.load("{model}")))
+regressor.predict_distribution(pandas.read_csv("{rows}")).interval(0.9)
+"""
+    assert {"jax", "optax"}.isdisjoint(loaded_by(script))
 
 
 def test_importing_changes_no_setting():

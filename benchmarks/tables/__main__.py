@@ -1,44 +1,48 @@
 """Run what the results file lacks, then print the tables."""
 
 import argparse
-import itertools
 import time
 import warnings
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 from benchmarks.ledger import RESULTS, Ledger
-from benchmarks.tables import data, methods
-from benchmarks.tables.report import report
-
-LARGE = 5000
+from benchmarks.tables.data import SUITES
+from benchmarks.tables.methods import METHODS
 
 
 def main() -> None:
-    names = [*data.UCI, *data.MESSY, *data.CLASSES]
-    known = list(methods.REGRESSORS | methods.CLASSIFIERS)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--uci", type=Path, help="the UCI_Datasets folder")
-    parser.add_argument("--tables", nargs="*", choices=names, default=names)
-    parser.add_argument("--methods", nargs="+", choices=known, default=known)
-    parser.add_argument("--splits", type=int, default=20, help="the most splits of a table")
-    parser.add_argument("--large-splits", type=int, default=3, help=f"the same, from {LARGE} rows")
+    parser.add_argument("data", type=Path, help="holds scoringbench/, uci/ and more-tables/")
+    parser.add_argument("--suites", nargs="*", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--tables", nargs="+", help="only these")
+    parser.add_argument("--methods", nargs="+", help="only these")
+    parser.add_argument("--splits", nargs="+", type=int, help="only these, counted from 0")
+    parser.add_argument("--name", default="ours", help="for the installed pacsquared's runs")
     parser.add_argument("--results", type=Path, default=RESULTS / "tables.jsonl")
     args = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     ledger = Ledger(args.results)
-    for name in args.tables:
-        table = data.load(name, args.uci)
-        splits = table.test_rows[: args.large_splits if len(table.y) >= LARGE else args.splits]
-        fits = methods.CLASSIFIERS if name in data.CLASSES else methods.REGRESSORS
-        for split, method in itertools.product(range(len(splits)), args.methods):
-            run = {"table": name, "method": method, "split": split}
-            if method in fits and not ledger.rows(**run):
-                x, y, x_test, y_test = table.split(split)
-                start = time.process_time()
-                score = fits[method](x, y, split)
-                seconds = time.process_time() - start
-                ledger.add(**run, **score(x_test, y_test), cpu_seconds=seconds)
-    print(report(ledger))
+    for suite in args.suites:
+        load, names = SUITES[suite]
+        for name in _chosen(names, args.tables):
+            table = load(name, args.data)
+            for split in _chosen(range(len(table.splits)), args.splits):
+                for method in _chosen(METHODS[suite], args.methods):
+                    label = args.name if method == "ours" else method
+                    run = {"suite": suite, "table": name, "method": label, "split": split}
+                    if ledger.rows(**run):
+                        continue
+                    x, y, x_test, y_test = table.split(split)
+                    start = time.process_time()
+                    score = METHODS[suite][method](x, y, split)
+                    seconds = time.process_time() - start
+                    ledger.add(**run, **score(x_test, y_test), cpu_seconds=seconds)
+
+
+def _chosen(known: Iterable[Any], asked: Collection[Any] | None) -> list[Any]:
+    return [each for each in known if asked is None or each in asked]
 
 
 if __name__ == "__main__":

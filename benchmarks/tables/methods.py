@@ -6,104 +6,112 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.model_selection import KFold, train_test_split
 
 Scorer = Callable[[pd.DataFrame, np.ndarray], dict[str, float]]
 
+# The mean pinball loss at these levels is half the CRPS of equal masses at those quantiles.
+LEVELS = (np.arange(30) + 0.5) / 30
 
-def ours(x: pd.DataFrame, y: np.ndarray, seed: int, objective: str = "auto") -> Scorer:
+
+def ours(x: pd.DataFrame, y: np.ndarray, seed: int, **options: Any) -> Scorer:
     from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
     if y.dtype.kind != "f":
-        return partial(
-            _class_scores, PAC2Classifier(objective=objective, random_state=seed).fit(x, y)
-        )
-    regressor = PAC2Regressor(objective=objective, random_state=seed).fit(x, y)
+        return partial(_class_scores, PAC2Classifier(random_state=seed, **options).fit(x, y))
+    regressor, span = PAC2Regressor(random_state=seed, **options).fit(x, y), np.ptp(y)
 
     def score(x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
         d = regressor.predict_distribution(x)
-        return _scores(y, d.log_prob(y), d.crps(y), *d.interval(0.9))
+        return {
+            "nll": -float(d.log_prob(y).mean()),
+            "crps": float(d.crps(y).mean()),
+            "coverage": _coverage(y, *d.interval(0.9)),
+            "rmse": _rmse(y, d.mean()),
+            "largest_sd": float(d.std().max() / span),
+        }
 
     return score
 
 
-def ngboost(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
-    """Its default trees, up to 2,000 rounds, stopped on a tenth of the training rows."""
-    from ngboost import NGBRegressor
+def lightgbm(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
+    """The mean of five models of the squared error, each stopped on its own fold."""
+    encode = _categories(x)
+    folds = KFold(5, shuffle=True, random_state=seed).split(x)
+    models = [_boosted(encode(x), y, *fold, seed) for fold in folds]
+    return lambda x, y: {"rmse": _rmse(y, np.mean([m.predict(encode(x)) for m in models], axis=0))}
 
-    encoder = _encoder().fit(x)
-    centre, spread = y.mean(), y.std()
-    x_fit, x_val, y_fit, y_val = train_test_split(
-        encoder.transform(x), (y - centre) / spread, test_size=0.1, random_state=seed
-    )
-    model = NGBRegressor(n_estimators=2000, learning_rate=0.03, verbose=False, random_state=seed)
-    model.fit(x_fit, y_fit, X_val=x_val, Y_val=y_val, early_stopping_rounds=50)
+
+def lightgbm_quantiles(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
+    """A model for each of 30 levels, stopped on a tenth of the rows. Quantiles are then sorted."""
+    encode, rows = _categories(x), np.arange(len(y))
+    fold = train_test_split(rows, test_size=0.1, random_state=seed)
+    models = [_boosted(encode(x), y, *fold, seed, objective="quantile", alpha=a) for a in LEVELS]
 
     def score(x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
-        fitted = model.pred_dist(encoder.transform(x), max_iter=model.best_val_loss_itr + 1).params
-        loc, scale = centre + spread * fitted["loc"], spread * fitted["scale"]
-        z, d = (y - loc) / scale, stats.norm(loc, scale)
-        crps = scale * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
-        return _scores(y, d.logpdf(y), crps, *d.interval(0.9))
+        quantiles = np.sort([model.predict(encode(x)) for model in models], axis=0)
+        pinball = (y - quantiles) * (LEVELS[:, None] - (y < quantiles))
+        return {
+            "crps": 2 * float(pinball.mean()),
+            "coverage": _coverage(y, quantiles[1], quantiles[-2]),
+            "rmse": _rmse(y, quantiles.mean(axis=0)),
+        }
 
     return score
 
 
-def boosting(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
-    model = HistGradientBoostingClassifier(
-        learning_rate=0.05, max_iter=1000, early_stopping=True, random_state=seed
-    )
-    return _tuned(model, {"max_leaf_nodes": [4, 12, 31]}, x, y, seed)
+def catboost(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
+    """Its default classifier, told which columns are categories."""
+    from catboost import CatBoostClassifier
+
+    labels = list(x.select_dtypes(exclude="number"))
+
+    def encode(x: pd.DataFrame) -> pd.DataFrame:
+        return x.assign(**{name: x[name].fillna("").astype(str) for name in labels})
+
+    model = CatBoostClassifier(
+        random_seed=seed, cat_features=labels, verbose=False, allow_writing_files=False
+    ).fit(encode(x), y, verbose=False)
+    return lambda x, y: _class_scores(model, encode(x), y)
 
 
-def logistic(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
-    return _tuned(LogisticRegression(max_iter=2000), {"C": np.logspace(-2.5, 1.5, 9)}, x, y, seed)
-
-
-REGRESSORS = {
-    "ours": ours,
-    "first-order": partial(ours, objective="first-order"),
-    "ngboost": ngboost,
+METHODS = {
+    "scoringbench": {"ours": ours, "lightgbm": lightgbm},
+    "uci": {"ours": ours},
+    "classes": {"ours": ours, "catboost": catboost},
+    "large": {"ours": ours, "lightgbm-quantiles": lightgbm_quantiles},
 }
-CLASSIFIERS = {name: REGRESSORS[name] for name in ("ours", "first-order")} | {
-    "boosting": boosting,
-    "logistic": logistic,
-}
 
 
-def _encoder() -> ColumnTransformer:
-    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
-    labels = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    return ColumnTransformer(
-        [
-            ("numbers", numbers, make_column_selector(dtype_include="number")),
-            ("labels", labels, make_column_selector(dtype_exclude="number")),
-        ]
+def _boosted(
+    x: pd.DataFrame, y: np.ndarray, train: np.ndarray, held: np.ndarray, seed: int, **options: Any
+) -> Any:
+    import lightgbm
+
+    settings = {"learning_rate": 0.05, "verbose": -1, "seed": seed, "num_threads": 1} | options
+    return lightgbm.train(
+        settings,
+        lightgbm.Dataset(x.iloc[train], y[train]),
+        3000,
+        [lightgbm.Dataset(x.iloc[held], y[held])],
+        callbacks=[lightgbm.early_stopping(50, verbose=False)],
     )
 
 
-def _tuned(model: Any, grid: dict[str, Any], x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
-    folds = StratifiedKFold(3, shuffle=True, random_state=seed)
-    search = GridSearchCV(model, grid, scoring="neg_log_loss", cv=folds)
-    return partial(_class_scores, make_pipeline(_encoder(), search).fit(x, y))
+def _categories(x: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    text = x.select_dtypes(exclude="number")
+    kinds = {name: pd.CategoricalDtype(text[name].dropna().unique()) for name in text}
+    return lambda x: x.astype(kinds).set_axis([f"x{i}" for i in range(x.shape[1])], axis=1)
 
 
 def _class_scores(model: Any, x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
     return {"nll": float(log_loss(y, model.predict_proba(x), labels=model.classes_))}
 
 
-def _scores(y: np.ndarray, log_prob: Any, crps: Any, low: Any, high: Any) -> dict[str, float]:
-    covered = (low <= y) & (y <= high)
-    return {
-        "nll": -float(log_prob.mean()),
-        "crps": float(crps.mean()),
-        "coverage": float(covered.mean()),
-    }
+def _coverage(y: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
+    return float(np.mean((low <= y) & (y <= high)))
+
+
+def _rmse(y: np.ndarray, mean: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((y - mean) ** 2)))

@@ -3,19 +3,18 @@
 import csv
 import io
 import shutil
-import signal
+from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import pytest
 
-from pacsquared._engine.console import stop_on_interrupt
 from pacsquared._reading.files import read_table
 from pacsquared._tabular import fitting, metrics
 from pacsquared._tabular.model import TableModel
+from pacsquared._tabular.saving import load_model
 from pacsquared._tabular.settings import Execution, Roles, Settings
-from pacsquared.cli.commands import predict
 from pacsquared.cli.predictions import format_numbers
 from pacsquared.errors import InputError
 
@@ -26,7 +25,7 @@ def fit_tiny(cli, folders, data, *flags):
     path = folders.mktemp("fit") / "model.p2"
     result = cli("fit", data, "--out", path, *TINY, *flags)
     assert result.status == 0, result.err
-    return SimpleNamespace(path=path, result=result, model=TableModel.load(path))
+    return SimpleNamespace(path=path, result=result, model=load_model(path))
 
 
 @pytest.fixture(scope="module")
@@ -138,25 +137,19 @@ def test_progress_is_for_terminals_unless_quiet(cli, training, train, tmp_path):
         assert training.call_args.kwargs["execution"].progress is shown
 
 
-@pytest.mark.usefixtures("ctrl_c")
 def test_an_interrupted_fit_is_saved_but_replaces_nothing(cli, training, mass, train, tmp_path):
-    def interrupted(*_, **__):
-        with stop_on_interrupt():
-            signal.raise_signal(signal.SIGINT)
-        return mass.model
-
-    training.side_effect = interrupted
+    training.side_effect = lambda *_, **__: replace(mass.model, interrupted=True)
     line = ["fit", train, "--target", "body_mass_g", "--out", tmp_path / "m.p2"]
     results = [cli(*line) for _ in range(2)]
     for result, name in zip(results, ["m.p2", "m.interrupted-1.p2"], strict=True):
         assert result.status == 130
         assert name in result.out
-        assert TableModel.load(tmp_path / name).task == "regression"
+        assert load_model(tmp_path / name).task == "regression"
 
 
 def test_predict_writes_the_model_s_distribution(cli, mass, unseen):
     rows = cli("predict", mass.path, unseen).rows
-    d = mass.model.predict(read_table(unseen))
+    d = mass.model.predict_distribution(read_table(unseen))
     assert list(rows[0]) == ["mean", "sd", "lower_90", "upper_90"]
     expected = [d.mean(), np.sqrt(d.variance()), d.quantile(0.05), d.quantile(0.95)]
     np.testing.assert_allclose(numbers(rows, *rows[0]), expected, rtol=1e-6)
@@ -174,7 +167,7 @@ def test_predict_writes_chosen_quantiles_and_levels(cli, mass, unseen):
 def test_several_targets_get_columns_of_their_own(cli, tmp_path_factory, train, unseen):
     both = fit_tiny(cli, tmp_path_factory, train, "--target", "body_mass_g,bill_depth_mm")
     rows = cli("predict", both.path, unseen, "--quantiles", "0.2,0.5,0.7").rows
-    d = both.model.predict(read_table(unseen))
+    d = both.model.predict_distribution(read_table(unseen))
     for statistic, expected in [("mean", d.mean()), ("q0.7", d.quantile(0.7))]:
         found = numbers(rows, f"body_mass_g_{statistic}", f"bill_depth_mm_{statistic}")
         np.testing.assert_allclose(found.T, expected, rtol=1e-6)
@@ -182,7 +175,10 @@ def test_several_targets_get_columns_of_their_own(cli, tmp_path_factory, train, 
 
 def test_predict_writes_classes_and_sets(cli, species, unseen):
     rows = cli("predict", species.path, unseen, "--level", 0.95).rows
-    d, labels = species.model.predict(read_table(unseen)), np.array(species.model.classes)
+    d, labels = (
+        species.model.predict_distribution(read_table(unseen)),
+        np.array(species.model.classes),
+    )
     probabilities = numbers(rows, *(f"p_{label}" for label in labels)).T
     np.testing.assert_allclose(probabilities, d.probabilities(), rtol=1e-6)
     predicted = [row["predicted"].replace("'=", "=") for row in rows]
@@ -202,8 +198,10 @@ def test_chunks_keep_rows_in_order_with_their_carried_cells(cli, mass, unseen, m
     csv.writer(file, delimiter=";").writerows(
         [["mean", *header[::-1]], *([i, *row[::-1]] for i, row in zip(ids, records, strict=True))]
     )
-    monkeypatch.setattr(predict, "CHUNK_ROWS", 43)
-    monkeypatch.setattr(TableModel, "predict", spy := mock.Mock(wraps=mass.model.predict))
+    monkeypatch.setattr(TableModel, "block_rows", 43)
+    monkeypatch.setattr(
+        TableModel, "predict_distribution", spy := mock.Mock(wraps=mass.model.predict_distribution)
+    )
     result = cli("predict", mass.path, "-", "--carry", "mean,SEX", stdin=file.getvalue().encode())
     assert [len(call.args[0]) for call in spy.call_args_list] == [43, 43]
     assert list(result.rows[0])[:3] == ["input_mean", "sex", "mean"]
@@ -231,9 +229,11 @@ def test_out_gets_what_stdout_would(cli, mass, unseen, tmp_path):
 def test_a_failure_midway_keeps_the_previous_output(cli, mass, unseen, tmp_path, monkeypatch):
     out = tmp_path / "p.csv"
     out.write_text("previous")
-    first = mass.model.predict(read_table(unseen).take(slice(43)))
-    monkeypatch.setattr(predict, "CHUNK_ROWS", 43)
-    monkeypatch.setattr(TableModel, "predict", mock.Mock(side_effect=[first, MemoryError]))
+    first = mass.model.predict_distribution(read_table(unseen).take(slice(43)))
+    monkeypatch.setattr(TableModel, "block_rows", 43)
+    monkeypatch.setattr(
+        TableModel, "predict_distribution", mock.Mock(side_effect=[first, MemoryError])
+    )
     assert "memory" in cli("predict", mass.path, unseen, "--out", out).error
     assert list(tmp_path.iterdir()) == [out]
     assert out.read_text() == "previous"

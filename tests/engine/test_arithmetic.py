@@ -7,8 +7,8 @@ import optax
 from numpy.testing import assert_allclose
 from scipy import special
 
+from pacsquared._elementary import log_sigmoid, normal_quantile
 from pacsquared._engine.adam import scale_by_adam
-from pacsquared._engine.elementary import log_sigmoid, normal_quantile
 
 
 def test_the_normal_quantile_is_right_at_every_value_that_noise_gives_it():

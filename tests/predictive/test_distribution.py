@@ -3,8 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pacsquared as p2
+from pacsquared._likelihoods.normal import NormalFamily as Normal
+from pacsquared._likelihoods.poisson import PoissonFamily as Poisson
+from pacsquared._likelihoods.student_t import StudentTFamily as StudentT
 from pacsquared._predictive.conformal import calibrated, conformity
-from pacsquared._predictive.families import Normal, Poisson, StudentT
 
 
 def normals(loc, scale, weights=None):

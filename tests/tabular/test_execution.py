@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pacsquared import InputError
 from pacsquared._engine import loop
-from pacsquared._tabular.recipe.network import TableNetwork
+from pacsquared._learners.network.model import TableNetwork
 from pacsquared.sklearn import PAC2Regressor
 
 X = np.random.default_rng(0).normal(size=(101, 2))
@@ -52,9 +52,9 @@ def test_other_folds_objectives_and_numbers_of_rows_compile_nothing():
     apply = TableNetwork.apply
     with mock.patch.object(TableNetwork, "apply", autospec=True, side_effect=apply) as traced:
         fit_and_predict(101, 1, 0)
-        assert traced.call_count == 2  # Once for all 15 runs, and once to predict.
+        assert traced.call_count == 1  # Once for all 15 runs.
         fit_and_predict(77, 700, 1)
-        assert traced.call_count == 2
+        assert traced.call_count == 1
 
 
 def test_two_devices_match_one_although_the_rows_do_not_divide(plain):

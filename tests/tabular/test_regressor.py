@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import pacsquared as p2
 from pacsquared._engine.loop import Loop
+from pacsquared._learners.network.ensembles import Ensembles
 from pacsquared.sklearn import PAC2Regressor, crps_scorer, log_scorer, predict_distribution
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -118,23 +119,21 @@ def test_columns_are_matched_by_name_and_rows_are_independent(fitted):
 
 
 def test_the_users_validation_set_is_the_one_used(monkeypatch):
-    from pacsquared._tabular import fitting
-
-    seen, train_runs = [], fitting.train_runs
-    monkeypatch.setattr(fitting, "train_runs", lambda *a: seen.append(a[2]) or train_runs(*a))
+    seen, train = [], Ensembles.train
+    monkeypatch.setattr(Ensembles, "train", lambda s, p: seen.extend(p.folds) or train(s, p))
     model = regressor().fit(X, Y, X_val=X_NEW[:77], y_val=Y_NEW[:77])
     assert model.selection_.rows == 77
     assert model.selection_.nll == pytest.approx(
         -log_scorer(model, X_NEW[:77], Y_NEW[:77]), abs=0.06
     )
-    assert_array_equal(seen, np.ones((1, 1, 300)))
+    assert_array_equal([fold.weights for fold in seen], [[1] * 300 + [0] * 77])
 
 
 def test_groups_and_times_decide_which_rows_are_held_out(monkeypatch):
-    def train_runs(model, data, fold_weights, *rest):
-        raise StopIteration([weights == 0 for weights in fold_weights])
+    def train(self, problem):
+        raise StopIteration([fold.weights == 0 for fold in problem.folds])
 
-    monkeypatch.setattr("pacsquared._tabular.fitting.train_runs", train_runs)
+    monkeypatch.setattr(Ensembles, "train", train)
     groups = np.array(list("abcdefghijkl") * 25)
     with pytest.raises(StopIteration) as by_group:
         regressor().fit(X, Y, groups=groups)
@@ -169,16 +168,17 @@ def test_a_budget_too_small_to_learn_in_warns():
 def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
     started, run = [], Loop.run
 
-    def interrupted_in_the_second_fold(loop):
+    def interrupted_in_the_second_fold(loop, keep_all):
         started.append(loop)
         if len(started) == 8:
             loop.stop.set()
-        return run(loop)
+        return run(loop, keep_all)
 
-    monkeypatch.setattr("pacsquared._tabular.executor.Executor.threads", 1)
+    monkeypatch.setattr("pacsquared._engine.executor.Executor.threads", 1)
     monkeypatch.setattr(Loop, "run", interrupted_in_the_second_fold)
     with pytest.warns(UserWarning, match="interrupted"):
         model = regressor().fit(X, Y)
+    assert model.model_.interrupted
     assert model.selection_.rows == fitted.selection_.rows // 3
     assert log_scorer(model, X_NEW, Y_NEW) > -1.6
 
@@ -215,6 +215,7 @@ def test_clone_keeps_every_argument():
         "hidden": [5], "steps": 7, "learning_rate": 0.5, "batch_size": 9, "time_budget": 3.0,
         "conformal": True, "exposure": "e", "time": 1, "categorical": ["c"], "keep": ["k"],
         "random_state": 4, "progress": True, "checkpoint": "saved", "devices": 2,
+        "learners": ["network"],
     }  # fmt: skip
     assert clone(PAC2Regressor(**options)).get_params() == options
 

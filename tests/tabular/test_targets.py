@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import pacsquared as p2
+from pacsquared._likelihoods.scaling import resolution
 from pacsquared._reading.table import as_table
 from pacsquared._tabular.fitting import fit_table
+from pacsquared._tabular.holding_out import is_plenty
 from pacsquared._tabular.metrics import calibration_error
-from pacsquared._tabular.recipe.folds import is_plenty
-from pacsquared._tabular.recipe.heads import resolution
 from pacsquared._tabular.settings import Roles, Settings
 from pacsquared._tabular.targets import choose_task, infer_targets
 from pacsquared._validation.stacking import stack

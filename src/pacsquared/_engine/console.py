@@ -22,9 +22,9 @@ def progress_bar(show: bool, total: float = 1.0) -> Iterator[Callable[[float], N
 
 
 @contextmanager
-def stop_on_interrupt() -> Iterator[threading.Event]:
+def stop_on_interrupt(stop: threading.Event | None = None) -> Iterator[threading.Event]:
     """Yield an event that the first Ctrl-C sets. A second one raises as usual."""
-    stop = threading.Event()
+    stop = stop or threading.Event()
     if (
         threading.current_thread() is not threading.main_thread()
         or signal.getsignal(signal.SIGINT) is not signal.default_int_handler

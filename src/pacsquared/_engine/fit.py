@@ -74,8 +74,8 @@ def fit(
     placement = Placement(training.devices)
     source = _source(model, data, weights, training.batch_size, words, placement)
     job = Job.of(model, posterior, objective, training, source.total_weight, placement.mesh)
-    marks = (np.arange(1, training.checks + 1) / training.checks).tolist()
-    loop = Loop(job, source, training, placement, words, marks)
+    checks = (np.arange(1, training.checks + 1) / training.checks).tolist()
+    loop = Loop(job, source, training, placement, words, checks)
     if start is not None:
         loop.start = _starting_state(start, job, words)
     if validation is not None:

@@ -8,18 +8,18 @@ from typing import Any
 import jax
 import numpy as np
 
-from pacsquared._arrays import Array, Tree
+from pacsquared._arrays import Array, Tree, blocks, padded
 from pacsquared._checks import check_count
 from pacsquared._engine import noise
 from pacsquared._engine.history import History
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
 from pacsquared._engine.supervised import NetworkModel
-from pacsquared._engine.trees import as_data, blocks, count_rows
+from pacsquared._engine.trees import as_data, count_rows, take_rows
 from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import InputError
 
-BLOCK_ROWS = 256
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,17 +53,18 @@ class Fitted:
         """The members' parameters, stacked on a first axis."""
         return _draw(self.posterior, self.state, noise.as_key(self.key), self.draws)
 
+    @property
+    def weights(self) -> Array:
+        """The members' weights, which are equal."""
+        return member_weights(None, count_rows(self.members))
+
     def penalty(self) -> float:
         """Return KL(posterior, prior) in nats, or for particles their mean negative log prior."""
         return float(self.posterior.penalty(self.state, self.model.prior))
 
     def log_prob(self, data: Tree) -> Array:
         """Return the mixture's log density of each row."""
-
-        def mix(log_lik: Array) -> Array:
-            return log_average(member_weights(None, len(log_lik)), log_lik)
-
-        return self._by_block(_score, self._checked(data), mix)
+        return self._by_block(_score, self._checked(data), partial(log_average, self.weights))
 
     def member_log_probs(self, data: Tree) -> Array:
         """Return the ``[members, rows]`` matrix that the objectives take."""
@@ -76,8 +77,13 @@ class Fitted:
                 "only a NetworkModel knows its likelihood's family; "
                 "use log_prob, or map your own function over members"
             )
-        raw = self._by_block(raw_outputs, as_data(x)).swapaxes(2, 3)
+        raw = self._raw(x)
         return self.model.likelihood.predictive(raw[..., 0] if self.model.outputs == 1 else raw)
+
+    predict_distribution = predict
+
+    def _raw(self, x: Any) -> Array:
+        return self._by_block(_raw_outputs, as_data(x)).swapaxes(2, 3)
 
     def _checked(self, data: Tree) -> Tree:
         data = as_data(data)
@@ -92,10 +98,10 @@ class Fitted:
     ) -> Array:
         if not count_rows(data):
             raise InputError("there are no rows to predict")
-        parts = [
-            reduce(np.asarray(function(self.model, self.members, block), float)[..., :rows])
-            for block, rows in blocks(data, BLOCK_ROWS)
-        ]
+        data, parts = jax.tree.map(np.asarray, data), []
+        for rows in blocks(count_rows(data), _BLOCK_ROWS):
+            values = function(self.model, self.members, take_rows(data, padded(rows, _BLOCK_ROWS)))
+            parts.append(reduce(np.asarray(values, float)[..., : rows.stop - rows.start]))
         return np.concatenate(parts, axis=-1)
 
 
@@ -110,5 +116,5 @@ def _score(model: Model, members: Tree, block: Tree) -> jax.Array:
 
 
 @jax.jit
-def raw_outputs(model: NetworkModel, members: Tree, block: Tree) -> jax.Array:
+def _raw_outputs(model: NetworkModel, members: Tree, block: Tree) -> jax.Array:
     return model.raw(members, block)

@@ -27,9 +27,8 @@ class Loop:
     """One run of training.
 
     Attributes:
-        marks: The shares of the run at which checks fall, rising to 1.
+        stopping_points: The shares of the run at which checks fall, rising to 1.
         score: Gives a posterior state's held-out loss.
-        keep_all: Whether to keep the state at every check, or only the best.
         advance: Told of each share of the run as it is done.
         stop: Set from elsewhere to end the run after its current chunk.
         start: The posterior state to start from, instead of a random one.
@@ -41,22 +40,23 @@ class Loop:
     training: Training
     placement: Placement
     key: np.ndarray
-    marks: Sequence[float]
+    stopping_points: Sequence[float]
     score: Callable[[Tree], float] | None = None
-    keep_all: bool = False
     advance: Callable[[float], None] = lambda share: None
     stop: threading.Event = field(default_factory=threading.Event)
     start: Tree = None
     prepare: Callable[[Tree], Tree] = lambda state: state
 
-    def run(self) -> Progress:
-        """Train to the end, or until stopped. The result's arrays are on the host."""
+    def run(self, keep_all: bool = False) -> Progress:
+        """Train to the end, or until stopped, keeping the best state or that of every check."""
         pace = _Pace(count_steps(self.training, self.source.rows), self.training.time_budget)
         progress, save = self._begin()
         state = self.placement.place(progress.state)
         shown, sums, since = 0.0, np.zeros(2), 0
         while progress.step < pace.total and not self._out_of_patience(progress):
-            check = min(s for m in self.marks if (s := math.ceil(m * pace.total)) > progress.step)
+            check = min(
+                s for m in self.stopping_points if (s := math.ceil(m * pace.total)) > progress.step
+            )
             count = min(check - progress.step, self.source.max_steps, pace.stride)
             rates = learning_rates(self.training, progress.step + np.arange(MAX_CHUNK), pace.total)
             chunk = self.source.chunk(progress.step, count)
@@ -72,7 +72,7 @@ class Loop:
             pace.total = self.placement.least(wish)
             if progress.step in (check, pace.total):
                 progress.state = jax.device_get(state)
-                self._check(progress, [*(sums / since), float(terms.penalty)])
+                self._check(progress, [*(sums / since), float(terms.penalty)], keep_all)
                 sums, since = np.zeros(2), 0
                 if progress.step == check:  # An unplanned check would alter a resumed fit.
                     save(progress)
@@ -103,11 +103,11 @@ class Loop:
         hosts.require_same(str(saved and saved.step), _UNSHARED)
         return saved or progress, checkpoint.save if hosts.leads else lambda progress: None
 
-    def _check(self, progress: Progress, terms: list[float]) -> None:
+    def _check(self, progress: Progress, terms: list[float], keep_all: bool) -> None:
         posterior = progress.state.posterior
         held_out = math.nan if self.score is None else self.score(posterior)
         progress.checks.append([progress.step, *terms, held_out])
-        if self.keep_all:
+        if keep_all:
             progress.kept.append(posterior)
         elif progress.checks_since_best() == 0:
             progress.kept = [posterior]

@@ -71,10 +71,7 @@ class MLP:
         ]
 
     def apply(self, members: Tree, x: Any) -> jax.Array:
-        return self.layers(members, self._columns(x))
-
-    def layers(self, members: Tree, h: jax.Array) -> jax.Array:
-        """Run the layers on ``[inputs, rows]``, or on ``[members, inputs, rows]``."""
+        h = self._columns(x)
         for i, layer in enumerate(members):
             h = ACTIVATIONS[self.activation](h) if i else h
             h = _affine(layer, h)

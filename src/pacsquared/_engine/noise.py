@@ -14,7 +14,7 @@ import numpy as np
 
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_count
-from pacsquared._engine.elementary import normal_quantile
+from pacsquared._elementary import normal_quantile
 from pacsquared.errors import InputError
 
 

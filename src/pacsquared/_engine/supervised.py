@@ -9,9 +9,9 @@ import numpy as np
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_count
 from pacsquared._engine import noise
-from pacsquared._engine.likelihoods import Likelihood
 from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.networks import Network
+from pacsquared._likelihoods.base import Likelihood
 from pacsquared.errors import InputError
 
 
@@ -68,7 +68,7 @@ class NetworkModel(Model):
     def check(self, data: Tree, rows: Any = slice(None)) -> None:
         """Refuse data that is not ``(x, y)``, or whose given rows lie outside the support."""
         y = np.asarray(self._split(data)[1])
-        admitted: Any = self.likelihood.admits(y).reshape(len(y), self.outputs).all(axis=1)
+        admitted: Any = self.likelihood.in_support(y).reshape(len(y), self.outputs).all(axis=1)
         if not admitted[rows].all():
             row = np.arange(len(y))[rows][~admitted[rows]][0]
             raise InputError(

@@ -1,6 +1,5 @@
 """Trees of arrays: data with rows on the first axis, and parameters."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -56,19 +55,6 @@ def gather_rows(data: Tree, rows: jax.Array) -> Tree:
         return leaf.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     return jax.tree.map(gather, jax.tree.map(jnp.asarray, data))
-
-
-def blocks(data: Tree, size: int) -> Iterator[tuple[Tree, int]]:
-    """Yield blocks of exactly ``size`` rows, each with its count of real ones.
-
-    The last block repeats its final row. One shape means one compilation, and the same
-    arithmetic for a row wherever it stands.
-    """
-    rows = count_rows(data)
-    data = jax.tree.map(np.asarray, data)
-    for start in range(0, rows, size):
-        index = np.minimum(np.arange(start, start + size), rows - 1)
-        yield take_rows(data, index), min(size, rows - start)
 
 
 def total(tree: Tree) -> jax.Array:

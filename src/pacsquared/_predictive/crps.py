@@ -1,12 +1,13 @@
 """The continuous ranked probability score of mixtures, for families ``[members, cells]``."""
 
-import math
+from contextlib import suppress
+from operator import itemgetter
 
 import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._predictive.families import Family, Normal
+from pacsquared._predictive.family import Family
 from pacsquared._predictive.members import average
 from pacsquared._predictive.quantiles import mixture_quantile
 
@@ -22,8 +23,8 @@ def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
     Normal mixtures have a closed form. Others are integrated in panels between the mixture's
     quantiles and y, to about three digits or better.
     """
-    if isinstance(family, Normal):
-        return _normal(family, weights, y)
+    with suppress(NotImplementedError):
+        return _exact(family, weights, y)
     knots = [mixture_quantile(family, weights, level) for level in _LEVELS]
     split = np.ceil(y) if family.discrete else y
     if family.discrete:
@@ -38,18 +39,11 @@ def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
     return score + (split - y) * (1 - 2 * average(weights, family.cdf(y)))
 
 
-def _normal(family: Normal, weights: Array, y: Array) -> Array:
+def _exact(family: Family, weights: Array, y: Array) -> Array:
     """E|X - y| - E|X - X'| / 2, one member against all at a time to bound memory."""
-    pairs = [
-        average(weights, _mean_absolute(loc - family.loc, np.hypot(scale, family.scale)))
-        for loc, scale in zip(family.loc, family.scale, strict=True)
-    ]
-    return average(weights, _mean_absolute(y - family.loc, family.scale) - np.array(pairs) / 2)
-
-
-def _mean_absolute(loc: Array, scale: Array) -> Array:
-    z = loc / (scale * math.sqrt(2))
-    return loc * special.erf(z) + scale * math.sqrt(2 / math.pi) * np.exp(-z * z)
+    members = (family.map(itemgetter(k)) for k in range(len(weights)))
+    pairs = np.array([average(weights, family.distance(member)) for member in members])
+    return average(weights, family.distance(y) - pairs / 2)
 
 
 def _real_panel(family: Family, weights: Array, low: Array, high: Array, step: Array) -> Array:

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
 from pacsquared._predictive.crps import mixture_crps
-from pacsquared._predictive.families import Family
+from pacsquared._predictive.family import Family
 from pacsquared._predictive.members import average, check_level, log_average, member_weights, pick
 from pacsquared._predictive.quantiles import mixture_quantile
 from pacsquared.errors import InputError

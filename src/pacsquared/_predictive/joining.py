@@ -9,7 +9,7 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared._predictive.classes import ClassDistribution
 from pacsquared._predictive.distribution import Distribution
-from pacsquared._predictive.families import Family
+from pacsquared._predictive.family import Family
 
 Predicted = Distribution | ClassDistribution
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pacsquared._arrays import Array
-from pacsquared._predictive.families import Family
+from pacsquared._predictive.family import Family
 from pacsquared._predictive.members import average
 
 

@@ -1,11 +1,12 @@
 """The model file: named arrays and a JSON header, in a safetensors file.
 
 The file's metadata has one entry, "pacsquared", whose value is the JSON text of
-`{"format": 1, "sha256": "...", "header": {...}}`. The checksum is that of the whole file with the
+`{"format": 2, "sha256": "...", "header": {...}}`. The checksum is that of the whole file with the
 checksum's own 64 digits set to zero, so it covers every byte.
 """
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -17,17 +18,18 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from pacsquared._storage import format_1
 from pacsquared._storage.atomic import FilePath, atomic_write
 from pacsquared.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 2**31
 MAX_HEADER_BYTES = 2**25
 
 Contents = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 # MIGRATIONS[n] turns the contents of a format-n file into those of format n + 1.
-MIGRATIONS: dict[int, Callable[[Contents], Contents]] = {}
+MIGRATIONS: dict[int, Callable[[Contents], Contents]] = {1: format_1.migrate}
 
 _KEY = "pacsquared"
 _BLANK_CHECKSUM = b"0" * 64
@@ -48,6 +50,12 @@ def write_model(
     path: FilePath, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
     """Write a model file atomically. The same contents always give the same bytes."""
+    data = to_bytes(header, arrays, path)
+    with atomic_write(path) as file:
+        file.write(data)
+
+
+def to_bytes(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], path: FilePath) -> bytes:
     if sum(array.nbytes for array in arrays.values()) > MAX_FILE_BYTES:
         raise _refusal(path, _OVERSIZED)
     envelope = {"format": FORMAT_VERSION, "sha256": _BLANK_CHECKSUM.decode(), "header": header}
@@ -59,24 +67,27 @@ def write_model(
     if len(data) > MAX_FILE_BYTES or _index_length(data) > MAX_HEADER_BYTES:
         raise _refusal(path, _OVERSIZED)
     checksum = hashlib.sha256(data).hexdigest().encode()
-    with atomic_write(path) as file:
-        file.write(data.replace(_BLANK_CHECKSUM, checksum, 1))
+    return data.replace(_BLANK_CHECKSUM, checksum, 1)
 
 
 def read_model(path: FilePath) -> Contents:
     """Return a model file's header and arrays, in the current format. Runs none of its contents."""
     try:
         with Path(path).open("rb") as file:
-            data, envelope = _read_verified(file, path)
+            return read_contents(file, path)
     except OSError as error:
         reason = str(error.strerror).lower()
         raise _refusal(path, f"cannot be read ({reason}): check the model's path") from error
+
+
+def read_contents(file: BinaryIO, path: FilePath) -> Contents:
+    data, envelope = _read_verified(file, path)
     try:
         contents = envelope["header"], safetensors.numpy.load(data)
-    except (safetensors.SafetensorError, ValueError) as error:
+        for version in range(envelope["format"], FORMAT_VERSION):
+            contents = MIGRATIONS[version](contents)
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         raise _refusal(path, _DAMAGED) from error
-    for version in range(envelope["format"], FORMAT_VERSION):
-        contents = MIGRATIONS[version](contents)
     return contents
 
 
@@ -96,7 +107,7 @@ def _read_verified(file: BinaryIO, path: FilePath) -> tuple[bytes, dict[str, Any
     start += file.read(max(0, index_end - len(start)))
     envelope, array_bytes = _parse_index(start[_LENGTH_BYTES:index_end], path)
     size = index_end + array_bytes
-    if max(size, os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
+    if max(size, _size(file)) > MAX_FILE_BYTES:
         raise _refusal(path, _OVERSIZED)
 
     # Reading by blocks allocates what the file holds, not what it claims to hold.
@@ -138,6 +149,10 @@ def _parse_index(text: bytes, path: FilePath) -> tuple[dict[str, Any], int]:
     if not sound:
         raise _refusal(path, _DAMAGED)
     return envelope, max(ends, default=0)
+
+
+def _size(file: BinaryIO) -> int:
+    return 0 if isinstance(file, io.BytesIO) else os.fstat(file.fileno()).st_size
 
 
 def _index_length(data: bytes) -> int:

@@ -1,22 +1,25 @@
-"""Fitting a table: read its roles, hold rows out, train, blend and calibrate."""
+"""Fitting a table: read its roles, encode, hold rows out, train, blend and calibrate."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from pacsquared._arrays import Array
-from pacsquared._engine.trees import take_rows
+from pacsquared._engine.executor import Executor
+from pacsquared._learners.baseline import Baseline
+from pacsquared._learners.learner import Fold, Problem, TableLearner
+from pacsquared._learners.member import Features
+from pacsquared._learners.network.ensembles import Ensembles
 from pacsquared._predictive.conformal import conformity
 from pacsquared._reading.table import Table
-from pacsquared._tabular import targets as read
-from pacsquared._tabular.executor import Executor
+from pacsquared._tabular.blend import blend
 from pacsquared._tabular.fingerprints import row_digests, sketch
-from pacsquared._tabular.model import Layout, TableModel
-from pacsquared._tabular.preparing import check_rows, labelled_rows, lay_out, weighted_rows
-from pacsquared._tabular.recipe import folds
-from pacsquared._tabular.recipe.blend import HeldOut, blend
-from pacsquared._tabular.recipe.runs import train_runs
+from pacsquared._tabular.holding_out import held_out_rows, is_plenty
+from pacsquared._tabular.model import TableModel
+from pacsquared._tabular.preparing import encode, labelled_rows
 from pacsquared._tabular.settings import Execution, Roles, Settings
+from pacsquared._tabular.targets import read_exposure, read_order
+from pacsquared._validation.folds import last_rows, shuffled_units
 
 _CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5000
 
@@ -35,69 +38,79 @@ def fit_table(
         table: The features and every column that ``roles`` names.
         validation: Held-out rows to use instead of folds, so that all of ``table`` trains.
     """
-    executor = Executor.start(execution, settings.time_budget)
+    executor = Executor.start(execution.devices, execution.checkpoint, settings.time_budget)
     shapes = [(each.names, len(each)) for each in (table, validation) if each is not None]
     executor.placement.require_same(repr((shapes, roles, settings)))
-    table, weights = weighted_rows(table, roles.weight)
-    check_rows(table)
-    task, reason = read.choose_task(table, roles, settings)
-    targets = read.infer_targets(table, roles.targets, task)
-    table, y, weights = labelled_rows(table, targets, weights, settings)
-    check_rows(table)
-    order, units = _ordered_rows(table, roles, y, task, settings.seed)
-    calibration = order[:0]
+    rows = labelled_rows(table, roles, settings)
+    y, weights, in_time = rows.y, rows.weights, roles.time is not None
+    units = _units(rows.table, roles, settings.seed)
+    calibration = np.arange(0)
     if settings.conformal:
-        wanted = min(round(_CALIBRATION_SHARE * len(order)), _MOST_CALIBRATION_ROWS)
-        cut = folds.cut_off(units, wanted)
-        order, units, calibration = order[:cut], units[:cut], order[cut:]
-    layout, values = lay_out(table, roles, settings, targets, y, weights, calibration)
-    x = layout.inputs(table, values)
-    digests = [row_digests(values, y)]
-    del values  # As large as all the inputs, and not needed while training.
+        wanted = min(round(_CALIBRATION_SHARE * len(y)), _MOST_CALIBRATION_ROWS)
+        calibration = last_rows(units, wanted)
+    seen = np.delete(np.arange(len(y)), calibration)
+    coded = encode(rows, roles, settings, seen if settings.conformal else slice(None))
+    features, digests = coded.features, [row_digests(coded.values, y)]
+    coded.values.clear()  # As large as all the features, and not needed while training.
 
-    trains = np.ones(len(y)) if weights is None else weights.copy()
-    trains[calibration] = 0
-    data = (x, layout.head.scaled(y))
-    plenty = folds.is_plenty(len(order), y[order, 0] if task == "classification" else None)
+    labels = None if rows.labels is None else rows.labels[seen]
+    plenty = is_plenty(len(seen), labels)
     if validation is None:
-        single, width = plenty or roles.time is not None, layout.head.background.size
-        held = folds.held_out_folds(order, units, single, width)
-        fold_weights = [np.where(np.isin(np.arange(len(y)), rows), 0, trains) for rows in held]
-        runs = train_runs(layout.model, data, fold_weights, plenty, settings, executor)
-        held = held[: min(map(len, runs.values()))]
-        rows, inputs = np.concatenate(held), [take_rows(x, fold) for fold in held]
-        held_out = HeldOut(inputs, y[rows], None if weights is None else weights[rows])
+        dealt = units[seen] if in_time else shuffled_units(units[seen], settings.seed, labels)
+        held = held_out_rows(dealt, in_time, plenty, coded.response.baseline.size)
+        held = [seen[each] for each in held]
     else:
-        held_out, seen = _own_validation(validation, layout, roles, settings)
-        digests.append(seen)
-        runs = train_runs(layout.model, data, [trains], plenty, settings, executor)
-
-    committee, selection = blend(layout.model, layout.head, runs, held_out)
-    fingerprints = sketch(np.concatenate(digests))
-    by = "group" if roles.group is not None else "time" if roles.time is not None else None
-    model = TableModel(layout, settings, committee, selection, reason, None, fingerprints, by)
+        own = labelled_rows(validation, roles, settings, like=rows)
+        values, exposure = coded.schema.parse(own.table), read_exposure(own.table, coded.exposure)
+        added = coded.encoder.encode(coded.schema.columns, values, exposure)
+        features = Features(*map(np.concatenate, zip(features, added, strict=True)))
+        held = [len(y) + np.arange(len(own.y))]
+        digests.append(row_digests(values, own.y))
+        y, weights = np.concatenate([y, own.y]), np.concatenate([weights, own.weights])
+        units = np.arange(len(y))
+    every = np.arange(len(y))
+    folds = [Fold(weights * ~np.isin(every, [*each, *calibration]), each) for each in held]
+    response, embedded = coded.response, coded.encoder.sizes[3]
+    problem = Problem(
+        features, response.scaled(y), response, folds, embedded, plenty, settings.seed, executor
+    )
+    with executor.running(execution.progress):
+        candidates = [each for learner in _learners(settings) for each in learner.train(problem)]
+    mixture, selection = blend(problem, candidates, y, weights, every if in_time else units)
+    model = TableModel(
+        *(coded.schema, rows.targets, coded.exposure, coded.encoder, settings, mixture, selection),
+        task_reason=rows.task_reason,
+        fingerprints=sketch(np.concatenate(digests)),
+        held_out_by="time" if in_time else None if roles.group is None else "group",
+        interrupted=executor.stop.is_set(),
+    )
     if not settings.conformal:
         return model
-    blocks = model.predict_blocks(take_rows(x, calibration))
-    scores = [conformity(predicted, y[calibration[rows]]) for rows, predicted in blocks]
+    blocks = model.predict_blocks(features.take(calibration))
+    scores = [conformity(predicted, y[calibration[block]]) for block, predicted in blocks]
     return replace(model, calibration=np.concatenate(scores))
 
 
-def _ordered_rows(
-    table: Table, roles: Roles, y: Array, task: str, seed: int
-) -> tuple[Array, Array]:
+def _units(table: Table, roles: Roles, seed: int) -> Array:
+    """Each row's time, or the number of its unit in a random order."""
     if roles.time is not None:
-        return folds.in_time(read.read_order(table, roles.time, times=True))
-    groups = None if roles.group is None else read.read_order(table, roles.group, times=False)
-    strata = y[:, 0] if task == "classification" else None
-    return folds.shuffled(len(y), groups, strata, np.random.default_rng(seed))
+        return read_order(table, roles.time, times=True)
+    lone = roles.group is None
+    groups = np.arange(len(table)) if lone else read_order(table, str(roles.group), times=False)
+    return shuffled_units(groups, seed)
 
 
-def _own_validation(
-    table: Table, layout: Layout, roles: Roles, settings: Settings
-) -> tuple[HeldOut, Array]:
-    weighted = roles.weight is not None and table.matches(roles.weight)
-    table, weights = weighted_rows(table, roles.weight if weighted else None)
-    table, y, weights = labelled_rows(table, layout.targets, weights, settings)
-    values = layout.schema.parse(table)
-    return HeldOut([layout.inputs(table, values)], y, weights), row_digests(values, y)
+def _learners(settings: Settings) -> list[TableLearner]:
+    s = settings
+    networks = Ensembles(
+        s.objective,
+        s.posterior,
+        s.members,
+        s.layers,
+        s.steps,
+        s.learning_rate,
+        s.batch_size,
+        s.kept,
+    )
+    asked = ("network",) if s.learners == "auto" else s.learners
+    return [Baseline(), *(networks if isinstance(each, str) else each for each in asked)]

@@ -20,7 +20,7 @@ def evaluate(model: TableModel, table: Table) -> dict[str, float]:
     With several targets ``nll`` is joint, and the other scores are averaged over targets.
     """
     labelled, y = read_targets(table, model.targets)
-    x = model.layout.inputs(table.take(labelled))
+    x = model.features(table.take(labelled))
     parts = defaultdict(list)
     for rows, predicted in model.predict_blocks(x):
         for name, values in _row_scores(predicted, y[rows]).items():

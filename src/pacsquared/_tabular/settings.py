@@ -1,9 +1,10 @@
 """What a user can say about a table fit. The estimators and the command line share it."""
 
+import operator
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pacsquared._checks import check_choice, check_count, check_positive
 from pacsquared.errors import InputError
@@ -36,7 +37,7 @@ class Settings:
     Attributes:
         objective: What the members minimise; "auto" blends several on held-out rows.
         posterior: The family of distributions over network weights.
-        likelihood: One member's distribution for a numeric target.
+        likelihood: One member's distribution for a numeric target: a name, or a ``Numeric``.
         members: Networks trained together, or draws a step for a Gaussian posterior.
         hidden: Widths of the hidden layers; empty for a linear model. See ``layers``.
         steps: Optimiser steps for each group of members; by default set from the row count.
@@ -45,11 +46,12 @@ class Settings:
         time_budget: Seconds within which training should end.
         conformal: Whether to set rows aside for intervals and sets of guaranteed coverage.
         seed: Fixes every random choice.
+        learners: "auto", or a tuple of names and ``TableLearner`` objects.
     """
 
     objective: ObjectiveName = "auto"
     posterior: PosteriorName = "ensemble"
-    likelihood: LikelihoodName = "normal"
+    likelihood: Any = "normal"
     members: int = 4
     hidden: tuple[int, ...] | None = None
     steps: int | None = None
@@ -58,11 +60,16 @@ class Settings:
     time_budget: float | None = None
     conformal: bool = False
     seed: int = 0
+    learners: Any = "auto"
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, get_args(ObjectiveName))
         check_choice("posterior", self.posterior, get_args(PosteriorName))
-        check_choice("likelihood", self.likelihood, get_args(LikelihoodName))
+        if not hasattr(self.likelihood, "family") or isinstance(self.likelihood, type):
+            check_choice("likelihood", self.likelihood, get_args(LikelihoodName))
+        for learner in () if self.learners == "auto" else self.learners or [None]:
+            if not hasattr(learner, "train") or isinstance(learner, type):
+                check_choice("each of learners", learner, ("network",))
         check_count("members", self.members, most=MAX_MEMBERS)
         if not isinstance(self.layers, tuple) or len(self.layers) > MAX_LAYERS:
             raise InputError(
@@ -87,6 +94,19 @@ class Settings:
         if self.hidden is not None:
             return self.hidden
         return (8,) if self.posterior == "full-rank" else (64, 64)
+
+    @property
+    def kept(self) -> int:
+        """The members that a group of networks keeps; of a Gaussian posterior, its draws."""
+        return {"ensemble": self.members, "point": 1}.get(self.posterior, 16)
+
+    def check_size(self, inputs: int, outputs: int) -> None:
+        widths = (inputs, *self.layers, outputs)
+        if (count := self.kept * sum(map(operator.mul, widths, widths[1:]))) > MAX_PARAMETERS:
+            raise InputError(
+                f"the members would have {count:,} parameters or more, and the limit is "
+                f"{MAX_PARAMETERS:,}; use fewer members, narrower hidden layers or fewer columns"
+            )
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,8 @@ def read_targets(table: Table, targets: Sequence[Column]) -> tuple[Array, Array]
 
 def check_spread(table: Table, column: Column, y: Array) -> None:
     """Refuse a numeric target from which no distribution can be learned in float64."""
+    if column.levels:
+        return
     if (huge := np.abs(y) > _LARGEST).any():
         refuse(table, column.name, huge, f"a number of size at most {_LARGEST:g}")
     where = f"{table.source}: the target {quote(column.name)}"
@@ -98,6 +100,10 @@ def read_amounts(table: Table, column: Column, *, or_zero: bool) -> Array:
             table, column.name, ~usable, "a number " + ("of at least 0" if or_zero else "above 0")
         )
     return values
+
+
+def read_exposure(table: Table, column: Column | None) -> Array:
+    return np.ones(len(table)) if column is None else read_amounts(table, column, or_zero=False)
 
 
 def read_order(table: Table, name: str, *, times: bool) -> Array:

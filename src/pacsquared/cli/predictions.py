@@ -35,7 +35,7 @@ class Predictions:
         if not len(table):
             self._model.schema.parse(table)  # A table of no rows must still have the columns.
             return [[] for _ in self.header]
-        distribution = self._model.predict(table)
+        distribution = self._model.predict_distribution(table)
         if self._classifies:
             return self._class_columns(distribution)
         return self._number_columns(distribution, len(table))

@@ -34,7 +34,7 @@ def evaluation_page(
         warnings.simplefilter("ignore", DataWarning)  # Scoring has given these already.
         labelled, y = read_targets(table, model.targets)
         sample = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS])
-        predicted = model.predict(table.take(np.flatnonzero(labelled)[sample]))
+        predicted = model.predict_distribution(table.take(np.flatnonzero(labelled)[sample]))
     notes = [model.selection.describe()]
     if len(sample) < len(y):
         notes.append(f"The plots show a random {len(sample):,} of the {len(y):,} rows.")

@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 # Control codes, line separators, changes of writing direction, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(
@@ -48,6 +49,15 @@ def show_columns(rows: Iterable[Sequence[str]]) -> None:
 def show_json(result: object) -> None:
     """Print a result as strict JSON, in which a number that is not finite is null."""
     print(json.dumps(_finite(result), indent=2, allow_nan=False))
+
+
+def show_result(result: Any, as_json: bool) -> None:
+    """Print an analysis, which has a text and a `to_json`."""
+    if as_json:
+        show_json(result.to_json())
+    else:
+        for line in str(result).split("\n"):
+            show(line)
 
 
 def _finite(value: object) -> object:

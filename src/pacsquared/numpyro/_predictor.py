@@ -81,6 +81,16 @@ class Predictor:
         self._key = as_key(key)
         self._layout = RowSites(row_plate, data_sites)
 
+    @property
+    def weights(self) -> Array:
+        """The members' weights, which are equal."""
+        return member_weights(None, self._size)
+
+    def member_log_probs(self, data: tuple[Any, ...] | Mapping[str, Any]) -> Array:
+        """Return ``[members, rows]`` for the model's arguments, less any rows that are masked."""
+        scores = self.score(**data) if isinstance(data, Mapping) else self.score(*data)
+        return scores.member_log_probs[:, scores.weights > 0]
+
     def members(self, /, *args: Any, **kwargs: Any) -> dict[str, NDArray[Any]]:
         """Return each member's latents and ``deterministic`` sites, stacked on a first axis."""
 

@@ -1,10 +1,11 @@
 """What the regressor and the classifier share: from ``X, y`` to a table model, and its file."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import fields, replace
+import io
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,21 +13,50 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from pacsquared._learners.learner import TableLearner
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tabular.fitting import fit_table
+from pacsquared._storage import format_1, read_model
+from pacsquared._storage.container import read_contents, to_bytes
 from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.saving import load_with_extra, save_model
-from pacsquared._tabular.settings import Execution, Roles, Settings, Task
+from pacsquared._tabular.saving import assemble, contents_of, save_model
+from pacsquared._tabular.settings import (
+    Execution,
+    ObjectiveName,
+    PosteriorName,
+    Roles,
+    Settings,
+    Task,
+)
 from pacsquared.errors import InputError
 from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
 
 _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep")
 
+format_1.register_old_classes()
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
     """A subclass names its task and its parameters, and says how ``y`` becomes a table."""
 
     _task: ClassVar[Task]
+    learners: str | Sequence[str | TableLearner] = Settings.learners
+    objective: ObjectiveName = Settings.objective
+    posterior: PosteriorName = Settings.posterior
+    members: int = Settings.members
+    hidden: Sequence[int] | None = Settings.hidden
+    steps: int | None = Settings.steps
+    learning_rate: float = Settings.learning_rate
+    batch_size: int | None = Settings.batch_size
+    time_budget: float | None = Settings.time_budget
+    conformal: bool = Settings.conformal
+    time: str | int | None = None
+    categorical: Sequence[str | int] = ()
+    keep: Sequence[str | int] = ()
+    random_state: Any = Settings.seed
+    progress: bool = False
+    checkpoint: str | Path | None = None
+    devices: int | Literal["all"] | None = None
 
     def fit(
         self,
@@ -47,6 +77,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             groups: Rows that share a value are held out together.
             X_val, y_val: Rows to hold out instead, so that all of ``X`` trains.
         """
+        from pacsquared._tabular.fitting import fit_table  # Only training needs JAX.
+
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -95,11 +127,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a file that ``save``, or the command line, wrote."""
-        model, extra = load_with_extra(path)
+        model, extra = assemble(read_model(path), path)
         if model.task != cls._task:
             other = "PAC2Regressor" if model.task == "regression" else "PAC2Classifier"
             raise InputError(f"{path} holds a {model.task} model; load it with {other}")
-        exposure = [model.layout.exposure] if model.layout.exposure else []
+        exposure = [model.exposure] if model.exposure else []
         columns = [column.name for column in (*model.schema.columns, *exposure)]
         extra = {"columns": columns, "named": True, **extra}
         try:
@@ -111,6 +143,33 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             return estimator._adopt(model, extra)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged; restore it or fit the model again") from error
+
+    @property
+    def weights(self) -> NDArray[Any]:
+        """The members' weights in the mixture."""
+        check_is_fitted(self)
+        return self.model_.weights
+
+    def member_log_probs(self, data: tuple[Any, Any]) -> NDArray[Any]:
+        """Return each member's log score of each row of ``(X, y)``, as ``[members, rows]``."""
+        return np.asarray(self.predict_distribution(data[0]).member_log_probs(data[1]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model file's bytes, so that it names no private class."""
+        state = dict(super().__getstate__())
+        if state.pop("selection_", None):
+            state["model_"] = to_bytes(*contents_of(self.model_, self._extra), "the model")
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if (model := state.get("model_")) is None:
+            return
+        if isinstance(model, bytes):
+            contents = read_contents(io.BytesIO(model), "the pickle")
+        else:
+            contents = format_1.unpickled(model, self._extra)
+        self._adopt(*assemble(contents, "the pickle"))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -138,6 +197,9 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         given["seed"] = seed
         if (hidden := given["hidden"]) is not None:
             given["hidden"] = tuple(hidden) if np.iterable(hidden) else (hidden,)
+        if (learners := given["learners"]) != "auto":
+            several = np.iterable(learners) and not isinstance(learners, str)
+            given["learners"] = tuple(learners) if several else (learners,)
         return Settings(**{f.name: given[f.name] for f in fields(Settings) if f.name in given})
 
     def _roles(self, features: Table, targets: tuple[str, ...]) -> Roles:
@@ -176,5 +238,5 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _summarise(self, X: Any, summary: Callable[[Any], NDArray[Any]]) -> NDArray[Any]:
         """Summarise the rows' distributions a block at a time, to bound memory."""
         table = self._table(X)
-        x = self.model_.layout.inputs(table)
+        x = self.model_.features(table)
         return np.concatenate([summary(block) for _, block in self.model_.predict_blocks(x)])

@@ -1,8 +1,7 @@
 """The estimator for class labels."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, Literal, Self, cast
+from collections.abc import Callable
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ from pacsquared._predictive.classes import ClassDistribution, relabelled
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.settings import ObjectiveName, PosteriorName, Settings
 from pacsquared.errors import InputError
 from pacsquared.sklearn._base import TableEstimator
 from pacsquared.sklearn._tables import target_names
@@ -34,43 +32,6 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     _task = "classification"
 
-    def __init__(
-        self,
-        *,
-        objective: ObjectiveName = Settings.objective,
-        posterior: PosteriorName = Settings.posterior,
-        members: int = Settings.members,
-        hidden: Sequence[int] | None = Settings.hidden,
-        steps: int | None = Settings.steps,
-        learning_rate: float = Settings.learning_rate,
-        batch_size: int | None = Settings.batch_size,
-        time_budget: float | None = Settings.time_budget,
-        conformal: bool = Settings.conformal,
-        time: str | int | None = None,
-        categorical: Sequence[str | int] = (),
-        keep: Sequence[str | int] = (),
-        random_state: Any = Settings.seed,
-        progress: bool = False,
-        checkpoint: str | Path | None = None,
-        devices: int | Literal["all"] | None = None,
-    ) -> None:
-        self.objective = objective
-        self.posterior = posterior
-        self.members = members
-        self.hidden = hidden
-        self.steps = steps
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.time_budget = time_budget
-        self.conformal = conformal
-        self.time = time
-        self.categorical = categorical
-        self.keep = keep
-        self.random_state = random_state
-        self.progress = progress
-        self.checkpoint = checkpoint
-        self.devices = devices
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable label."""
         return self._summarise(X, lambda numbered: self._labelled(numbered).mode())
@@ -82,7 +43,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     def predict_distribution(self, X: Any) -> ClassDistribution:
         """Return each row's distribution over ``classes_``, which also gives class sets."""
         table = self._table(X)
-        return self._labelled(cast(ClassDistribution, self.model_.predict(table)))
+        return self._labelled(cast(ClassDistribution, self.model_.predict_distribution(table)))
 
     def _labelled(self, numbered: ClassDistribution) -> ClassDistribution:
         return relabelled(numbered, self._order, self.classes_)

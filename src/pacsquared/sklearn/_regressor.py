@@ -1,24 +1,26 @@
 """The estimator for numeric targets."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, Literal, cast
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
+from pacsquared._likelihoods.base import Numeric
 from pacsquared._predictive.distribution import Distribution
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tabular.settings import LikelihoodName, ObjectiveName, PosteriorName, Settings
+from pacsquared._tabular.settings import LikelihoodName, Settings
 from pacsquared.sklearn._base import TableEstimator
 from pacsquared.sklearn._tables import target_names
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     """Predicts a distribution for each row of a table, for one numeric target or several.
 
     Args:
+        learners: "auto"; or some of "network" and your own ``TableLearner`` objects.
         objective: "first-order", "pac2", "pac2t" or "pacm"; or "auto", which blends first
             order, "pac2t" and "pacm" on held-out rows.
         posterior: "ensemble", "point", "mean-field", "low-rank" or "full-rank".
@@ -48,47 +50,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     """
 
     _task = "regression"
-
-    def __init__(
-        self,
-        *,
-        objective: ObjectiveName = Settings.objective,
-        posterior: PosteriorName = Settings.posterior,
-        likelihood: LikelihoodName = Settings.likelihood,
-        members: int = Settings.members,
-        hidden: Sequence[int] | None = Settings.hidden,
-        steps: int | None = Settings.steps,
-        learning_rate: float = Settings.learning_rate,
-        batch_size: int | None = Settings.batch_size,
-        time_budget: float | None = Settings.time_budget,
-        conformal: bool = Settings.conformal,
-        exposure: str | int | None = None,
-        time: str | int | None = None,
-        categorical: Sequence[str | int] = (),
-        keep: Sequence[str | int] = (),
-        random_state: Any = Settings.seed,
-        progress: bool = False,
-        checkpoint: str | Path | None = None,
-        devices: int | Literal["all"] | None = None,
-    ) -> None:
-        self.objective = objective
-        self.posterior = posterior
-        self.likelihood = likelihood
-        self.members = members
-        self.hidden = hidden
-        self.steps = steps
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.time_budget = time_budget
-        self.conformal = conformal
-        self.exposure = exposure
-        self.time = time
-        self.categorical = categorical
-        self.keep = keep
-        self.random_state = random_state
-        self.progress = progress
-        self.checkpoint = checkpoint
-        self.devices = devices
+    likelihood: LikelihoodName | Numeric = Settings.likelihood
+    exposure: str | int | None = None
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's predictive mean."""
@@ -97,7 +60,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     def predict_distribution(self, X: Any) -> Distribution:
         """Return each row's predictive distribution, in the target's units."""
         table = self._table(X)
-        return cast(Distribution, self.model_.predict(table))
+        return cast(Distribution, self.model_.predict_distribution(table))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

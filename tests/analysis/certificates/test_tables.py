@@ -11,8 +11,9 @@ import pytest
 from pacsquared import DataWarning, InputError, certify
 from pacsquared._analysis.certificates.overlap import check_unseen
 from pacsquared._analysis.certificates.tables import default_edges
+from pacsquared._learners.response import Response
+from pacsquared._likelihoods import BY_NAME
 from pacsquared._tabular.fingerprints import row_digests, sketch
-from pacsquared._tabular.recipe.heads import LIKELIHOODS, NumericHead
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
@@ -119,9 +120,9 @@ def test_a_training_file_is_refused_despite_repeats_or_size(kinds, rows):
         assert check_unseen(sketch(old), digests(-1 - np.arange(rows)), "new.csv") == ()
 
 
-@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+@pytest.mark.parametrize("likelihood", BY_NAME)
 def test_default_bins_divide_the_training_targets_under_every_likelihood(likelihood):
     y = 1.0 + np.random.default_rng(0).poisson(30, (500, 1))
-    edges = default_edges(NumericHead.fit(likelihood, y, None))
+    edges = default_edges(Response.fit(BY_NAME[likelihood], y, np.ones(500), np.ones(500)))
     assert (np.diff(edges) > 0).all()
     assert edges[0] < np.median(y) < edges[-1] < 4 * np.median(y)

@@ -9,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import linalg
 
-from pacsquared._analysis.certificates.models import BLOCK
 from pacsquared._analysis.certificates.outcomes import Forecast
-from pacsquared._arrays import Array, Tree
+from pacsquared._arrays import Array, Tree, block_rows, blocks
 from pacsquared._engine.fit import fit
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.model import Model, Prior
@@ -64,8 +63,7 @@ def member_likelihoods(fitted: Fitted, x: Any, mixture: Forecast) -> Array:
     if mixture.edges is None:
         return np.minimum(np.exp(fitted.member_log_probs((x, mixture.truth))), 1.0)
     last, parts, x = len(mixture.edges), [], as_data(x)
-    for start in range(0, len(mixture.truth), BLOCK):
-        rows = slice(start, start + BLOCK)
+    for rows in blocks(len(mixture.truth), block_rows(fitted.draws)):
         members, bins = fitted.predict(take_rows(x, rows))._members, mixture.truth[rows]
         upper = np.where(bins == last, 1.0, members.cdf(mixture.edges[np.minimum(bins, last - 1)]))
         lower = np.where(bins == 0, 0.0, members.cdf(mixture.edges[bins - 1]))

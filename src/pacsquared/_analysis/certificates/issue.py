@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacsquared._analysis.certificates import gaussian
+from pacsquared._analysis.certificates.forecasts import as_pair, check_family, forecast_of
 from pacsquared._analysis.certificates.inequalities import Inequalities
-from pacsquared._analysis.certificates.models import as_pair, check_family, forecast_of
 from pacsquared._analysis.certificates.outcomes import Forecast, as_edges
 from pacsquared._analysis.certificates.result import Certificate, CertifiedPredictor
 from pacsquared._arrays import Array
 from pacsquared._checks import check_choice, check_count
 from pacsquared._engine.fitted import Fitted
-from pacsquared._engine.likelihoods import Bernoulli, Categorical
 from pacsquared._engine.model import Model
 from pacsquared._engine.training import Training
+from pacsquared._likelihoods.bernoulli import Bernoulli
+from pacsquared._likelihoods.categorical import Categorical
 from pacsquared.bounds.arguments import as_shares, check_fraction
 from pacsquared.bounds.simplex import divergence
 from pacsquared.errors import InputError

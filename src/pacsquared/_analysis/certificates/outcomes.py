@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pacsquared._analysis.combining import classifiers
 from pacsquared._arrays import Array
+from pacsquared._likelihoods.bernoulli import BernoulliFamily
 from pacsquared._predictive.classes import ClassDistribution
 from pacsquared._predictive.distribution import Distribution
 from pacsquared.errors import InputError
@@ -100,6 +101,8 @@ def _probabilities(predicted: Any, edges: Array | None) -> Array:
         )
     if len(predicted.shape) > 1:
         raise InputError("a certificate covers one target; certify a model of each")
+    if edges is None and isinstance(predicted._members, BernoulliFamily):
+        edges = np.zeros(1)
     if edges is None:
         raise InputError(
             "a density's log loss has no limit, so it cannot be certified; pass bins=[edges] "

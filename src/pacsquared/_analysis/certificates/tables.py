@@ -11,12 +11,12 @@ import numpy as np
 from pacsquared._analysis.certificates.outcomes import Forecast, forecast
 from pacsquared._analysis.certificates.overlap import check_unseen
 from pacsquared._arrays import Array
+from pacsquared._learners.response import Response
 from pacsquared._reading.files import read_table
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.fingerprints import row_digests
 from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.recipe.heads import NumericHead
 from pacsquared._tabular.targets import read_targets
 from pacsquared.errors import InputError
 
@@ -33,10 +33,11 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Array | None) -> Foreca
             f"the model was validated by {model.held_out_by}, so its rows are not independent "
             "draws and no bound here holds; use evaluate instead"
         )
-    head, target = model.layout.head, model.targets[0]
+    target = model.targets[0]
     classes: Any
-    if isinstance(head, NumericHead):
-        classes, order, edges = None, None, default_edges(head) if edges is None else edges
+    if not model.classes:
+        classes = order = None
+        edges = default_edges(model.blend.response) if edges is None else edges
     elif owner is model:
         classes, order = np.array(model.classes), np.arange(len(model.classes))
     else:
@@ -48,7 +49,7 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Array | None) -> Foreca
         return as_table(x) if owner is model or isinstance(x, Table) else owner._table(x)
 
     def parts(x: Any) -> Iterator[Any]:
-        for _, predicted in model.predict_blocks(model.layout.inputs(features(x))):
+        for _, predicted in model.predict_blocks(model.features(features(x))):
             yield predicted if order is None else predicted.probabilities()[:, order]
 
     table, remarks = features(data), []
@@ -74,11 +75,10 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Array | None) -> Foreca
     return replace(result, remarks=tuple(remarks))
 
 
-def default_edges(head: NumericHead) -> Array:
+def default_edges(response: Response) -> Array:
     """The deciles of the distribution that the model fitted to the target alone, rounded."""
-    raw = head.background.astype(float)
-    raw[0] += head.inputs(1, None)["anchor"][0]
-    marginal = head.predictive(raw[:, None, None], np.zeros(1), None)
+    unfloored = replace(response, scaling=replace(response.scaling, floor=-np.inf))
+    marginal = unfloored.predictive(response.baseline[:, None, None], np.zeros(1))
     edges = np.unique(marginal.quantile(np.arange(1, _BINS) / _BINS))
     if marginal.discrete or len(edges) == 1:
         return edges

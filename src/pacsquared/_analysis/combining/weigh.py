@@ -11,6 +11,7 @@ from pacsquared._analysis.combining import classifiers, methods, sources
 from pacsquared._analysis.combining.result import Combination
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
+from pacsquared._predictive.mixture import FittedMixture
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table
 from pacsquared._validation.differences import mean_and_error
@@ -41,8 +42,8 @@ def combine(
     Args:
         models: Log-likelihoods, as an array ``[models, rows]``, a dictionary of rows by name, a
             frame with a column for each model, or a file. Or a list or dictionary of fitted
-            classifiers, with ``x`` and ``y``.
-        x, y: Features for the classifiers, and the true labels.
+            classifiers or mixtures, or one mixture whose members are then weighted afresh.
+        x, y: Features for those, and the true targets; or ``x`` is all of a mixture's data.
         votes: Weight a majority vote by the tandem bound instead. Arrays, frames and files then
             hold predicted labels, and ``y`` may name the column of true ones.
         folds: How many parts the rows are split into, to score the methods.
@@ -55,7 +56,11 @@ def combine(
     check_fraction("confidence", confidence)
     if smoothing != 0:
         check_fraction("smoothing", smoothing)
+    if isinstance(models, FittedMixture):
+        models, x, y = models.member_log_probs(x if y is None else (x, y)), None, None
     named, y = _named(models, y, votes)
+    if x is not None and not any(hasattr(each, "classes_") for each in named.values()):
+        named, x, y = _mixtures_scored(named, x, y)
     names, members = tuple(named), tuple(named.values())
     fitted = members if any(hasattr(member, "predict") for member in members) else ()
     if (x is not None, y is not None) != (bool(fitted), bool(fitted) or votes):
@@ -92,6 +97,14 @@ def _named(models: Any, y: Any, votes: bool) -> tuple[dict[str, Any], Any]:
             "[models, rows], and a table needs a column for each model"
         )
     return named, y
+
+
+def _mixtures_scored(named: dict[str, Any], x: Any, y: Any) -> tuple[dict[str, Any], Any, Any]:
+    if not all(isinstance(each, FittedMixture) for each in named.values()):
+        return named, x, y
+    data = x if y is None else (x, y)
+    scored = {name: mixed(m.member_log_probs(data), m.weights) for name, m in named.items()}
+    return scored, None, None
 
 
 def _asked(fitted: tuple[Any, ...], x: Any) -> tuple[Any, ...]:

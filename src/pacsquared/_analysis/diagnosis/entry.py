@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacsquared._analysis.diagnosis.defaults import HIDDEN
+from pacsquared._analysis.diagnosis.mixtures import diagnose_mixture
 from pacsquared._analysis.diagnosis.models import diagnose_model
 from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._analysis.diagnosis.tables import diagnose_table
@@ -15,6 +16,7 @@ from pacsquared._arrays import Tree
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
 from pacsquared._engine.training import Training
+from pacsquared._predictive.mixture import FittedMixture
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.settings import LikelihoodName, Roles, Settings, Task
 from pacsquared.errors import InputError
@@ -34,6 +36,18 @@ def diagnose(
     least_gain: float | None = ...,
     seed: int = ...,
     progress: bool = ...,
+) -> Diagnosis: ...
+
+
+@overload
+def diagnose(
+    mixture: FittedMixture,
+    /,
+    data: Any,
+    *,
+    groups: ArrayLike | None = ...,
+    least_gain: float | None = ...,
+    seed: int = ...,
 ) -> Diagnosis: ...
 
 
@@ -73,11 +87,16 @@ def diagnose(subject: Any, /, *args: Any, **options: Any) -> Diagnosis:
     as for ``fit``. Rows that share a value of ``groups`` are held out together. ``features`` is a
     frame or a dict of arrays in which to look for the rows that gain.
 
-    Both take ``least_gain``, the nats a row below which no alarm is raised. By default it is
+    ``diagnose(mixture, data)`` takes anything fitted, with rows that it has not seen, and sets
+    it against the best of its own members. Nothing is fitted again.
+
+    All take ``least_gain``, the nats a row below which no alarm is raised. By default it is
     0.03, or 30 divided by the number of rows if that is more.
     """
     if isinstance(subject, Model):
         return diagnose_model(subject, *args, **options)
+    if isinstance(subject, FittedMixture):
+        return diagnose_mixture(subject, *args, **options)
     if callable(subject):
         raise InputError(
             "for a NumPyro model call pacsquared.numpyro.diagnose; "

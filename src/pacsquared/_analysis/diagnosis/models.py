@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, Trial
-from pacsquared._analysis.diagnosis.engine import Engine
+from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, STOPPING_POINTS, Trial
 from pacsquared._analysis.diagnosis.folds import FOLDS, Fold, split_rows
 from pacsquared._analysis.diagnosis.leads import array_features, named_parameters
 from pacsquared._analysis.diagnosis.procedure import Subject, examine
@@ -14,13 +13,15 @@ from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._arrays import Tree
 from pacsquared._engine.batches import Stream, row_weights
 from pacsquared._engine.console import progress_bar
+from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
-from pacsquared._engine.likelihoods import Categorical
+from pacsquared._engine.folds import FoldTrainer
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Ensemble, Gaussian, Posterior
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.training import Training
 from pacsquared._engine.trees import as_data, count_rows, take_rows
+from pacsquared._likelihoods.categorical import Categorical
 from pacsquared._predictive.calibration import covered
 from pacsquared.errors import InputError
 from pacsquared.objectives import Objective
@@ -56,7 +57,9 @@ def diagnose_model(
     opaque = isinstance(model, NetworkModel) and bool(getattr(model.network, "hidden", True))
 
     def train(fold: Fold, objective: Objective) -> Trial:
-        steps, snapshots = engine.snapshots(fold, objective)
+        snapshots, history = trainer.train(
+            model, objective, training, fold.weights, fold.seed, advance=advance
+        )
         held = take_rows(data, fold.held)
 
         def mixture(members: Tree) -> Fitted:
@@ -66,7 +69,7 @@ def diagnose_model(
             return mixture(snapshots[candidate]).predict(held[0])
 
         return Trial(
-            steps=steps,
+            steps=history.step,
             members=snapshots.__getitem__,
             score=lambda _, members: mixture(members).log_prob(held),
             covered=(lambda c: covered(predict(c), held[1], LEVEL)) if predicts else None,
@@ -74,7 +77,8 @@ def diagnose_model(
         )
 
     with progress_bar(progress, FOLDS * len(OBJECTIVES)) as advance:
-        engine = Engine(model, data, posterior, training, advance)
+        placement = Placement(training.devices)
+        trainer = FoldTrainer(data, posterior, OBJECTIVES, placement, STOPPING_POINTS)
         subject = Subject(train, y, columns, None if opaque else parameters)
         return examine(subject, split, least_gain)
 

@@ -47,6 +47,7 @@ class Diagnosis:
             their gains.
         top_rows: The places and gains of the rows that gain most.
         symptom, regions, spreads: Leads, which are sought only if the model is misspecified.
+        refitted: False for a fitted mixture, whose best member stands for first order.
     """
 
     finding: Finding
@@ -62,6 +63,7 @@ class Diagnosis:
     symptom: str | None
     regions: list[Region]
     spreads: list[Spread]
+    refitted: bool = True
 
     @property
     def misspecified(self) -> bool:
@@ -72,6 +74,9 @@ class Diagnosis:
     def verdict(self) -> str:
         """The finding in plain words."""
         gain = f"{self.gain:.3f} ± {self.standard_error:.3f} nats a row"
+        if not self.refitted:
+            clear = "No member is the true model" if self.misspecified else "No clear gain"
+            return f"{clear}: the mixture beats the best of its members by {gain}."
         return {
             "misspecified": "The model is misspecified. A mixture of its own members predicts "
             f"held-out rows better by {gain}, which is what first-order learning costs here.",

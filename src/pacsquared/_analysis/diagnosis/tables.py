@@ -7,31 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, Trial
-from pacsquared._analysis.diagnosis.engine import Engine
-from pacsquared._analysis.diagnosis.fan import Fan, FanNetwork, unfolded
+from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, STOPPING_POINTS, Trial
 from pacsquared._analysis.diagnosis.folds import FOLDS, Fold, split_rows
 from pacsquared._analysis.diagnosis.leads import MOST_PARAMETERS, Feature, Parameters
 from pacsquared._analysis.diagnosis.procedure import Subject, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
+from pacsquared._analysis.diagnosis.shared_trunk import SharedTrunk, TrunkNetwork, unfolded
 from pacsquared._arrays import Array, Tree
 from pacsquared._checks import check_count
 from pacsquared._engine.console import progress_bar
-from pacsquared._engine.fitted import BLOCK_ROWS, raw_outputs
+from pacsquared._engine.devices import Placement
+from pacsquared._engine.fitted import Fitted
+from pacsquared._engine.folds import FoldTrainer
 from pacsquared._engine.model import Prior
+from pacsquared._engine.posteriors import Ensemble
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.training import Training
-from pacsquared._engine.trees import blocks, take_rows
+from pacsquared._learners.network.model import ScaledModel, TableNetwork
+from pacsquared._likelihoods.zero_inflated import ZeroInflated
 from pacsquared._predictive.calibration import covered
-from pacsquared._predictive.classes import ClassDistribution, relabelled
-from pacsquared._predictive.joining import Predicted
+from pacsquared._predictive.classes import relabelled
 from pacsquared._reading.schema import Column
 from pacsquared._reading.table import Table
 from pacsquared._tabular import targets as read
-from pacsquared._tabular.model import Layout
-from pacsquared._tabular.preparing import check_rows, labelled_rows, lay_out, weighted_rows
-from pacsquared._tabular.recipe.heads import ClassHead
-from pacsquared._tabular.recipe.network import TableNetwork
+from pacsquared._tabular.preparing import Encoded, Labelled, encode, labelled_rows
 from pacsquared._tabular.settings import Roles, Settings
 from pacsquared.objectives import Objective
 
@@ -39,7 +38,7 @@ _MEMBERS = 8
 # Either under-fitting or over-fitting would make a right likelihood look wrong. So each objective
 # is trained under a tight prior and a loose one, and its scale may be corrected afterwards.
 _PRIORS = (0.25, 0.6)
-_WIDENINGS = (0.0, -0.1, 0.1, 0.25, 0.5)
+_LOG_FACTORS = (0.0, -0.1, 0.1, 0.25, 0.5)
 
 
 def diagnose_table(
@@ -47,77 +46,68 @@ def diagnose_table(
 ) -> Diagnosis:
     """Of the settings this reads the likelihood, hidden layers, steps and seed."""
     check_count("steps", settings.steps or 16, least=16)
-    positions = table.positions
-    table, weights = weighted_rows(table, roles.weight)
-    check_rows(table)
-    targets = read.infer_targets(table, roles.targets, read.choose_task(table, roles, settings)[0])
-    table, y, weights = labelled_rows(table, targets, weights, settings)
-    groups = None if roles.group is None else read.read_order(table, roles.group, times=False)
-    split = split_rows(np.ones(len(y)) if weights is None else weights, groups, settings.seed)
-    layout, values = lay_out(table, roles, settings, targets, y, weights, np.arange(0))
+    rows = labelled_rows(table, roles, settings)
+    groups = None if roles.group is None else read.read_order(rows.table, roles.group, times=False)
+    split = split_rows(rows.weights, groups, settings.seed)
+    coded = encode(rows, roles, settings, slice(None))
     with progress_bar(progress, FOLDS * len(OBJECTIVES) * len(_PRIORS)) as advance:
-        trainer = _Trainer(layout, layout.inputs(table, values), y, settings.steps, advance)
-        features = list(map(_feature, layout.schema.columns, values))
-        parameters = None if layout.hidden else lambda _: _coefficients(layout, values)
-        subject = Subject(trainer, trainer.outcomes, features, parameters, table.position)
+        trainer = _Trainer(rows, coded, settings, advance)
+        features = list(map(_feature, coded.schema.columns, coded.values))
+        parameters = None if settings.layers else lambda _: _coefficients(coded, rows)
+        subject = Subject(trainer, trainer.outcomes, features, parameters, rows.table.position)
         found = examine(subject, split, least_gain)
-    return replace(found, rows=np.flatnonzero(np.isin(positions, table.positions[found.rows])))
+    scored = rows.table.positions[found.rows]
+    return replace(found, rows=np.flatnonzero(np.isin(table.positions, scored)))
 
 
 class _Trainer:
-    """Fits a fold. The candidates run over priors, stopping points and widenings."""
+    """Fits a fold. The candidates run over priors, stopping points and factors on the scale."""
 
     def __init__(
-        self,
-        layout: Layout,
-        x: Tree,
-        y: Array,
-        steps: int | None,
-        advance: Callable[[float], None],
+        self, rows: Labelled, coded: Encoded, settings: Settings, advance: Callable[[float], None]
     ) -> None:
-        self.layout, self.x = layout, x
-        self.outcomes = y[:, 0] if layout.head.outputs == 1 else y
-        if isinstance(layout.head, ClassHead):
-            self.outcomes = np.array(layout.targets[0].levels)[self.outcomes]
-        network = FanNetwork(TableNetwork(*layout.encoder.sizes, layout.hidden))
-        self.model = NetworkModel(network, layout.head.likelihood, outputs=layout.head.outputs)
+        y, self.classes = rows.y, np.array(rows.targets[0].levels)
+        self.features, self.response, self.advance = coded.features, coded.response, advance
+        self.outputs, self.outcomes = y.shape[1], y[:, 0] if y.shape[1] == 1 else y
+        if len(self.classes):
+            self.outcomes = self.classes[self.outcomes]
+        self.network = TableNetwork(*coded.encoder.sizes, settings.layers)
         usual = np.interp(np.log(len(y)), np.log([1000, 10_000, 1_000_000]), [600, 3000, 10_000])
-        training = Training(
-            steps=steps or round(usual),
+        self.training = Training(
+            steps=settings.steps or round(usual),
             batch_size=64 if len(y) <= 4096 else 256,
             learning_rate=0.02,
             weight_decay=0.1,
             clip_norm=1.0,
         )
-        data = (x, layout.head.scaled(y))
-        self.engine = Engine(self.model, data, Fan(_MEMBERS), training, advance)
+        data, posterior = (self.features, self.response.scaled(y)), SharedTrunk(_MEMBERS)
+        self.trainer = FoldTrainer(data, posterior, OBJECTIVES, Placement(None), STOPPING_POINTS)
 
     def __call__(self, fold: Fold, objective: Objective) -> Trial:
-        head, linear = self.layout.head, not self.layout.hidden
+        likelihood, linear = self.response.likelihood, not self.network.hidden
         steps, snapshots = self._snapshots(fold, objective)
-        model = self.layout.model if linear else self.model
+        network = self.network if linear else TrunkNetwork(self.network)
+        model = NetworkModel(network, likelihood, outputs=self.outputs)
         snapshots = list(map(unfolded, snapshots)) if linear else snapshots
-        widenings = _WIDENINGS if len(head.widenings) > 1 else (0.0,)
-        held, y = list(blocks(take_rows(self.x, fold.held), BLOCK_ROWS)), self.outcomes[fold.held]
+        factors = _LOG_FACTORS if likelihood.has_scale else (0.0,)
+        held, y = self.features.take(fold.held), self.outcomes[fold.held]
 
         def run(members: Tree) -> Array:
-            parts = [np.asarray(raw_outputs(model, members, x))[..., :rows] for x, rows in held]
-            return np.concatenate(parts, axis=-1).swapaxes(2, 3)
+            return Fitted(model, Ensemble(_MEMBERS), members)._raw(held)
 
-        # Candidates that differ only in their widening follow each other.
+        # Candidates that differ only in their factor follow each other.
         run_snapshot = functools.lru_cache(1)(lambda index: run(snapshots[index]))
 
-        def predict(candidate: int, members: Tree = None) -> Predicted:
-            index, widening = divmod(candidate, len(widenings))
+        def predict(candidate: int, members: Tree = None) -> Any:
+            index, factor = divmod(candidate, len(factors))
             own = members is None or members is snapshots[index]
             raw = run_snapshot(index) if own else run(members)
-            return self._labelled(
-                head.predictive(raw, np.full(_MEMBERS, widenings[widening]), None)
-            )
+            d = self.response.predictive(raw, held.log_exposure, factors[factor])
+            return relabelled(d, d.classes, self.classes) if len(self.classes) else d
 
         return Trial(
-            steps=np.repeat(steps, len(widenings)),
-            members=lambda candidate: snapshots[candidate // len(widenings)],
+            steps=np.repeat(steps, len(factors)),
+            members=lambda candidate: snapshots[candidate // len(factors)],
             score=lambda candidate, members: predict(candidate, members).log_prob(y),
             covered=lambda candidate: covered(predict(candidate), y, LEVEL),
             predict=predict,
@@ -126,21 +116,18 @@ class _Trainer:
     def _snapshots(self, fold: Fold, objective: Objective) -> tuple[Array, list[Tree]]:
         # On few rows a fixed prior would outweigh the data, and flatten the network.
         slack = max(1.0, 1000 / len(self.outcomes)) ** 0.25
+        likelihood, scaling = self.response.likelihood, self.response.scaling
         steps, snapshots = [], []
-        for scale in _PRIORS:
-            network, likelihood = self.model.network, self.model.likelihood
-            self.engine.model = NetworkModel(
-                network, likelihood, outputs=self.model.outputs, prior=Prior(scale * slack)
+        for prior in (Prior(scale * slack) for scale in _PRIORS):
+            model = ScaledModel(
+                TrunkNetwork(self.network), likelihood, scaling, prior, self.outputs
             )
-            taken, members = self.engine.snapshots(fold, objective)
-            steps.append(taken)
+            members, history = self.trainer.train(
+                model, objective, self.training, fold.weights, fold.seed, advance=self.advance
+            )
+            steps.append(history.step)
             snapshots += members
         return np.concatenate(steps), snapshots
-
-    def _labelled(self, predicted: Predicted) -> Predicted:
-        if not isinstance(predicted, ClassDistribution):
-            return predicted
-        return relabelled(predicted, predicted.classes, np.array(self.layout.targets[0].levels))
 
 
 def _feature(column: Column, values: Array) -> Feature:
@@ -150,27 +137,27 @@ def _feature(column: Column, values: Array) -> Feature:
     return Feature(column.name, values, levels, date=column.kind == "date")
 
 
-def _coefficients(layout: Layout, values: list[Array]) -> Parameters:
+def _coefficients(coded: Encoded, labelled: Labelled) -> Parameters:
     """Name a linear model's intercepts, and the weights of the inputs that each column moves."""
-    columns, head = layout.schema.columns, layout.head
-    values = [column[:: 1 + len(column) // 2000] for column in values]
-    dense = layout.encoder.encode(columns, values)["dense"]
+    columns, likelihood = coded.schema.columns, coded.response.likelihood
+    values = [column[:: 1 + len(column) // 2000] for column in coded.values]
+    ones = np.ones(len(values[0]))
+    dense = coded.encoder.encode(columns, values, ones).dense
     outputs: dict[str, Any] = {"the logits": slice(None)}
-    if not isinstance(head, ClassHead):
-        roles = ["the mean", "the scale", "the shape"][: head.likelihood.size]
-        if head.name.startswith("zero-inflated"):
+    if labelled.labels is None:
+        roles = ["the mean", "the scale", "the shape"][: likelihood.size]
+        if isinstance(likelihood, ZeroInflated):
             roles[-1] = "the extra zeros"
-        count = head.outputs
+        count = len(labelled.targets)
         outputs = {role: slice(i * count, (i + 1) * count) for i, role in enumerate(roles)}
     # The tree's leaves are the embedding if there is one, then the bias and the weights.
-    bias = int(layout.encoder.sizes[2] > 0)
+    bias = int(coded.encoder.sizes[2] > 0)
     names = {f"the intercept of {role}": (bias, (rows,)) for role, rows in outputs.items()}
     slopes = {}
     for i, column in enumerate(columns[:MOST_PARAMETERS]):
-        moved = layout.encoder.encode(
-            columns, [*values[:i], np.roll(values[i], 1), *values[i + 1 :]]
-        )
-        if (inputs := np.flatnonzero((moved["dense"] != dense).any(axis=0))).size:
+        rolled = [*values[:i], np.roll(values[i], 1), *values[i + 1 :]]
+        moved = coded.encoder.encode(columns, rolled, ones).dense
+        if (inputs := np.flatnonzero((moved != dense).any(axis=0))).size:
             for role, rows in outputs.items():
                 slopes[f"the effect of {column.name} on {role}"] = (bias + 1, (rows, inputs))
     return {**names, **slopes}

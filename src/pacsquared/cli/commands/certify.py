@@ -3,7 +3,7 @@
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.lists import numbers
 from pacsquared.cli.reading import DETECT, Reading
-from pacsquared.cli.terminal import show, show_json
+from pacsquared.cli.terminal import show_result
 
 
 def certify(
@@ -37,17 +37,13 @@ def certify(
         Print JSON.
     """
     from pacsquared._analysis.certificates import issue
-    from pacsquared._tabular.model import TableModel
+    from pacsquared._tabular.saving import load_model
 
     certificate = issue.certify(
-        TableModel.load(model),
+        load_model(model),
         reading.table(unseen),
         confidence=confidence,
         smoothing=smoothing,
         bins=None if bins is None else numbers("--bins", bins, float, "10,20,50"),
     )
-    if json:
-        show_json(certificate.to_json())
-    else:
-        for line in str(certificate).split("\n"):
-            show(line)
+    show_result(certificate, json)

@@ -2,7 +2,7 @@
 
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.reading import DETECT, Reading
-from pacsquared.cli.terminal import show, show_json
+from pacsquared.cli.terminal import show_result
 from pacsquared.errors import InputError
 
 
@@ -45,8 +45,4 @@ def combine(
     result = weigh.combine(
         models, y=votes, votes=voting, folds=folds, confidence=confidence, seed=seed
     )
-    if json:
-        show_json(result.to_json())
-    else:
-        for line in str(result).split("\n"):
-            show(line)
+    show_result(result, json)

@@ -41,9 +41,9 @@ def evaluate(
     check_report_path(report, inputs=[model, data])
 
     from pacsquared._tabular import metrics
-    from pacsquared._tabular.model import TableModel
+    from pacsquared._tabular.saving import load_model
 
-    fitted, table = TableModel.load(model), reading.table(data)
+    fitted, table = load_model(model), reading.table(data)
     scores = metrics.evaluate(fitted, table)
     lines = [(name, _figure(value), _MEANINGS.get(name, "")) for name, value in scores.items()]
     if json:

@@ -11,14 +11,13 @@ from pacsquared._tabular.settings import (
     LikelihoodName,
     ObjectiveName,
     PosteriorName,
-    Roles,
     Settings,
-    Task,
 )
+from pacsquared.cli.columns import Columns
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.hosts import device_count, join
-from pacsquared.cli.interruption import unused_path, watch_for_interruption
-from pacsquared.cli.lists import column_names, widths
+from pacsquared.cli.interruption import unused_path
+from pacsquared.cli.lists import widths
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
 from pacsquared.errors import InputError
@@ -26,7 +25,6 @@ from pacsquared.errors import InputError
 if TYPE_CHECKING:
     from pacsquared._tabular.model import TableModel
 
-_COLUMNS = Parameter(group=Group("Columns", sort_key=1))
 _HELD_OUT = Parameter(group=Group("Held-out rows", sort_key=2))
 _MODEL = Parameter(group=Group("Model", sort_key=3))
 _TRAINING = Parameter(group=Group("Training", sort_key=4))
@@ -37,18 +35,11 @@ def fit(
     data: PathOrDash,
     /,
     *,
-    target: list[str],
+    columns: Columns,
     out: PathOrDash,
-    task: Task | None = None,
     json: bool = False,
     quiet: bool = False,
-    drop: Annotated[list[str] | None, _COLUMNS] = None,
-    categorical: Annotated[list[str] | None, _COLUMNS] = None,
-    keep: Annotated[list[str] | None, _COLUMNS] = None,
-    weight: Annotated[str | None, _COLUMNS] = None,
-    exposure: Annotated[str | None, _COLUMNS] = None,
     validation: Annotated[PathOrDash | None, _HELD_OUT] = None,
-    group: Annotated[str | None, _HELD_OUT] = None,
     time: Annotated[str | None, _HELD_OUT] = None,
     conformal: Annotated[bool, _HELD_OUT] = Settings.conformal,
     objective: Annotated[ObjectiveName, _MODEL] = Settings.objective,
@@ -74,30 +65,14 @@ def fit(
     ----------
     data
         The table: CSV or other delimited text, Parquet or xlsx. "-" is standard input.
-    target
-        The column to predict, or several numeric ones separated by commas.
     out
         The model file to write, such as price.p2.
-    task
-        The kind of prediction. Told from the target unless given.
     json
         Print the summary as JSON.
     quiet
         Show no progress bar in a terminal.
-    drop
-        Columns to ignore.
-    categorical
-        Columns to read as categories, whatever they look like.
-    keep
-        Columns to use although they look like row identifiers.
-    weight
-        The column of the rows' relative weights.
-    exposure
-        The column with the time or size over which a count was taken.
     validation
         A table to use as the held-out rows, so that all of DATA trains.
-    group
-        Hold out together the rows that share a value in this column.
     time
         Hold out the rows that come last in this column.
     conformal
@@ -159,28 +134,18 @@ def fit(
             check_writable(out, inputs=[data] if validation is None else [data, validation])
         table = reading.table(data)
         held_out = None if validation is None else reading.table(validation)
-        roles = Roles(
-            targets=column_names(table, target),
-            task=task,
-            weight=None if weight is None else table.find(weight),
-            exposure=None if exposure is None else table.find(exposure),
-            group=None if group is None else table.find(group),
-            time=None if time is None else table.find(time),
-            drop=column_names(table, drop or ()),
-            categorical=column_names(table, categorical or ()),
-            keep=column_names(table, keep or ()),
-        )
+        roles = columns.roles(table, time)
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
     from pacsquared._tabular.fitting import fit_table
+    from pacsquared._tabular.saving import save_model
 
-    with watch_for_interruption() as interrupted:
-        model = fit_table(table, roles, settings, validation=held_out, execution=execution)
+    model = fit_table(table, roles, settings, validation=held_out, execution=execution)
     if not host:
-        out = unused_path(out) if interrupted.is_set() else out
-        model.save(out)
+        out = unused_path(out) if model.interrupted else out
+        save_model(model, out)
         (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
-    if interrupted.is_set():
+    if model.interrupted:
         raise KeyboardInterrupt
 
 

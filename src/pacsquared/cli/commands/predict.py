@@ -11,10 +11,6 @@ from pacsquared.cli.spreadsheet import text_cell, write_rows
 from pacsquared.cli.terminal import tell
 from pacsquared.errors import InputError
 
-# A chunk is bounded in rows, and in cells for the sake of wide tables and many classes.
-CHUNK_ROWS = 20_000
-CHUNK_CELLS = 4_000_000
-
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".zip", ".p2")
 
 
@@ -56,14 +52,14 @@ def predict(
     _check_probabilities("--level", () if level is None else (level,))
     _check_output(out, inputs=(model, data))
 
+    from pacsquared._arrays import block_rows
     from pacsquared._reading.messages import counted
-    from pacsquared._tabular.model import TableModel
+    from pacsquared._tabular.saving import load_model
     from pacsquared.cli.predictions import Predictions
 
-    fitted = TableModel.load(model)
+    fitted = load_model(model)
     predictions = Predictions(fitted, level, tuple(dict.fromkeys(levels)))
-    width = len(fitted.schema.columns) + len(predictions.header) * len(fitted.committee.weights)
-    chunks = reading.chunks(data, max(1, min(CHUNK_ROWS, CHUNK_CELLS // width)))
+    chunks = reading.chunks(data, min(fitted.block_rows, block_rows(len(predictions.header))))
     written = 0
     with nullcontext(sys.stdout.buffer) if out == "-" else atomic_write(out) as file:
         for index, chunk in enumerate(chunks):

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._learners.baseline import BASELINE
+from pacsquared._storage.codec import Stored
 from pacsquared._validation.differences import mean_and_error
 from pacsquared._validation.folds import deal
 from pacsquared._validation.stacking import cross_validate, mixed, stack
 
-BACKGROUND = "background"
 _NEGLIGIBLE_WEIGHT = 0.03
 _NEGLIGIBLE_LOSS = 0.002
 _WORST = -1e6
 
 
 @dataclass(frozen=True)
-class Selection:
+class Selection(Stored):
     """What was chosen on the held-out rows. Losses are in nats a row.
 
     Attributes:
@@ -59,7 +60,8 @@ class Selection:
 def select(
     names: Sequence[str],
     log_lik: Array,
-    row_weights: Array | None,
+    row_weights: Array,
+    units: Array,
     curves: dict[str, dict[str, list[float]]],
 ) -> tuple[Array, Selection]:
     """Weight candidates by their held-out log-likelihoods; ``names`` gives each one's objective."""
@@ -67,24 +69,24 @@ def select(
     weights = _pruned(log_lik, row_weights)
     scores = _cross_validated(log_lik, row_weights)
     gain = standard_error = None
-    first = np.isin(names, ["first-order", BACKGROUND])
+    first = np.isin(names, ["first-order", BASELINE])
     if "first-order" in names and not first.all():
         gains = scores - _cross_validated(log_lik[first], row_weights)
-        gain, standard_error = mean_and_error(gains, row_weights)
+        gain, standard_error = mean_and_error(gains, row_weights, units)
     totals = {name: float(weights[np.equal(names, name)].sum()) for name in dict.fromkeys(names)}
     nll = -float(np.average(scores, weights=row_weights))
     return weights, Selection(totals, len(scores), nll, gain, standard_error, curves)
 
 
-def _cross_validated(log_lik: Array, weights: Array | None) -> Array:
+def _cross_validated(log_lik: Array, weights: Array) -> Array:
     return cross_validate(
-        lambda rows: stack(log_lik[:, rows], None if weights is None else weights[rows]),
+        lambda rows: stack(log_lik[:, rows], weights[rows]),
         lambda shares, rows: mixed(log_lik[:, rows], shares),
         deal(np.arange(log_lik.shape[1]), 5),
     )
 
 
-def _pruned(log_lik: Array, row_weights: Array | None) -> Array:
+def _pruned(log_lik: Array, row_weights: Array) -> Array:
     """Stack, then drop light candidates that the loss does not miss: each costs at prediction."""
     weights = stack(log_lik, row_weights)
 

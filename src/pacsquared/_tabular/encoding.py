@@ -1,13 +1,15 @@
-"""From parsed columns to a network's inputs."""
+"""From parsed columns to the features that members read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from pacsquared._arrays import Array
+from pacsquared._arrays import Array, block_rows, blocks
+from pacsquared._learners.member import Features
+from pacsquared._likelihoods.scaling import robust_scale
 from pacsquared._reading.schema import Column
+from pacsquared._storage.codec import Stored
 
 _KNOTS = 65
 _SAMPLE = 100_000
@@ -20,13 +22,8 @@ _PERIODS = np.array([365.2425, 7.0, 1.0])  # In days.
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(Stored):
     """Statistics of the training rows. Numbers, booleans and dates all count as numeric.
-
-    A row becomes three arrays. ``dense`` has the scaled numbers, flags for missing ones, the
-    cycles of dates, frequent levels one-hot, and whitened directions. ``ranks`` has the numbers
-    again as ranks in [-1, 1], for the periodic embedding. ``codes`` has the levels of categories
-    too large for one-hot, as rows of one embedding table; row 0 stands for all that are rare.
 
     Attributes:
         centre, spread: For each numeric column, its median and robust scale.
@@ -98,21 +95,17 @@ class Encoder:
         ):
             raise ValueError("the encoder does not match the columns")
 
-    def encode(self, columns: Sequence[Column], values: Sequence[Array]) -> dict[str, Any]:
-        """Return the three arrays, which are finite whatever the values."""
-        rows, sizes = len(values[0]), self.sizes
-        out = {
-            "dense": np.empty((rows, sizes[0]), np.float32),
-            "ranks": np.empty((rows, sizes[1]), np.float32),
-            "codes": np.empty((rows, sizes[2]), np.int32),
-        }
-        for start in range(0, rows, 16384):
-            block = slice(start, start + 16384)
+    def encode(
+        self, columns: Sequence[Column], values: Sequence[Array], exposure: Array
+    ) -> Features:
+        rows, kinds = len(exposure), (np.float32, np.float32, np.int32)
+        out = [np.empty((rows, n), kind) for n, kind in zip(self.sizes, kinds, strict=False)]
+        for block in blocks(rows, block_rows(len(columns))):
             parts = self._encode(*_by_kind(columns, [column[block] for column in values]))
-            for array, part in zip(out.values(), parts, strict=True):
+            for array, part in zip(out, parts, strict=True):
                 if part:
                     array[block] = np.transpose(part)
-        return out
+        return Features(out[0], out[1], out[2], np.log(exposure).astype(np.float32))
 
     def _encode(
         self, numeric: list[Array], categories: list[Array]
@@ -137,17 +130,6 @@ class Encoder:
                 codes.append(np.where((column >= 0) & (column < levels), first_row + column, 0))
                 first_row += levels
         return dense, ranks, codes
-
-
-def robust_scale(values: Array) -> tuple[float, float]:
-    """Return the median, and a standard deviation that a few wild values cannot inflate."""
-    centre = float(np.quantile(values, 0.5, method="lower"))
-    distance = np.abs(values / 2 - centre / 2)  # Halved, so that the largest floats subtract.
-    if not distance.any():
-        return centre, abs(centre) or 1.0
-    cap = np.quantile(distance[distance > 0], 0.9, method="lower")
-    spread = np.sqrt(np.mean((np.minimum(distance / 2, cap) / cap) ** 2))
-    return centre, float(np.clip(min(cap, 1e307) * 4 * spread, 1e-300, None))
 
 
 def _by_kind(columns: Sequence[Column], values: Sequence[Array]) -> tuple[list[Array], list[Array]]:

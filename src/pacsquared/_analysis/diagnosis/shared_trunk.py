@@ -1,4 +1,4 @@
-"""Members that share one network, and fan out from it at its outputs.
+"""Members that share one network, and part only at its outputs.
 
 Separate networks each have to learn the whole signal from their share of the rows, which at a
 thousand rows costs a mixture about as much as heavy tails gain it. Shared members cost a few
@@ -17,14 +17,14 @@ from pacsquared._arrays import Tree
 from pacsquared._engine import noise
 from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.posteriors import Ensemble
-from pacsquared._tabular.recipe.network import TableNetwork
+from pacsquared._learners.network.model import TableNetwork
 
 _INITIAL_SPREAD = 0.5
 _REACH = 0.3
 
 
 @dataclass(frozen=True)
-class FanNetwork:
+class TrunkNetwork:
     """A member's outputs are ``centre(x) + offset * (1 + 0.3 * variation(x))``.
 
     The trunk gives the centre and the variation, and the offset is the member's own.
@@ -37,18 +37,13 @@ class FanNetwork:
 
     def apply(self, members: Tree, x: Any) -> jax.Array:
         """As for any network, but one trunk may stand for that of every member."""
-        bare = x | {"anchor": x["anchor"][:, :0], "floor": x["floor"][:, :0]}
-        centre, variation = jnp.split(self.trunk.apply(members["trunk"], bare), 2, axis=1)
-        out = centre + members["offset"][..., None] * (1 + _REACH * variation)
-        anchored, floored = x["anchor"].shape[1], x["floor"].shape[1]
-        first, second, rest = jnp.split(out, [anchored, anchored + floored], axis=1)
-        floor = jnp.logaddexp(second, x["floor"].T[None])
-        return jnp.concatenate([first + x["anchor"].T[None], floor, rest], axis=1)
+        centre, variation = jnp.split(self.trunk.apply(members["trunk"], x), 2, axis=1)
+        return jnp.asarray(centre + members["offset"][..., None] * (1 + _REACH * variation))
 
 
 @dataclass(frozen=True)
-class Fan(Ensemble):
-    """Particles of a ``FanNetwork``: one trunk, and an offset for each member."""
+class SharedTrunk(Ensemble):
+    """Particles of a ``TrunkNetwork``: one trunk, and an offset for each member."""
 
     def init(self, model: Model, key: jax.Array) -> Tree:
         network = Ensemble(1).init(model, key)["network"]
@@ -66,7 +61,7 @@ class Fan(Ensemble):
 
 
 def unfolded(members: Tree) -> Tree:
-    """Return a linear fan's members as those of its plain ``TableNetwork``."""
+    """Return a linear trunk's members as those of its plain ``TableNetwork``."""
     trunk, offset = dict(members["network"]["trunk"]), members["network"]["offset"]
     (layer,) = trunk.pop("layers")
     weight, weight_variation = np.split(layer["weight"], 2, axis=1)

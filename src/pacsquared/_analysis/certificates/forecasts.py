@@ -1,51 +1,44 @@
 """From whatever is passed as a model to its forecast."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from pacsquared._analysis.certificates.outcomes import Forecast, forecast
 from pacsquared._analysis.certificates.tables import table_forecast
 from pacsquared._analysis.combining import classifiers
-from pacsquared._arrays import Array
-from pacsquared._engine.fitted import Fitted
-from pacsquared._engine.likelihoods import Bernoulli
+from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._engine.model import Model
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.trees import as_data, count_rows, take_rows
+from pacsquared._predictive.mixture import FittedMixture
 from pacsquared._tabular.model import TableModel
+from pacsquared._tabular.saving import load_model
 from pacsquared.errors import InputError
-
-BLOCK = 2048
 
 
 def forecast_of(model: Any, data: Any, y: Any, edges: Array | None) -> Forecast:
     """Score one model of any supported kind on the certifying rows."""
     if isinstance(model, str | Path):
-        model = TableModel.load(model)
+        model = load_model(model)
     if isinstance(model, Model):
         raise InputError('the model is not fitted; fit it, or pass method="second-order"')
     if isinstance(getattr(model, "model_", model), TableModel):
         return table_forecast(model, data, y, edges)
-    if isinstance(model, Fitted):
-        check_family(model.model)
-        return _fitted_forecast(model, *as_pair(data, y), edges)
+    check_family(getattr(model, "model", None))
+    x, y = as_pair(data, y)
     if hasattr(model, "predict_proba"):
         classes = classifiers.shared_classes([model])
-
-        def aligned(x: Any) -> list[Array]:
-            return [classifiers.class_probabilities(model, x, classes)]
-
-        return forecast(aligned, *as_pair(data, y), edges, classes)
+        aligned = partial(classifiers.class_probabilities, model, classes=classes)
+        return forecast(lambda x: [aligned(x)], x, y, edges, classes)
     function = getattr(model, "predict_distribution", model)
     if not callable(function):
         raise InputError(
             f"a {type(model).__name__} predicts no probabilities; pass a fitted classifier, or a "
             "function from features to class probabilities or to a Distribution"
         )
-    return forecast(lambda x: [function(x)], *as_pair(data, y), edges)
+    return forecast(lambda x: map(function, _in_blocks(model, x)), x, y, edges)
 
 
 def as_pair(data: Any, y: Any) -> tuple[Any, Any]:
@@ -54,23 +47,20 @@ def as_pair(data: Any, y: Any) -> tuple[Any, Any]:
     return data, y
 
 
-def check_family(model: Model) -> None:
-    if not isinstance(model, NetworkModel):
+def check_family(model: Any) -> None:
+    if isinstance(model, Model) and not isinstance(model, NetworkModel):
         raise InputError(
             "a bare log-likelihood has no known limits, so it cannot be certified; use a "
             "NetworkModel, or pass a function from features to the probabilities of all outcomes"
         )
-    if model.outputs > 1:
+    if getattr(model, "outputs", 1) > 1:
         raise InputError("a certificate covers one target; certify a model of each")
 
 
-def _fitted_forecast(fitted: Fitted, x: Any, y: Any, edges: Array | None) -> Forecast:
-    binary = isinstance(getattr(fitted.model, "likelihood", None), Bernoulli)
-
-    def parts(x: Any) -> Iterator[Any]:
-        x = as_data(x)
-        for start in range(0, max(count_rows(x), 1), BLOCK):
-            predicted = fitted.predict(take_rows(x, slice(start, start + BLOCK)))
-            yield np.column_stack([predicted.cdf(0), predicted.mean()]) if binary else predicted
-
-    return forecast(parts, x, y, edges)
+def _in_blocks(model: Any, x: Any) -> Iterable[Any]:
+    """A mixture's members all predict at once, so it is given few rows at a time."""
+    if not isinstance(model, FittedMixture) or not count_rows(x := as_data(x)):
+        return [x]
+    return (
+        take_rows(x, rows) for rows in blocks(count_rows(x), block_rows(10 * len(model.weights)))
+    )

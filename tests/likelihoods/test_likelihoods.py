@@ -54,7 +54,7 @@ def case(request):
     raw = RAW[: likelihood.size]
     d = likelihood.predictive(raw)
     y = np.array([0.0, 1, 2, 7, 30]) if d.discrete else np.array([0.05, 0.8, 1.5, 4, 20])
-    return likelihood, raw, d, CASES[likelihood](raw), np.where(likelihood.admits(y), y, 1)
+    return likelihood, raw, d, CASES[likelihood](raw), np.where(likelihood.in_support(y), y, 1)
 
 
 def test_training_and_prediction_score_as_scipy_does(case):
@@ -116,7 +116,7 @@ def test_crps_is_its_integral(case):
 def test_outcomes_outside_the_support_have_no_probability(case):
     likelihood, _, d, _, _ = case
     for y in (-1.0, 0.5, 2.0):
-        assert np.all(np.isfinite(d.log_prob(y)) == likelihood.admits(np.array(y)))
+        assert np.all(np.isfinite(d.log_prob(y)) == likelihood.in_support(np.array(y)))
 
 
 @pytest.mark.parametrize(

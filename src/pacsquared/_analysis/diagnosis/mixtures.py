@@ -1,0 +1,36 @@
+"""The diagnosis of a fitted mixture, which is not fitted again."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pacsquared._analysis.diagnosis.crossfit import OBJECTIVES, Trial
+from pacsquared._analysis.diagnosis.folds import Fold, split_rows
+from pacsquared._analysis.diagnosis.procedure import Subject, examine
+from pacsquared._analysis.diagnosis.result import Diagnosis
+from pacsquared._predictive.mixture import FittedMixture
+from pacsquared._validation.stacking import mixed
+from pacsquared.objectives import Objective
+
+
+def diagnose_mixture(
+    mixture: FittedMixture,
+    data: Any,
+    *,
+    groups: ArrayLike | None = None,
+    least_gain: float | None = None,
+    seed: int = 0,
+) -> Diagnosis:
+    """Set the mixture against its best single member, which other unseen rows choose."""
+    log_lik = mixture.member_log_probs(data)
+
+    def trial(fold: Fold, objective: Objective) -> Trial:
+        own = log_lik[:, fold.held]
+        own = own if objective == OBJECTIVES[0] else mixed(own, mixture.weights)[None]
+        return Trial(np.zeros(len(own)), lambda _: None, lambda member, _: own[member])
+
+    units = None if groups is None else np.asarray(groups)
+    split = split_rows(np.ones(log_lik.shape[1]), units, seed)
+    return replace(examine(Subject(trial, parameters=None), split, least_gain), refitted=False)

@@ -1,0 +1,1 @@
+"""What learns from a table: each kind of member, with the way to train it."""

@@ -1,0 +1,38 @@
+"""What a fitted member of a table model reads, and what it must do."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from pacsquared._arrays import Array
+from pacsquared._storage.codec import Stored
+
+
+class Features(NamedTuple):
+    """Encoded rows. Every value is finite.
+
+    Attributes:
+        dense: Scaled numbers, flags for missing ones, cycles of dates and frequent levels one-hot.
+        ranks: The numbers that take many values, again as ranks in [-1, 1].
+        codes: The levels of large categories, numbered together from 1; 0 stands for rare ones.
+        log_exposure: One value a row; 0 without an exposure.
+    """
+
+    dense: Array
+    ranks: Array
+    codes: Array
+    log_exposure: Array
+
+    @property
+    def rows(self) -> int:
+        return len(self.dense)
+
+    def take(self, rows: Any) -> "Features":
+        return Features(*(array[rows] for array in self))
+
+
+class Member(Stored, ABC):
+    """One fitted predictor. Write it as a dataclass of arrays, and it is saved with the model."""
+
+    @abstractmethod
+    def predict(self, features: Features) -> Array:
+        """Return the likelihood's raw parameters ``[size, rows, outputs]``, without JAX."""

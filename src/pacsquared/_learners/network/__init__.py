@@ -1,0 +1,1 @@
+"""Neural networks on the features of a table."""

@@ -1,0 +1,66 @@
+"""Positive outcomes with a gamma distribution."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from pacsquared._arrays import Array, namespace
+from pacsquared._likelihoods import densities
+from pacsquared._likelihoods.base import Positive, bounded_exp, log_concentration
+from pacsquared._likelihoods.scaling import WILD, Scaling, least_scale
+from pacsquared._predictive.family import Continuous
+
+
+@dataclass(frozen=True)
+class GammaFamily(Continuous):
+    concentration: Array
+    scale: Array
+
+    def log_prob(self, y: Array) -> Array:
+        z = np.where(y <= 0, 1.0, y) / self.scale
+        inside = (self.concentration - 1) * np.log(z) - z - special.gammaln(self.concentration)
+        return np.where(y <= 0, -np.inf, inside - np.log(self.scale))
+
+    def cdf(self, y: Array) -> Array:
+        return special.gammainc(self.concentration, np.maximum(y, 0) / self.scale)
+
+    def quantile(self, level: float) -> Array:
+        return self.scale * special.gammaincinv(self.concentration, level)
+
+    def mean(self) -> Array:
+        return self.concentration * self.scale
+
+    def variance(self) -> Array:
+        return self.concentration * self.scale**2
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        return rng.gamma(self.concentration, self.scale)
+
+    def rescaled(self, centre: Array, spread: Array) -> Self:
+        return replace(self, scale=self.scale * np.exp(centre))
+
+
+@dataclass(frozen=True)
+class Gamma(Positive):
+    """Positive outcomes, by the logarithms of their mean and coefficient of variation."""
+
+    size = 2
+
+    def log_prob(self, raw: Any, y: Any) -> Any:
+        xp = namespace(raw)
+        return densities.gamma(y, raw[0], log_concentration(raw[1], xp))
+
+    def family(self, raw: Array) -> GammaFamily:
+        concentration = np.exp(log_concentration(raw[1], np))
+        return GammaFamily(concentration, bounded_exp(raw[0], np) / concentration)
+
+    def scaling(self, y: Array, exposure: Array) -> Scaling:
+        typical = np.minimum(y, WILD * np.median(y)).mean()
+        floor = max(least_scale(y) / np.quantile(y, 0.9), 1e-4)
+        return Scaling(np.log(typical), floor=np.log(floor), overall=np.log(np.std(y / typical)))
+
+    def scaled(self, y: Array, scaling: Scaling) -> Array:
+        return np.exp(np.clip(np.log(y) - scaling.centre, -WILD, math.log(WILD**2)))

@@ -1,0 +1,91 @@
+"""Normal noise."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy import special
+
+from pacsquared._arrays import Array, namespace
+from pacsquared._checks import check_choice, check_positive
+from pacsquared._likelihoods import densities
+from pacsquared._likelihoods.base import Numeric, bounded_exp
+from pacsquared._predictive.family import Continuous
+
+
+@dataclass(frozen=True)
+class NormalFamily(Continuous):
+    loc: Array
+    scale: Array
+
+    def log_prob(self, y: Array) -> Array:
+        z = (y - self.loc) / self.scale
+        return -0.5 * z * z - np.log(self.scale * math.sqrt(2 * math.pi))
+
+    def cdf(self, y: Array) -> Array:
+        return special.ndtr((y - self.loc) / self.scale)
+
+    def quantile(self, level: float) -> Array:
+        return self.loc + self.scale * special.ndtri(level)
+
+    def mean(self) -> Array:
+        return self.loc
+
+    def variance(self) -> Array:
+        return self.scale**2
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        return rng.normal(self.loc, self.scale)
+
+    def distance(self, other: Self | Array) -> Array:
+        if isinstance(other, NormalFamily):
+            return _mean_absolute(self.loc - other.loc, np.hypot(self.scale, other.scale))
+        return _mean_absolute(self.loc - other, self.scale)
+
+
+@dataclass(frozen=True)
+class Normal(Numeric):
+    """Normal noise.
+
+    Attributes:
+        scale: The standard deviation; or "learned", for one that depends on the row; or
+            "shared", for a learned one that does not.
+        min_scale: A floor under a learned scale.
+    """
+
+    scale: float | Literal["learned", "shared"] = "learned"
+    min_scale: float = 1e-4
+
+    def __post_init__(self) -> None:
+        if isinstance(self.scale, str):
+            check_choice("a scale that is not a number", self.scale, ("learned", "shared"))
+        else:
+            check_positive("scale", self.scale)
+        check_positive("min_scale", self.min_scale)
+
+    @property
+    def size(self) -> int:
+        return 2 if isinstance(self.scale, str) else 1
+
+    @property
+    def shared(self) -> int:
+        return int(self.scale == "shared")
+
+    def log_prob(self, raw: Any, y: Any) -> Any:
+        xp = namespace(raw)
+        scale = self._scale(raw, xp)
+        return -0.5 * xp.square((y - raw[0]) / scale) - xp.log(scale) - densities.HALF_LOG_TWO_PI
+
+    def family(self, raw: Array) -> NormalFamily:
+        return NormalFamily(raw[0], np.broadcast_to(self._scale(raw, np), raw[0].shape))
+
+    def _scale(self, raw: Any, xp: Any) -> Any:
+        return (
+            self.min_scale + bounded_exp(raw[1], xp) if isinstance(self.scale, str) else self.scale
+        )
+
+
+def _mean_absolute(loc: Array, scale: Array) -> Array:
+    z = loc / (scale * math.sqrt(2))
+    return loc * special.erf(z) + scale * math.sqrt(2 / math.pi) * np.exp(-z * z)

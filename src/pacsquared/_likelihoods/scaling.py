@@ -1,0 +1,61 @@
+"""How a table's target is brought to the units in which members learn it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pacsquared._arrays import Array
+from pacsquared._storage.codec import Stored
+
+WILD = 50.0
+"""Targets further out than this many scales are pulled in to it, for training only."""
+
+
+@dataclass(frozen=True)
+class Scaling(Stored):
+    """Numbers for one target, or arrays of them for several.
+
+    Attributes:
+        centre, spread: The affine map from members' units to the target's, or its logarithm's.
+        offset: Added to the first parameter, with the logarithm of any exposure.
+        floor: The least log scale. It keeps a member's density below 1 / resolution, so that
+            members gain nothing by spiking on rounded values.
+        overall: The log scale of the target when the features are ignored.
+    """
+
+    centre: Any = 0.0
+    spread: Any = 1.0
+    offset: Any = 0.0
+    floor: Any = -40.0
+    overall: Any = 0.0
+
+
+def standardisation(y: Array, least: float) -> Scaling:
+    centre, spread = robust_scale(y)
+    centre += spread * float(np.clip((y - centre) / spread, -5, 5).mean())
+    overall = np.sqrt(np.mean(np.minimum(np.abs(y - centre) / spread, 1e15) ** 2))
+    return Scaling(centre, spread, 0.0, math.log(max(least / spread, 1e-6)), math.log(overall))
+
+
+def least_scale(y: Array) -> float:
+    return resolution(y) / math.sqrt(2 * math.pi)
+
+
+def resolution(y: Array) -> float:
+    """The step to which values were rounded: a small gap between neighbouring ones."""
+    gaps = np.diff(np.unique(y))
+    gaps = gaps[gaps > 1e-12 * np.abs(np.median(y))]  # Not the rounding error of floats.
+    return float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 0.0
+
+
+def robust_scale(values: Array) -> tuple[float, float]:
+    """Return the median, and a standard deviation that a few wild values cannot inflate."""
+    centre = float(np.quantile(values, 0.5, method="lower"))
+    distance = np.abs(values / 2 - centre / 2)  # Halved, so that the largest floats subtract.
+    if not distance.any():
+        return centre, abs(centre) or 1.0
+    cap = np.quantile(distance[distance > 0], 0.9, method="lower")
+    spread = np.sqrt(np.mean((np.minimum(distance / 2, cap) / cap) ** 2))
+    return centre, float(np.clip(min(cap, 1e307) * 4 * spread, 1e-300, None))

@@ -1,0 +1,98 @@
+"""The distributions that single members predict.
+
+A family holds arrays of parameters, all of one shape, and works elementwise.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from pacsquared._arrays import Array
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """An array of distributions of one kind."""
+
+    discrete: ClassVar[bool] = False
+
+    @abstractmethod
+    def log_prob(self, y: Array) -> Array: ...
+
+    @abstractmethod
+    def cdf(self, y: Array) -> Array: ...
+
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @abstractmethod
+    def variance(self) -> Array: ...
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def bracket(self, level: float) -> tuple[Array, Array]:
+        """Return two values between which the quantile at ``level`` lies."""
+
+    def rescaled(self, centre: Array, spread: Array) -> Self:
+        """Undo a table's scaling of its target. This serves a family of ``loc`` and ``scale``."""
+        own = vars(self)
+        return replace(self, loc=centre + spread * own["loc"], scale=spread * own["scale"])
+
+    def distance(self, other: Self | Array) -> Array:
+        """Return E|X - X'| for numbers or another such family. With it, the CRPS is exact."""
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(getattr(self, fields(self)[0].name).shape)
+
+    def map(self, change: Callable[[Array], Array]) -> Self:
+        """Index or reshape every parameter alike."""
+        values = (getattr(self, field.name) for field in fields(self))
+        return type(self)(*(v.map(change) if isinstance(v, Family) else change(v) for v in values))
+
+
+@dataclass(frozen=True)
+class Continuous(Family):
+    """Distributions with a density. Subclass it as a frozen dataclass of parameter arrays."""
+
+    @abstractmethod
+    def quantile(self, level: float) -> Array: ...
+
+    def bracket(self, level: float) -> tuple[Array, Array]:
+        quantile = self.quantile(level)
+        return quantile, quantile
+
+
+@dataclass(frozen=True)
+class Count(Family):
+    """A distribution on 0, 1, 2, ..."""
+
+    discrete: ClassVar[bool] = True
+
+    @abstractmethod
+    def _log_mass(self, count: Array) -> Array: ...
+
+    @abstractmethod
+    def _cumulative(self, count: Array) -> Array: ...
+
+    def log_prob(self, y: Array) -> Array:
+        outside = (y < 0) | (y > np.floor(y))
+        return np.where(outside, -np.inf, self._log_mass(np.where(outside, 0.0, y)))
+
+    def cdf(self, y: Array) -> Array:
+        return np.where(y < 0, 0.0, self._cumulative(np.floor(np.clip(y, 0, 1e100))))
+
+    def rescaled(self, centre: Array, spread: Array) -> Self:
+        return self
+
+    def bracket(self, level: float) -> tuple[Array, Array]:
+        # Cantelli's inequality, on either side.
+        mean, sd, odds = self.mean(), np.sqrt(self.variance()), math.sqrt(level / (1 - level))
+        return np.maximum(np.floor(mean - sd / odds), 0), np.ceil(mean + sd * odds)

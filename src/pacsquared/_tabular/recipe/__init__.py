@@ -1,1 +1,0 @@
-"""The default recipe: from parsed columns to a weighted set of networks."""
