@@ -35,4 +35,4 @@ def padded(block: slice, size: int) -> Array:
 
     One shape means one compilation, and the same arithmetic for a row wherever it stands.
     """
-    return np.minimum(np.arange(block.start, block.start + size), block.stop - 1)
+    return np.arange(block.start, block.start + size).clip(max=block.stop - 1)

@@ -1,4 +1,8 @@
-"""Elementary functions as plain arithmetic, which XLA vectorises far better than its own."""
+"""Elementary functions as plain arithmetic, which XLA vectorises far better than its own.
+
+With JAX's, a mean-field step or one on binary images takes 1.2 times as long
+(``benchmarks.speed.stock``).
+"""
 
 import math
 from collections.abc import Sequence

@@ -10,7 +10,10 @@ _FIRST, _SECOND, _EPSILON = 0.9, 0.999, 1e-8
 
 
 def scale_by_adam() -> optax.GradientTransformation:
-    """As in optax, but dividing each element once instead of three times."""
+    """As in optax, but dividing each element once instead of three times.
+
+    With optax's, a step of three members takes 1.1 times as long (``benchmarks.speed.stock``).
+    """
 
     def update(
         gradient: Tree, state: optax.ScaleByAdamState, params: Tree = None

@@ -2,6 +2,7 @@
 
 XLA vectorises along an array's last axis and keeps the layout that it is given, so noise and Adam
 take twice as long on a ``[784, 20]`` matrix as on its transpose. The products take either.
+Without this a mean-field step takes 1.6 times as long (``benchmarks.speed.stock``).
 """
 
 from collections.abc import Callable

@@ -42,7 +42,8 @@ class Family(ABC):
     def rescaled(self, centre: Array, spread: Array) -> Self:
         """Undo a table's scaling of its target. This serves a family of ``loc`` and ``scale``."""
         own = vars(self)
-        return replace(self, loc=centre + spread * own["loc"], scale=spread * own["scale"])
+        moved = {"loc": centre + spread * own["loc"], "scale": spread * own["scale"]}
+        return replace(self, **moved)
 
     def distance(self, other: Self | Array) -> Array:
         """Return E|X - X'| for numbers or another such family. With it, the CRPS is exact."""

@@ -29,7 +29,8 @@ def load_model(path: str | Path) -> TableModel:
 
 
 def contents_of(model: TableModel, extra: dict[str, Any]) -> Contents:
-    parts, arrays = vars(model) | {"settings": vars(model.settings)}, dict[str, Any]()
+    parts: dict[str, Any] = vars(model) | {"settings": vars(model.settings)}
+    arrays: dict[str, Any] = {}
     header = {
         "kind": _KIND,
         "schema": parts.pop("schema").to_json(),

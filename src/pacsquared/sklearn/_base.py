@@ -135,7 +135,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         columns = [column.name for column in (*model.schema.columns, *exposure)]
         extra = {"columns": columns, "named": True, **extra}
         try:
-            stored = vars(model.settings) | {"random_state": model.settings.seed}
+            stored: Any = vars(model.settings) | {"random_state": model.settings.seed}
             stored |= {"exposure": exposure[0].name} if exposure else {}
             for name, value in extra.pop("parameters", {}).items():
                 stored[name] = tuple(value) if isinstance(value, list) else value

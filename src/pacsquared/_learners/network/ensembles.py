@@ -47,7 +47,7 @@ class Ensembles(TableLearner):
     def train(self, problem: Problem) -> list[Candidate]:
         executor, response, outputs = problem.executor, problem.response, problem.y.shape[1]
         widths = (array.shape[1] for array in problem.features[:3])
-        network = TableNetwork(*widths, problem.embedded, self.hidden)  # type: ignore[call-arg, arg-type]
+        network = TableNetwork(*widths, problem.embedded, self.hidden)  # type: ignore[call-arg]
         objectives = {label: _objective(label, problem.plenty) for label in self._labels}
         among, training = tuple(dict.fromkeys(objectives.values())), self._training(problem)
         data, place = (problem.features, problem.y), executor.placement
