@@ -24,6 +24,7 @@ from ._engine.posteriors import LowRank as LowRank
 from ._engine.posteriors import MeanField as MeanField
 from ._engine.posteriors import Point as Point
 from ._engine.posteriors import Posterior as Posterior
+from ._engine.simulator import Simulator as Simulator
 from ._engine.supervised import NetworkModel as NetworkModel
 from ._engine.training import Training as Training
 from ._learners.learner import Candidate as Candidate
@@ -51,6 +52,7 @@ from ._tabular.selection import Selection as Selection
 from .errors import DataWarning as DataWarning
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
+from .objectives import CRPS as CRPS
 from .objectives import FirstOrder as FirstOrder
 from .objectives import Mixture as Mixture
 from .objectives import Objective as Objective

@@ -27,3 +27,7 @@ def check_positive(name: str, value: object, *, or_zero: bool = False) -> None:
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
+
+
+class WrongTypeError(InputError, TypeError):
+    """An argument that Python itself would refuse with a ``TypeError``."""

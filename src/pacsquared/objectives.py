@@ -3,6 +3,8 @@
 Each folds a ``[members, rows]`` matrix of log-likelihoods to one loss a row::
 
     loss = -E[log-likelihood] - strength * diversity
+
+``CRPS`` has the same form, but needs the members' distributions, so the engine computes it.
 """
 
 import math
@@ -14,7 +16,7 @@ from typing import Any, TypeVar, cast
 import array_api_compat as compat
 import numpy as np
 
-from pacsquared._checks import check_positive
+from pacsquared._checks import WrongTypeError, check_positive
 from pacsquared.errors import InputError
 
 Array = TypeVar("Array")
@@ -31,11 +33,22 @@ class Objective(ABC):
                 computed, and returned, as float32.
             weights: One weight a member, normalised here. A member of weight 0 is
                 ignored, whatever it holds.
+
+        Returns:
+            An array ``[rows]`` of the same library as ``log_lik``.
         """
         return cast(Array, self._loss(_Members(log_lik, weights)))
 
     def diversity(self, log_lik: Array, weights: Any = None) -> Array:
-        """Return each row's reward for disagreement, before it is multiplied by the strength."""
+        """Measure the members' disagreement.
+
+        Args:
+            log_lik: Log-likelihoods of shape ``[members, rows]``.
+            weights: One weight a member.
+
+        Returns:
+            Each row's reward, before it is multiplied by the strength.
+        """
         return cast(Array, self._diversity(_Members(log_lik, weights)))
 
     @abstractmethod
@@ -64,9 +77,16 @@ class SecondOrder(Objective):
     their mean and maximum. As in the paper, no gradient flows through that factor, so the
     update is not the gradient of the value: judge a fit by its held-out log loss.
 
-    Attributes:
+    Args:
         tight: Whether to use the tighter bound's factor.
         strength: Multiplies the diversity. Above 1 the loss is no longer a bound.
+
+    Example:
+        >>> import numpy as np
+        >>> import pacsquared as p2
+        >>> log_lik = np.log([[0.9], [0.1]])  # Two members, one row.
+        >>> [f(log_lik).round(2).item() for f in (p2.FirstOrder(), p2.SecondOrder(), p2.Mixture())]
+        [1.2, 0.89, 0.69]
     """
 
     tight: bool = True
@@ -94,7 +114,7 @@ class SecondOrder(Objective):
 class Mixture(Objective):
     """The log loss of the members' mixture itself: PAC^m.
 
-    Attributes:
+    Args:
         strength: The share of the Jensen gap that is rewarded; 0 is first order.
     """
 
@@ -115,6 +135,43 @@ class Mixture(Objective):
     def _diversity(self, members: "_Members") -> Any:
         gap = members.log_level() - members.mean(members.offset)
         return members.xp.where(members.impossible, 0.0, gap)
+
+
+@dataclass(frozen=True)
+class CRPS(Objective):
+    """The members' mean continuous ranked probability score, less their diversity.
+
+    At strength 1 this is exactly the CRPS of their mixture, so no gradient is stopped. It is an
+    objective of ``fit`` and ``Learner``: in closed form for a ``NetworkModel``, where for classes
+    it is half the Brier score, and as the energy score for a ``Simulator``. It is in the target's
+    units, so scale the target to a spread of about 1, or the prior's weight changes with them.
+
+    Args:
+        strength: Multiplies the diversity; 0 trains each member alone. Above 1, members can
+            lower the loss without end by moving apart.
+
+    Example:
+        >>> import numpy as np
+        >>> import pacsquared as p2
+        >>> x, y = np.zeros((200, 1)), np.repeat([-2.0, 2.0], 100)
+        >>> model = p2.NetworkModel(p2.Linear(1), p2.Normal(0.1))
+        >>> fitted = p2.fit(model, (x, y), posterior=p2.Ensemble(2), objective=p2.CRPS())
+        >>> fitted.predict([[0.0]]).quantile([0.25, 0.75]).round().ravel()
+        array([-2.,  2.])
+    """
+
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_positive("strength", self.strength, or_zero=True)
+
+    def _loss(self, members: "_Members") -> Any:
+        raise InputError(
+            "CRPS cannot be computed from log-likelihoods; pass it to pacsquared.fit with a "
+            "NetworkModel or a Simulator, or use SecondOrder() or Mixture() here"
+        )
+
+    _diversity = _loss
 
 
 class _Members:
@@ -177,9 +234,15 @@ def _tight_factor(members: _Members) -> Any:
 
 def _as_matrix(log_lik: Any) -> Any:
     if isinstance(log_lik, list | tuple):
-        log_lik = np.asarray(log_lik, dtype=float)
+        log_lik = _as_floats(log_lik, "log-likelihoods")
     if not (isinstance(log_lik, np.ndarray) or _is_torch(log_lik) or compat.is_jax_array(log_lik)):
-        raise TypeError(f"expected a NumPy, JAX or torch array, not {type(log_lik).__name__}")
+        raise WrongTypeError(
+            f"expected a NumPy, JAX or torch array [members, rows], not {type(log_lik).__name__}"
+        )
+    if isinstance(log_lik, np.ndarray) and (
+        log_lik.dtype.kind in "OSUc" or isinstance(log_lik, np.matrix)
+    ):
+        log_lik = _as_floats(log_lik, "log-likelihoods")
     if log_lik.ndim != 2 or log_lik.shape[0] == 0:
         raise InputError(
             f"log-likelihoods must have shape [members, rows], not {tuple(log_lik.shape)}; "
@@ -198,10 +261,10 @@ def _normalised(weights: Any, log_lik: Any) -> Any:
         and sys.modules["torch"].compiler.is_compiling()
     ):
         weights = xp.asarray(weights, device=log_lik.device)
-    if _is_torch(weights) or compat.is_jax_array(weights):
+    if _is_torch(weights) if _is_torch(log_lik) else _both_jax(weights, log_lik):
         weights = xp.astype(weights, log_lik.dtype)
     else:
-        plain = np.asarray(weights, dtype=float)
+        plain = _as_floats(weights, "member weights")
         if not (np.isfinite(plain).all() and (plain >= 0).all() and plain.sum() > 0):
             raise InputError("member weights must be finite, not negative and not all 0")
         device = log_lik.device if _is_torch(log_lik) else None
@@ -212,6 +275,19 @@ def _normalised(weights: Any, log_lik: Any) -> Any:
             f"not shape {tuple(weights.shape)}"
         )
     return xp.where(weights < 0, math.nan, weights) / xp.sum(xp.abs(weights))
+
+
+def _both_jax(one: Any, other: Any) -> bool:
+    return bool(compat.is_jax_array(one) and compat.is_jax_array(other))
+
+
+def _as_floats(values: Any, name: str) -> Any:
+    try:
+        if not np.iscomplexobj(values):
+            return np.asarray(values, dtype=float)
+    except (RuntimeError, TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must be real numbers in one array; stack a list of arrays first")
 
 
 def _is_torch(array: Any) -> bool:

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_count
 from pacsquared._engine.trees import as_data, count_rows, take_rows
+from pacsquared.bounds.arguments import as_numbers
 from pacsquared.errors import InputError
 
 MAX_CHUNK = 256
@@ -29,7 +30,7 @@ _PAD_BELOW_BYTES = 2**25
 class Stream:
     """Training data that does not fit in memory.
 
-    Attributes:
+    Args:
         batches: Called once an epoch; yields trees of arrays with any number of rows. They are
             used in the order given, so shuffle them.
         rows: The number of rows in an epoch, which sets the weight of the prior.
@@ -54,7 +55,7 @@ class Chunk(NamedTuple):
 
 def row_weights(weights: ArrayLike, rows: int) -> NDArray[np.float64]:
     """Check that there is one usable weight a row."""
-    given = np.asarray(weights, dtype=float)
+    given = as_numbers("weights", weights)
     if given.shape != (rows,):
         raise InputError(f"expected one weight for each of {rows} rows, not shape {given.shape}")
     if not (usable := np.isfinite(given) & (given >= 0)).all():
@@ -187,7 +188,9 @@ class StreamSource:
 def _endless(stream: Stream, check: Callable[[Tree], None]) -> Iterator[Tree]:
     while True:
         seen = 0
-        for batch in stream.batches():
+        if not np.iterable(batches := stream.batches()):
+            raise InputError("the stream's function must return or yield the batches")
+        for batch in batches:
             piece = jax.tree.map(np.asarray, as_data(batch))
             if count_rows(piece):
                 check(piece)

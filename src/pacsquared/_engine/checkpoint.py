@@ -12,6 +12,7 @@ from pacsquared._arrays import Tree
 from pacsquared._engine.compiled import Job
 from pacsquared._engine.history import Progress
 from pacsquared._engine.learner import State
+from pacsquared._engine.saving import storable
 from pacsquared._engine.training import Training
 from pacsquared._storage import check_writable, read_model, write_model
 from pacsquared.errors import InputError
@@ -46,7 +47,7 @@ class Checkpoint:
 
     def save(self, progress: Progress) -> None:
         leaves = jax.tree.leaves((progress.state, progress.kept))
-        arrays = {str(i): np.asarray(leaf) for i, leaf in enumerate(leaves)}
+        arrays = {str(i): storable(leaf) for i, leaf in enumerate(leaves)}
         arrays["checks"] = np.reshape(progress.checks, (-1, 5))
         header = {"kind": "checkpoint", "fit": self._identity, "kept": len(progress.kept)}
         write_model(self._path, header, arrays)
@@ -62,6 +63,7 @@ class Checkpoint:
                 "differ; name another file, or delete it to start again"
             )
         checks = arrays.pop("checks")
-        structure = jax.tree.structure((like, [like.posterior] * header["kept"]))
-        state, kept = jax.tree.unflatten(structure, [arrays[str(i)] for i in range(len(arrays))])
+        leaves, structure = jax.tree.flatten((like, [like.posterior] * header["kept"]))
+        saved = [arrays[str(i)].view(leaf.dtype) for i, leaf in enumerate(leaves)]
+        state, kept = jax.tree.unflatten(structure, saved)
         return Progress(state, int(checks[-1, 0]), checks.tolist(), kept)

@@ -17,9 +17,10 @@ from pacsquared._engine.learner import Learner, State, Terms
 from pacsquared._engine.lengthwise import lengthwise
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
+from pacsquared._engine.programs import bounded_jit
 from pacsquared._engine.training import Training
 from pacsquared._engine.trees import gather_rows
-from pacsquared.objectives import Objective
+from pacsquared.objectives import CRPS, Objective
 
 
 @jax.tree_util.register_dataclass
@@ -74,15 +75,17 @@ class Job:
             parts.append(optax.masked(decay, self.posterior.locations))
         optimizer = optax.chain(*parts, optax.scale(-learning_rate))
         objective: Any = functools.partial(jax.lax.switch, self.choice, self.objectives)
+        if len(self.objectives) == 1 and isinstance(self.objectives[0], CRPS):
+            objective = self.objectives[0]
         return Learner(self.model, self.posterior, objective, optimizer, self.rows)
 
 
-@jax.jit
+@bounded_jit()
 def initial_state(job: Job, key: jax.Array) -> State:
     return job.learner(0.0).init(noise.fold(key, 0))
 
 
-@jax.jit
+@bounded_jit()
 def run_chunk(
     job: Job, state: State, chunk: Chunk, rates: jax.Array, key: jax.Array, start: int, count: int
 ) -> tuple[State, Terms, jax.Array]:
@@ -107,7 +110,8 @@ def run_chunk(
     fit, diversity = sums / count
     # Unlike its gradient, the penalty's value takes a pass of its own over the parameters, so it
     # is found once a chunk. It is also not finite if any parameter is not.
-    penalty = job.posterior.penalty(state.posterior, job.model.prior) / job.rows
+    last = noise.fold(key, start + count)
+    penalty = job.posterior.step_penalty(state.posterior, job.model.prior, last) / job.rows
     terms = Terms(fit - diversity + penalty, fit, diversity, penalty)
     # A member may rule out a row that the mixture explains: then both terms are +inf.
     sound = jnp.isfinite(penalty) & (jnp.isfinite(terms.loss) | (diversity == jnp.inf))

@@ -15,12 +15,13 @@ from pacsquared._engine.console import progress_bar, stop_on_interrupt
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.loop import Loop
-from pacsquared._engine.model import Model
-from pacsquared._engine.posteriors import Ensemble, Posterior
+from pacsquared._engine.model import Model, check_model
+from pacsquared._engine.posteriors import Ensemble, Posterior, parted
+from pacsquared._engine.programs import bounded_jit
 from pacsquared._engine.training import Training
 from pacsquared._engine.trees import as_data, count_rows, take_rows
 from pacsquared.errors import InputError
-from pacsquared.objectives import Objective, SecondOrder
+from pacsquared.objectives import CRPS, FirstOrder, Objective, SecondOrder
 
 
 def fit(
@@ -52,24 +53,37 @@ def fit(
         start: An earlier fit, of the same shapes, whose posterior training starts from.
         weights: How many rows each row counts as.
         validation: Held-out data. With it, the result is the state that had the least
-            mixture log loss there, rather than the last.
+            mixture log loss there, or under ``CRPS`` the least CRPS, rather than the last.
         validation_weights: Weights of the held-out rows.
         progress: Whether to show a progress bar on standard error.
 
+    Returns:
+        The learned posterior, with the mixture that it predicts with.
+
     Raises:
         DivergenceError: If the loss or the parameters stop being finite.
+
+    Example:
+        A normal of sd 1 meets data with two modes, and two members find one each.
+
+        >>> import jax, numpy as np
+        >>> import pacsquared as p2
+        >>> model = p2.Model(jax.random.normal, lambda mean, x: -0.5 * (x - mean) ** 2)
+        >>> data = np.repeat([-3.0, 3.0], 500)
+        >>> fitted = p2.fit(model, data, posterior=p2.Ensemble(2), objective=p2.Mixture())
+        >>> np.sort(fitted.members).round()
+        array([-3.,  3.], dtype=float32)
     """
+    check_model(model)
     for value, kind, example in (
-        (model, Model, "Model(init, log_likelihood)"),
         (posterior, Posterior, "MeanField()"),
         (objective, Objective, "SecondOrder()"),
         (training, Training, "Training(epochs=100)"),
     ):
         if not isinstance(value, kind):
-            raise InputError(f"expected something like pacsquared.{example}, not {value!r}")
+            raise InputError(f"expected something like pacsquared.{example}, not {value!r:.80}")
     if validation is None and not (training.patience is None and validation_weights is None):
         raise InputError("patience and validation_weights need held-out rows: pass validation=")
-    model.prior.check()
     words = np.asarray(jax.random.key_data(noise.as_key(key)))
     placement = Placement(training.devices)
     source = _source(model, data, weights, training.batch_size, words, placement)
@@ -78,11 +92,17 @@ def fit(
     loop = Loop(job, source, training, placement, words, checks)
     if start is not None:
         loop.start = _starting_state(start, job, words)
+        if type(posterior) is Ensemble and not isinstance(objective, FirstOrder):
+            # A first-order fit can end with all its members at one point.
+            loop.prepare = lambda state: jax.device_get(_parted(state, words))
     if validation is not None:
         loop.score = _held_out_loss(job, words, validation, validation_weights)
     with stop_on_interrupt() as loop.stop, progress_bar(progress) as loop.advance:
         result = loop.run()
     return Fitted(model, posterior, jax.device_put(result.kept[0]), result.history(), key=words)
+
+
+_parted = bounded_jit()(parted)
 
 
 def _starting_state(start: Fitted, job: Job, key: np.ndarray) -> Tree:
@@ -118,6 +138,8 @@ def _source(
 
 
 def _weighted(model: Model, data: Tree, weights: ArrayLike | None, name: str) -> tuple[Tree, Any]:
+    if isinstance(data, Stream):
+        raise InputError(f"{name} cannot be a stream; pass a sample of it as arrays")
     data = as_data(data)
     if not count_rows(data):
         raise InputError(f"{name} has no rows")
@@ -134,10 +156,12 @@ def _held_out_loss(
         data, checked = take_rows(data, checked > 0), checked[checked > 0]
 
     def score(state: Tree) -> float:
-        log_prob = Fitted(job.model, job.posterior, state, key=key).log_prob(data)
-        if np.isnan(log_prob).any():
-            row = int(np.argmax(np.isnan(log_prob)))
+        fitted = Fitted(job.model, job.posterior, state, key=key)
+        by_crps = isinstance(job.objectives[job.choice], CRPS)
+        losses = fitted.crps(data) if by_crps else -fitted.log_prob(data)
+        if np.isnan(losses).any():
+            row = int(np.argmax(np.isnan(losses)))
             raise InputError(f"validation row {row} scores NaN; remove or fill its missing values")
-        return -float(np.average(log_prob, weights=checked))
+        return float(np.average(losses, weights=checked))
 
     return score

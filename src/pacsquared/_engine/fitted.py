@@ -1,25 +1,34 @@
 """A learned posterior, and the mixture that it predicts with."""
 
+import functools
+import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from pacsquared._arrays import Array, Tree, blocks, padded
 from pacsquared._checks import check_count
-from pacsquared._engine import noise
+from pacsquared._engine import noise, saving
 from pacsquared._engine.history import History
+from pacsquared._engine.learner import State
 from pacsquared._engine.model import Model
-from pacsquared._engine.posteriors import Posterior
+from pacsquared._engine.posteriors import Ensemble, Gaussian, Posterior
+from pacsquared._engine.programs import bounded_jit
+from pacsquared._engine.simulator import Simulator
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.trees import as_data, count_rows, take_rows
 from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import InputError
 
 _BLOCK_ROWS = 256
+_SIMULATED_PAIRS = 128
+_KEPT_PROGRAMS = 16  # They are small, and a server may alternate between several models.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,10 +38,13 @@ class Fitted:
     A Gaussian posterior's members are drawn once, so every call gives the same answer. For
     another number of them use ``dataclasses.replace(fitted, draws=1000)``.
 
-    Attributes:
+    Args:
+        model: The model.
+        posterior: The family that was learned.
         state: The posterior's learned arrays.
         history: What training recorded.
-        draws, key: How many members a Gaussian gives, and the key that draws them.
+        draws: How many members a Gaussian gives.
+        key: The seed or key that draws them.
     """
 
     model: Model
@@ -41,9 +53,14 @@ class Fitted:
     history: History | None = None
     draws: int = 100
     key: Any = 0
+    _exact_noise: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         check_count("draws", self.draws)
+        if not (isinstance(self.model, Model) and isinstance(self.posterior, Posterior)):
+            raise InputError("Fitted takes a Model, a posterior such as Ensemble(), and its state")
+        if isinstance(self.state, State):
+            raise InputError("Fitted takes the posterior's own state: pass state.posterior")
 
     def __repr__(self) -> str:
         return f"<Fitted {self.posterior}>"
@@ -51,7 +68,10 @@ class Fitted:
     @cached_property
     def members(self) -> Tree:
         """The members' parameters, stacked on a first axis."""
-        return _draw(self.posterior, self.state, noise.as_key(self.key), self.draws)
+        if type(self.posterior).sample is Ensemble.sample:  # Nothing to draw, or to compile.
+            return jax.device_put(self.state)
+        key = noise.as_key(self.key)
+        return _draw(self.posterior, self.state, key, self.draws, self._exact_noise)
 
     @property
     def weights(self) -> Array:
@@ -59,28 +79,113 @@ class Fitted:
         return member_weights(None, count_rows(self.members))
 
     def penalty(self) -> float:
-        """Return KL(posterior, prior) in nats, or for particles their mean negative log prior."""
-        return float(self.posterior.penalty(self.state, self.model.prior))
+        """Measure the distance from the prior.
+
+        Returns:
+            KL(posterior, prior) in nats, or for particles their mean negative log prior. Where
+            the prior is a function, the KL is estimated from 4,096 draws.
+        """
+        return float(_penalty(self.posterior, self.state, self.model.prior))
 
     def log_prob(self, data: Tree) -> Array:
-        """Return the mixture's log density of each row."""
+        """Score rows by the mixture's log density.
+
+        Args:
+            data: Rows in the form that ``fit`` took.
+
+        Returns:
+            One value a row, in nats; higher is better.
+        """
         return self._by_block(_score, self._checked(data), partial(log_average, self.weights))
 
     def member_log_probs(self, data: Tree) -> Array:
-        """Return the ``[members, rows]`` matrix that the objectives take."""
+        """Score rows under each member.
+
+        Args:
+            data: Rows in the form that ``fit`` took.
+
+        Returns:
+            The ``[members, rows]`` matrix that the objectives take.
+        """
         return self._by_block(_score, self._checked(data))
 
+    def crps(self, data: Tree) -> Array:
+        """Score rows by the mixture's CRPS: what the objective ``CRPS()`` minimises.
+
+        For a ``Simulator`` it is the energy score, estimated from at least 256 runs that are the
+        same at every call. For classes it is half the Brier score.
+
+        Args:
+            data: The pair ``(x, y)``.
+
+        Returns:
+            One value a row, summed over a network's outputs; lower is better.
+        """
+        keys = (noise.fold(noise.as_key(self.key), 3 + block) for block in itertools.count())
+        return self._by_block(lambda *given: _crps(*given, next(keys)), self._checked(data))
+
     def predict(self, x: Any) -> Any:
-        """Return the ``Distribution``, or ``ClassDistribution``, of a network model's targets."""
+        """Predict a ``NetworkModel``'s targets.
+
+        Args:
+            x: Features, with rows on the first axis.
+
+        Returns:
+            A ``Distribution``, or for classes a ``ClassDistribution``.
+        """
         if not isinstance(self.model, NetworkModel):
             raise InputError(
-                "only a NetworkModel knows its likelihood's family; "
-                "use log_prob, or map your own function over members"
+                "only a NetworkModel knows its likelihood's family; use log_prob, or a "
+                "Simulator's sample, or map your own function over members"
             )
         raw = self._raw(x)
         return self.model.likelihood.predictive(raw[..., 0] if self.model.outputs == 1 else raw)
 
     predict_distribution = predict
+
+    def sample(self, x: Any, draws: int = 1, seed: int = 0) -> Array:
+        """Draw outcomes of a ``Simulator`` or a ``NetworkModel``, picking a member for each.
+
+        Args:
+            x: Features, with rows on the first axis.
+            draws: How many outcomes for each row.
+            seed: Fixes them.
+
+        Returns:
+            An array ``[draws, rows, ...]``.
+        """
+        check_count("draws", draws)
+        check_count("seed", seed, least=0, most=2**32 - 1)
+        if not isinstance(self.model, Simulator):
+            return np.asarray(self.predict(x).sample(draws, seed))
+        keys = (noise.fold(noise.as_key(seed), block) for block in itertools.count())
+        drawn = self._by_block(lambda *given: _simulated(*given, next(keys), draws), as_data(x))
+        return np.moveaxis(drawn, -1, 1)
+
+    def save(self, path: str | Path) -> None:
+        """Write the fit to one file, atomically and without pickle.
+
+        The file holds the posterior, its state and the history, but not the model's code.
+
+        Args:
+            path: The file to write.
+        """
+        saving.write(path, {part.name: getattr(self, part.name) for part in fields(self)})
+
+    @classmethod
+    def load(cls, path: str | Path, model: Model, *, posterior: Posterior | None = None) -> Self:
+        """Read a file that ``save`` wrote. Nothing in it is run.
+
+        Args:
+            path: The file.
+            model: The model that was fitted. One whose parameters have other names, shapes or
+                types is refused, as is another built-in network or likelihood.
+            posterior: Needed only if the posterior's class is your own.
+
+        Returns:
+            The fit, with the same members as before.
+        """
+        return cls(**saving.read(path, model, posterior))
 
     def _raw(self, x: Any) -> Array:
         return self._by_block(_raw_outputs, as_data(x)).swapaxes(2, 3)
@@ -105,16 +210,60 @@ class Fitted:
         return np.concatenate(parts, axis=-1)
 
 
-@partial(jax.jit, static_argnums=(0, 3))
-def _draw(posterior: Posterior, state: Tree, key: jax.Array, draws: int) -> Tree:
+def _precise(*static_argnums: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile with full float32 products, which accelerators otherwise round to fewer bits."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def precise(*args: Any) -> Any:
+            with jax.default_matmul_precision("highest"):
+                return function(*args)
+
+        return bounded_jit(_KEPT_PROGRAMS, static_argnums)(precise)
+
+    return decorate
+
+
+@_precise(0, 3, 4)
+def _draw(posterior: Posterior, state: Tree, key: jax.Array, draws: int, exact: bool) -> Tree:
+    if exact and isinstance(posterior, Gaussian):
+        return posterior._sample(state, noise.fold(key, 2), draws, noise.exact_normal)
     return posterior.sample(state, noise.fold(key, 2), draws)
 
 
-@jax.jit
+@_precise(0)
+def _penalty(posterior: Posterior, state: Tree, prior: Any) -> jax.Array:
+    return posterior.penalty(state, prior)
+
+
+@_precise()
 def _score(model: Model, members: Tree, block: Tree) -> jax.Array:
     return model.member_log_likelihoods(members, block)
 
 
-@jax.jit
+@_precise()
 def _raw_outputs(model: NetworkModel, members: Tree, block: Tree) -> jax.Array:
     return model.raw(members, block)
+
+
+@_precise()
+def _crps(model: Model, members: Tree, block: Tree, key: jax.Array) -> jax.Array:
+    def score(index: jax.Array) -> jax.Array:
+        fit, diversity = model.crps_terms(members, block, noise.fold(key, index))
+        return fit - diversity
+
+    repeats = -(-_SIMULATED_PAIRS // count_rows(members)) if isinstance(model, Simulator) else 1
+    return jnp.mean(jax.lax.map(score, jnp.arange(repeats)), axis=0)
+
+
+@_precise(4)
+def _simulated(model: Simulator, members: Tree, x: Tree, key: jax.Array, draws: int) -> jax.Array:
+    """Return ``[draws, ..., rows]``."""
+
+    def draw(key: jax.Array) -> jax.Array:
+        pick, run = jax.random.split(key)
+        runs = model.runs(members, x, run)
+        rows = runs.shape[1]
+        return runs[jax.random.randint(pick, (rows,), 0, len(runs)), jnp.arange(rows)]
+
+    return jnp.moveaxis(jax.lax.map(draw, jax.random.split(noise.as_key(key), draws)), 1, -1)

@@ -12,14 +12,16 @@ from pacsquared._engine.learner import State
 
 @dataclass(frozen=True)
 class History:
-    """One entry for each check, in nats a row.
+    """What training recorded: one entry for each check.
+
+    Losses are means over rows, in nats; under ``CRPS`` they are that score, in the target's units.
 
     Attributes:
         step: Steps taken so far.
-        fit: The members' mean log loss on the batches since the last check.
+        fit: The members' mean loss on the batches since the last check.
         diversity: What the objective took off it, strength included.
         penalty: The KL divergence, or the particles' negative log prior, over the row count.
-        held_out: The mixture's log loss on the validation rows; NaN without any.
+        held_out: The mixture's loss on the validation rows; NaN without any.
     """
 
     step: NDArray[Any]

@@ -15,8 +15,9 @@ import jax.numpy as jnp
 from pacsquared._arrays import Tree
 from pacsquared._engine import noise
 from pacsquared._engine.learner import State
-from pacsquared._engine.model import Model, Prior
+from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Ensemble, MeanField, Posterior
+from pacsquared._engine.priors import LogPrior, Prior
 
 _SHORT_AXIS = 64
 _FEW_DRAWS = 4
@@ -50,7 +51,9 @@ def lengthwise(
         return turned
 
     prior = model.prior
-    if any(jnp.ndim(leaf) for leaf in jax.tree.leaves(prior)):
+    if isinstance(prior, LogPrior):
+        prior = LogPrior(lambda params: model.prior.log_prob(turn(params)))
+    elif any(jnp.ndim(leaf) for leaf in jax.tree.leaves(prior)):
         mean, scale = map(turn, prior.spread(params))
         prior = Prior(scale, mean)
     few = isinstance(posterior, MeanField) and posterior.draws <= _FEW_DRAWS

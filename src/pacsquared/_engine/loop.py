@@ -16,6 +16,7 @@ from pacsquared._engine.checkpoint import Checkpoint, identify
 from pacsquared._engine.compiled import Job, initial_state, run_chunk
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.history import Progress
+from pacsquared._engine.priors import LogPrior
 from pacsquared._engine.training import Training, count_steps, learning_rates
 from pacsquared.errors import DivergenceError
 
@@ -64,7 +65,7 @@ class Loop:
                 self.job, state, chunk, rates, self.key, progress.step, count
             )
             if not sound:
-                raise _divergence(progress.step, count, self.training)
+                raise _divergence(progress.step, count, self.training, self.job.model.prior)
             progress.step += count
             sums += count * np.array([terms.fit, terms.diversity], float)
             since += count
@@ -140,10 +141,12 @@ class _Pace:
         return min(self._planned, step + max(0, int((self._deadline - now) / max(each, 1e-9))))
 
 
-def _divergence(step: int, count: int, training: Training) -> DivergenceError:
+def _divergence(step: int, count: int, training: Training, prior: object) -> DivergenceError:
     causes = f"lower the learning rate (now {training.learning_rate:g}), scale the data"
     if step == 0:
         causes += ", look for NaN or infinite values in the data or the log-likelihood"
+    if isinstance(prior, LogPrior):
+        causes += ", make the log prior finite everywhere by transforming bounded parameters"
     return DivergenceError(
         f"training diverged between steps {step + 1} and {step + count}: {causes}"
         + (", or clip the gradient with clip_norm" if training.clip_norm is None else "")

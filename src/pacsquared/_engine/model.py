@@ -1,59 +1,18 @@
 """A model: parameters, a prior over them, and a log-likelihood for each row."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 
 from pacsquared._arrays import Tree
-from pacsquared._engine.trees import count_rows, total
+from pacsquared._engine.priors import Prior, as_prior
+from pacsquared._engine.trees import count_rows
+from pacsquared._engine.usercode import check_function, one_array, wrapped_once
 from pacsquared.errors import InputError
 
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Prior:
-    """Independent normal distributions over the parameters.
-
-    Attributes:
-        scale: The standard deviation: a number, or a tree that is a prefix of the parameters.
-        mean: The mean, given the same way.
-    """
-
-    scale: Tree = 1.0
-    mean: Tree = 0.0
-
-    def spread(self, params: Tree) -> tuple[Tree, Tree]:
-        """Return the mean and the scale as trees shaped like ``params``."""
-
-        def like_params(prefix: Tree) -> Tree:
-            return jax.tree.map(
-                lambda value, leaf: jnp.broadcast_to(jnp.asarray(value, leaf.dtype), leaf.shape),
-                jax.tree.broadcast(prefix, params),
-                params,
-            )
-
-        return like_params(self.mean), like_params(self.scale)
-
-    def log_prob(self, params: Tree) -> jax.Array:
-        """Return the log density at one set of parameters."""
-
-        def leaf(value: jax.Array, mean: jax.Array, scale: jax.Array) -> jax.Array:
-            square = ((value - mean) * (1 / scale)) ** 2
-            return -0.5 * square - jnp.log(scale * math.sqrt(2 * math.pi))
-
-        return total(jax.tree.map(leaf, params, *self.spread(params)))
-
-    def check(self) -> None:
-        """Refuse values that define no distribution."""
-        if not all(np.all(np.isfinite(s) & (s > 0)) for s in jax.tree.leaves(self.scale)):
-            raise InputError("the prior's scale must be finite and above 0")
-        if not all(np.all(np.isfinite(mean)) for mean in jax.tree.leaves(self.mean)):
-            raise InputError("the prior's mean must be finite")
+__all__ = ["Model", "Prior", "check_model"]
 
 
 @jax.tree_util.register_dataclass
@@ -61,24 +20,59 @@ class Prior:
 class Model:
     """Any JAX model, with or without features.
 
-    Attributes:
-        init: Maps a random key to a tree of parameters. If it ignores the key, an
-            ensemble's members are jittered so that they can part.
+    Its functions are compiled when they are first used, with the values that they then read.
+    After changing a global or an attribute that they read, build a new ``Model``.
+
+    Args:
+        init: Maps a random key to a tree of parameters. An ensemble's members that come out
+            equal are jittered, so that they can part.
         log_likelihood: Maps parameters and a batch of data to one value a row.
-        prior: The prior over the parameters.
+        prior: A ``Prior``, by default N(0, 1) on every parameter; or any function from the
+            parameters to their log prior density, for which a Gaussian's KL is estimated by
+            draws.
+
+    Example:
+        >>> import jax
+        >>> import pacsquared as p2
+        >>> model = p2.Model(
+        ...     init=lambda key: jax.random.normal(key),
+        ...     log_likelihood=lambda mean, x: jax.scipy.stats.norm.logpdf(x, mean),
+        ...     prior=lambda mean: jax.scipy.stats.laplace.logpdf(mean),
+        ... )
     """
 
     init: Callable[[jax.Array], Tree] = field(metadata={"static": True})
     log_likelihood: Callable[[Tree, Any], jax.Array] = field(metadata={"static": True})
-    prior: Prior = field(default_factory=Prior)
+    prior: Any = field(default_factory=Prior)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "init", wrapped_once(self.init))
+        object.__setattr__(self, "log_likelihood", wrapped_once(self.log_likelihood))
+        object.__setattr__(self, "prior", as_prior(self.prior))
+
+    @property
+    def starts_apart(self) -> bool:
+        """Whether ``init`` is known to give other values for another key."""
+        return False
 
     def member_log_likelihoods(self, members: Tree, batch: Tree) -> jax.Array:
-        """Score a batch under parameters stacked on a first axis, giving ``[members, rows]``."""
+        """Score a batch under several sets of parameters.
+
+        Args:
+            members: Parameters stacked on a first axis.
+            batch: Rows of data.
+
+        Returns:
+            Log-likelihoods of shape ``[members, rows]``.
+        """
+
+        def score(params: Tree) -> jax.Array:
+            return one_array("log_likelihood", self.log_likelihood(params, batch))
+
         if len(jax.tree.leaves(members)[0]) == 1:  # A batch of one would still be transposed.
-            only = jax.tree.map(lambda leaf: leaf[0], members)
-            log_lik = jnp.asarray(self.log_likelihood(only, batch))[None]
+            log_lik = score(jax.tree.map(lambda leaf: leaf[0], members))[None]
         else:
-            log_lik = jax.vmap(self.log_likelihood, in_axes=(0, None))(members, batch)
+            log_lik = jax.vmap(score)(members)
         rows = count_rows(batch)
         if log_lik.shape[1:] != (rows,):
             raise InputError(
@@ -88,5 +82,42 @@ class Model:
             )
         return log_lik
 
+    def crps_terms(self, members: Tree, batch: Tree, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Split the mixture's CRPS in two. Only a model that knows its outcomes can.
+
+        Args:
+            members: Parameters stacked on a first axis.
+            batch: Rows of data.
+            key: For a model that estimates the terms by draws.
+
+        Returns:
+            For each row, the members' mean CRPS and their diversity.
+        """
+        raise InputError(
+            "CRPS cannot be computed from a log-likelihood; use a NetworkModel, or a Simulator "
+            "that draws the outcomes"
+        )
+
     def check(self, data: Tree, rows: Any = slice(None)) -> None:
-        """Refuse data whose given rows the model cannot score. A subclass may know of some."""
+        """Refuse data that the model cannot score. A subclass may know of some.
+
+        Args:
+            data: A tree of arrays.
+            rows: Indexes the rows that count.
+        """
+
+
+def check_model(model: Any) -> None:
+    """Refuse what is no model, or has parts of the wrong kind."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"expected something like pacsquared.Model(init, log_likelihood), not {model!r:.80}"
+        )
+    check_function("init", model.init, "key")
+    check_function("log_likelihood", model.log_likelihood, "params", "batch")
+    if not (hasattr(model.prior, "log_prob") and hasattr(model.prior, "check")):
+        raise InputError(
+            "prior must be a Prior(scale, mean), or a function from the parameters to their "
+            f"summed log density, not {model.prior!r:.80}"
+        )
+    model.prior.check()

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_choice, check_count, check_positive
@@ -23,17 +24,33 @@ class Network(Protocol):
     """A map from features to ``width`` numbers a row. It must be hashable."""
 
     def init(self, key: jax.Array, width: int) -> Tree:
-        """Return one member's parameters."""
+        """Draw the parameters that training starts from.
+
+        Args:
+            key: A random key.
+            width: How many numbers the network must give for a row.
+
+        Returns:
+            One member's parameters.
+        """
 
     def apply(self, members: Tree, x: Any) -> jax.Array:
-        """Return ``[members, width, rows]``. Rows come last, where vector units want them."""
+        """Run every member on some rows.
+
+        Args:
+            members: Parameters stacked on a first axis.
+            x: The rows' features.
+
+        Returns:
+            ``[members, width, rows]``. Rows come last, where vector units want them.
+        """
 
 
 @dataclass(frozen=True)
 class MLP:
     """A fully connected network.
 
-    Attributes:
+    Args:
         inputs: Features a row.
         hidden: Widths of the hidden layers.
         activation: "relu", "tanh" or "silu".
@@ -47,7 +64,7 @@ class MLP:
     initial_scale: float | None = None
 
     def __post_init__(self) -> None:
-        hidden = (self.hidden,) if isinstance(self.hidden, int) else tuple(self.hidden)
+        hidden = tuple(self.hidden) if np.iterable(self.hidden) else (self.hidden,)
         object.__setattr__(self, "hidden", hidden)
         check_count("inputs", self.inputs)
         for width in hidden:
@@ -91,6 +108,8 @@ class MLP:
         return h
 
     def _columns(self, x: Any) -> jax.Array:
+        if not hasattr(x, "reshape"):
+            raise InputError(f"x must be one array [rows, features], not a {type(x).__name__}")
         flat: jax.Array = x.reshape(len(x), -1).astype(jnp.result_type(float))
         if flat.shape[1] != self.inputs:
             raise InputError(
@@ -100,7 +119,12 @@ class MLP:
 
 
 class Linear(MLP):
-    """A linear map with an intercept: a network without hidden layers."""
+    """A linear map with an intercept: a network without hidden layers.
+
+    Args:
+        inputs: Features a row.
+        initial_scale: As for ``MLP``.
+    """
 
     def __init__(self, inputs: int, initial_scale: float | None = None) -> None:
         super().__init__(inputs, hidden=(), initial_scale=initial_scale)

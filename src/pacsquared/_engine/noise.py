@@ -6,16 +6,20 @@ two keyed rounds of MurmurHash3's 32-bit finaliser, which fuses into the code th
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import ndtri
 
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_count
 from pacsquared._elementary import normal_quantile
 from pacsquared.errors import InputError
+
+Sampler = Callable[[jax.Array, tuple[int, ...], Any], jax.Array]
 
 
 def as_key(key: Any) -> jax.Array:
@@ -23,8 +27,8 @@ def as_key(key: Any) -> jax.Array:
     if not hasattr(key, "ndim") or isinstance(key, np.integer):
         check_count("key", key, least=0, most=2**32 - 1)
         return as_key(jnp.asarray(np.array([0, key], np.uint32)))
-    words = _words(key)
-    if words.ndim != 1 or words.dtype != jnp.uint32:
+    words = _words(key) if isinstance(key, jax.Array | np.ndarray) else np.zeros(0)
+    if words.ndim != 1 or len(words) < 2 or words.dtype != jnp.uint32:
         raise InputError("key must be a whole number, or one key from jax.random.key")
     typed: jax.Array = jax.random.wrap_key_data(words[:2], impl="threefry2x32")
     return typed
@@ -46,7 +50,28 @@ def normal(key: jax.Array, shape: tuple[int, ...], dtype: jax.typing.DTypeLike) 
     return normal_quantile(uniform).astype(dtype).reshape(shape)
 
 
-def normal_like(key: jax.Array, tree: Tree, count: int) -> Tree:
+def exact_normal(key: jax.Array, shape: tuple[int, ...], dtype: jax.typing.DTypeLike) -> jax.Array:
+    """Standard normal numbers from ``jax.random``, for where a guarantee rests on them.
+
+    ``jax.random.normal`` resolves 23 bits in float32 too, so the tails get 63 bits here.
+    """
+    high, low = jax.random.bits(as_key(key), (2, *shape), jnp.uint32)
+    tail = ((high >> 1).astype(float) + (low.astype(float) + 0.5) * 2.0**-32) * 2.0**-32
+    return (jnp.where(high & 1, 1, -1) * ndtri(tail)).astype(dtype)
+
+
+def equal_to_another(members: Tree) -> jax.Array:
+    """Mark the members, stacked on a first axis, whose values are all those of another."""
+    digests = jnp.zeros((), jnp.uint32)
+    for leaf in jax.tree.leaves(members):
+        flat = leaf.reshape(len(leaf), -1).astype(jnp.float32)
+        bits = jnp.where(flat == 0, 0, jax.lax.bitcast_convert_type(flat, jnp.uint32))
+        places = _mix(jax.lax.broadcasted_iota(jnp.uint32, flat.shape, 1))
+        digests = _mix(digests) + jnp.sum(_mix(bits + places), axis=1, dtype=jnp.uint32)
+    return jnp.sum(digests[:, None] == digests[None], axis=1) > 1
+
+
+def normal_like(key: jax.Array, tree: Tree, count: int, normal: Sampler = normal) -> Tree:
     """``count`` standard normal draws for every leaf, stacked on a first axis."""
     leaves, structure = jax.tree.flatten(tree)
     draws = [normal(fold(key, i), (count, *x.shape), x.dtype) for i, x in enumerate(leaves)]

@@ -1,5 +1,6 @@
 """A model made of a network and a likelihood, for data ``(x, y)``."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -8,9 +9,10 @@ import numpy as np
 
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_count
-from pacsquared._engine import noise
+from pacsquared._engine import crps, noise
 from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.networks import Network
+from pacsquared._engine.usercode import UserCode, is_built_in
 from pacsquared._likelihoods.base import Likelihood
 from pacsquared.errors import InputError
 
@@ -21,6 +23,17 @@ class NetworkModel(Model):
 
     Its data are pairs ``(x, y)``. With several outputs, ``y`` has shape ``[rows, outputs]`` and
     a row's log-likelihood is their sum. Fits of such a model can ``predict``.
+
+    Args:
+        network: ``Linear``, ``MLP`` or your own ``Network``.
+        likelihood: The distribution of an output, such as ``Normal()``.
+        outputs: The number of targets in a row.
+        prior: As for ``Model``.
+
+    Example:
+        >>> import pacsquared as p2
+        >>> p2.NetworkModel(p2.Linear(3), p2.Poisson())
+        NetworkModel(Linear(3), Poisson(), outputs=1)
     """
 
     network: Network
@@ -33,32 +46,59 @@ class NetworkModel(Model):
         likelihood: Likelihood,
         *,
         outputs: int = 1,
-        prior: Prior | None = None,
+        prior: Prior | Callable[[Tree], Any] | None = None,
     ) -> None:
         if not isinstance(likelihood, Likelihood):
             raise InputError(f"expected a likelihood such as Normal(), not {likelihood!r}")
+        if isinstance(network, type) or not (
+            hasattr(network, "init") and hasattr(network, "apply")
+        ):
+            raise InputError(f"expected a network such as MLP(inputs), not {network!r:.80}")
         check_count("outputs", outputs)
-        super().__init__(self._init, self._log_likelihood, Prior() if prior is None else prior)
-        self.network, self.likelihood, self.outputs = network, likelihood, outputs
+        super().__init__(self._init, self._log_likelihood, prior)
+        self.network = network.__wrapped__ if isinstance(network, UserCode) else network
+        self.likelihood, self.outputs = likelihood, outputs
+        # Equal built-in parts share compiled code. A user's may read what has since changed.
+        known = is_built_in(network) and is_built_in(likelihood)
+        self._code: Any = network if known or isinstance(network, UserCode) else UserCode(network)
 
     def __repr__(self) -> str:
         return f"NetworkModel({self.network}, {self.likelihood}, outputs={self.outputs})"
 
     def tree_flatten(self) -> tuple[tuple[Prior], tuple[Network, Likelihood, int]]:
-        return (self.prior,), (self.network, self.likelihood, self.outputs)
+        return (self.prior,), (self._code, self.likelihood, self.outputs)
 
     @classmethod
     def tree_unflatten(cls, fixed: tuple[Network, Likelihood, int], leaves: tuple[Prior]) -> Self:
         return cls(fixed[0], fixed[1], outputs=fixed[2], prior=leaves[0])
 
+    @property
+    def starts_apart(self) -> bool:
+        return is_built_in(self.network)
+
     def raw(self, members: Tree, x: Any) -> jax.Array:
-        """Return the likelihood's parameters, ``[size, members, outputs, rows]``."""
+        """Run the network.
+
+        Args:
+            members: Parameters stacked on a first axis.
+            x: The features of some rows.
+
+        Returns:
+            The likelihood's parameters, ``[size, members, outputs, rows]``.
+        """
         shared = members["shared"][..., None] if self.likelihood.shared else None
         return self._arrange(self.network.apply(members["network"], x), shared)
 
     def member_log_likelihoods(self, members: Tree, batch: Tree) -> jax.Array:
         x, y = self._split(batch)
         return self._score(self.raw(members, x), y)
+
+    def crps_terms(self, members: Tree, batch: Tree, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        x, y = self._split(batch)
+        raw = self.raw(members, x)
+        y = y.reshape(len(y), self.outputs).T.astype(raw.dtype)
+        fit, diversity = crps.closed_form(self.likelihood, raw, y)
+        return fit.sum(axis=0), diversity.sum(axis=0)
 
     @property
     def local_log_likelihoods(self) -> Any:
@@ -108,8 +148,8 @@ class NetworkModel(Model):
         return jnp.sum(self.likelihood.log_prob(raw, y[None]), axis=1)
 
     def _split(self, batch: Tree) -> tuple[Any, Any]:
-        if not (isinstance(batch, tuple | list) and len(batch) == 2):
-            raise InputError("a NetworkModel takes its data as a pair (x, y)")
+        if not (isinstance(batch, tuple | list) and len(batch) == 2 and hasattr(batch[1], "shape")):
+            raise InputError("a NetworkModel takes its data as a pair (x, y), with y one array")
         x, y = batch
         if int(np.prod(y.shape[1:])) != self.outputs:
             raise InputError(

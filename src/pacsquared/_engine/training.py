@@ -1,6 +1,7 @@
 """How long and how fast to train."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,7 @@ _LEAST_DEFAULT_STEPS = 2000
 class Training:
     """Settings of the Adam loop. Changing a number here compiles nothing, except the batch size.
 
-    Attributes:
+    Args:
         epochs: Passes over the data. By default 100, or as many as make 2,000 steps.
         steps: The number of steps, in place of epochs.
         batch_size: Rows a step; None for all of them.
@@ -35,6 +36,10 @@ class Training:
         checkpoint: A file that is saved at every check, and resumed from if it exists; or an
             existing folder, in which every different fit has its own.
         devices: JAX devices among which to split each batch, such as ``jax.devices()``.
+
+    Example:
+        >>> import pacsquared as p2
+        >>> training = p2.Training(epochs=200, batch_size=64, patience=10)
     """
 
     epochs: float | None = None
@@ -63,6 +68,16 @@ class Training:
         check_positive("weight_decay", self.weight_decay, or_zero=True)
         check_choice("schedule", self.schedule, ("cosine", "constant"))
         check_count("checks", self.checks)
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise InputError(
+                f"checkpoint must be a file's or folder's path, not {self.checkpoint!r}"
+            )
+        if self.devices is not None and not (
+            np.iterable(self.devices)
+            and hasattr(self.devices, "__len__")
+            and all(hasattr(device, "process_index") for device in self.devices)
+        ):
+            raise InputError(f"devices must be a list such as jax.devices(), not {self.devices!r}")
         if self.devices is not None and not len(self.devices):
             raise InputError("devices is empty; pass jax.devices(), or None for the default one")
 

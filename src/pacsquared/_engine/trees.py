@@ -22,21 +22,50 @@ def as_data(data: Tree) -> Tree:
         )
 
     def as_array(leaf: Any) -> Any:
-        array = leaf if isinstance(leaf, np.ndarray | jax.Array) else np.asarray(leaf)
-        if not (jnp.issubdtype(array.dtype, jnp.number) or array.dtype == bool):
+        if np.ma.is_masked(leaf):
+            raise InputError("data has masked values; fill them, or leave those rows out")
+        try:
+            array = leaf if isinstance(leaf, np.ndarray | jax.Array) else np.asarray(leaf)
+        except (RuntimeError, TypeError, ValueError):
+            raise InputError(
+                f"the data holds a {type(leaf).__name__} that is no array; pass NumPy arrays, "
+                "or lists whose rows have equal lengths"
+            ) from None
+        numeric = jnp.issubdtype(array.dtype, jnp.number) and array.dtype.kind != "m"
+        if not (numeric or array.dtype == bool):
             raise InputError(
                 f"data must be numeric, not of type {array.dtype}; "
                 "PAC2Regressor and PAC2Classifier take tables with text"
             )
-        return array
+        check_integers(array)
+        if isinstance(array, np.ma.MaskedArray | np.matrix):
+            array = np.asarray(array)
+        if array.dtype == np.longdouble:
+            return array.astype(float)
+        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
     data = jax.tree.map(as_array, data, is_leaf=is_plain_list)
     count_rows(data)
     return data
 
 
+def check_integers(array: Any) -> None:
+    """Refuse whole numbers that would wrap around when JAX narrows them to 32 bits."""
+    if not (isinstance(array, np.ndarray) and array.dtype.kind in "iu" and array.size):
+        return
+    narrow = np.iinfo(jax.dtypes.canonicalize_dtype(array.dtype.newbyteorder("=")))
+    if narrow.bits == 8 * array.itemsize:
+        return
+    for value in (int(array.min()), int(array.max())):
+        if not narrow.min <= value <= narrow.max:
+            raise InputError(
+                f"the data holds {value:,}, which JAX's {narrow.dtype} cannot; subtract an origin "
+                "and scale it as floats, number identifiers from 0, or set jax_enable_x64"
+            )
+
+
 def count_rows(data: Tree) -> int:
-    shapes = [leaf.shape for leaf in jax.tree.leaves(data)]
+    shapes = [getattr(leaf, "shape", ()) for leaf in jax.tree.leaves(data)]
     if not shapes or () in shapes or len({shape[0] for shape in shapes}) != 1:
         raise InputError(
             f"every array of the data must have the same rows on its first axis; got {shapes}"

@@ -10,6 +10,19 @@ from pacsquared._arrays import Array
 from pacsquared.errors import InputError
 
 
+def as_numbers(name: str, values: Any) -> Array:
+    """Return a float64 array of any shape."""
+    try:
+        if not np.iscomplexobj(values):
+            return np.asarray(values, dtype=float)
+    except (OverflowError, RuntimeError, TypeError, ValueError):
+        pass
+    raise InputError(
+        f"{name} must be real numbers in a list or a NumPy array, with rows of equal length; "
+        f"this {type(values).__name__} is not"
+    )
+
+
 def as_log_likelihoods(log_lik: ArrayLike) -> Array:
     """Return a float64 ``[members, rows]`` matrix, in which -inf is the only special value."""
     try:
