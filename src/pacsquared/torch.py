@@ -1,6 +1,8 @@
 """An ensemble of PyTorch modules. The objectives take its log-likelihoods as they are."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,6 +20,10 @@ from pacsquared.errors import InputError
 
 __all__ = ["Ensemble"]
 
+_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+# Convolutions derive the last from their padding.
+_BOOKKEEPING = {*vars(nn.Module()), "_reversed_padding_repeated_twice"} - {"training"}
+
 
 class Ensemble(nn.Module):
     """Independently initialised copies of a network, whose outputs are stacked on a first axis.
@@ -28,12 +34,21 @@ class Ensemble(nn.Module):
     Args:
         factory: Builds one newly initialised module each time it is called.
         members: How many to build.
-        vectorize: Whether to run the members as one ``torch.vmap`` call. False runs them in turn,
-            which suits any module and has the same ``state_dict``.
+        vectorize: Whether to run the members as one ``torch.vmap`` call, wherever that gives the
+            result of running them in turn. False always runs them in turn, which suits any
+            module and has the same ``state_dict``.
 
     Attributes:
         members: The members, each an ordinary module.
+
+    Example:
+        >>> import torch
+        >>> from pacsquared.torch import Ensemble
+        >>> Ensemble(lambda: torch.nn.Linear(3, 2), members=4)(torch.ones(5, 3)).shape
+        torch.Size([4, 5, 2])
     """
+
+    _beyond_vmap = False
 
     def __init__(
         self, factory: Callable[[], nn.Module], members: int = 4, *, vectorize: bool = True
@@ -42,6 +57,12 @@ class Ensemble(nn.Module):
         check_count("members", members)
         if isinstance(factory, nn.Module) or not callable(factory):
             raise InputError("pass a function that builds a new module, such as lambda: Net()")
+        try:
+            inspect.signature(factory).bind()
+        except TypeError:
+            raise InputError("the factory must take no arguments, as lambda: Net(3) does") from None
+        except ValueError:  # It has no signature to check.
+            pass
         built = [factory() for _ in range(members)]
         if not all(isinstance(member, nn.Module) for member in built):
             raise InputError(f"the factory must return a module, not {type(built[0]).__name__}")
@@ -56,9 +77,34 @@ class Ensemble(nn.Module):
         self.vectorize = vectorize
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """Return the members' output, with each tensor in it shaped ``[members, ...]``."""
-        if not self.vectorize:
-            return tree_map(_stack, *(member(*args, **kwargs) for member in self.members))
+        """Run every member.
+
+        Args:
+            *args: Passed to each member.
+            **kwargs: Passed to each member.
+
+        Returns:
+            The members' output, with each tensor in it shaped ``[members, ...]``.
+        """
+        if not self.vectorize or self._beyond_vmap or not _interchangeable(self.members):
+            return self._in_turn(args, kwargs)
+        if torch.compiler.is_compiling():
+            return self._as_one(args, kwargs)
+        before = [(layer, dict(vars(layer))) for layer in self.members[0].modules()]
+        with suppress(RuntimeError, TypeError, ValueError):
+            return self._as_one(args, kwargs, before)
+        for layer, attributes in before:
+            vars(layer).clear()
+            vars(layer).update(attributes)
+        output = self._in_turn(args, kwargs)  # If the input was at fault, this says so.
+        self._beyond_vmap = True
+        return output
+
+    def _in_turn(self, args: Any, kwargs: Any) -> Any:
+        return tree_map(_stack, *(member(*args, **kwargs) for member in self.members))
+
+    def _as_one(self, args: Any, kwargs: Any, before: Any = ()) -> Any:
+        """Run the first member's code on all members' tensors. If it fails, they are untouched."""
         first = self.members[0]
         parameters = tree_map(_stack, *(dict(m.named_parameters()) for m in self.members))
         buffers = [dict(member.named_buffers()) for member in self.members]
@@ -69,16 +115,65 @@ class Ensemble(nn.Module):
 
         state = parameters | tree_map(_stack, *buffers)
         output, updated = torch.vmap(run, randomness="different")(state)
-        if any(module.training for module in first.modules()):
-            with torch.no_grad():
-                for index, own in enumerate(buffers):
-                    for name, buffer in own.items():
-                        buffer.copy_(updated[name][index])
+        if not all(_same_attributes(vars(layer), attributes) for layer, attributes in before):
+            raise RuntimeError("forward sets an attribute, which only the first member would keep")
+        training = any(module.training for module in first.modules())
+        with torch.no_grad():
+            for index, own in enumerate(buffers):
+                for name, buffer in own.items():
+                    new = updated[name][index]
+                    if training or (before and not _equal(buffer, new)):
+                        buffer.copy_(new)
         return output
 
 
-def _stack(*tensors: Tensor) -> Tensor:
+def _stack(*tensors: Any) -> Tensor | None:
+    if all(tensor is None for tensor in tensors):
+        return None
+    if not all(isinstance(t, Tensor) and t.shape == tensors[0].shape for t in tensors):
+        found = [tuple(t.shape) if isinstance(t, Tensor) else type(t).__name__ for t in tensors]
+        raise InputError(f"every member must return tensors of the same shapes, not {found}")
     return torch.stack(tensors)
+
+
+def _interchangeable(members: nn.ModuleList) -> bool:
+    """Whether the first member's code does, at this moment, what each member's own would.
+
+    Modes, hooks and attributes can change at any time, so this is asked at every call.
+    """
+    if any(getattr(nn.modules.module, f"_global{hooks}") for hooks in _HOOKS):
+        return False
+    trees = [list(member.modules()) for member in members]
+    if any(len(tree) != len(trees[0]) for tree in trees):
+        return False
+    for first, *others in zip(*trees, strict=True):
+        # vmap has no sparse gradients, and these rescale their weights in place.
+        if getattr(first, "sparse", False) is True or getattr(first, "max_norm", None) is not None:
+            return False
+        if any(getattr(layer, hooks) for layer in (first, *others) for hooks in _HOOKS):
+            return False
+        for other in others:
+            if type(other) is not type(first) or (other is first and first._buffers):
+                return False
+            if not _same_attributes(vars(first), vars(other)):
+                return False
+    return True
+
+
+def _same_attributes(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return len(one) == len(other) and all(
+        name in _BOOKKEEPING or (name in other and _same(value, other[name]))
+        for name, value in one.items()
+    )
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Whether two values are sure to act alike. Mutable ones are not, unless they are one."""
+    if isinstance(one, bool | int | float | str):
+        return type(one) is type(other) and bool(one == other)
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return one is other
 
 
 def _obstacle(members: list[nn.Module]) -> str | None:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from pacsquared._arrays import Array
 
-_KEPT = 4096
+_KEPT = 2**15
+_KEPT_WITHOUT_COUNTS = 4096
 
 
 def row_digests(features: Sequence[Array], y: Array) -> Array:
@@ -22,11 +23,20 @@ def row_digests(features: Sequence[Array], y: Array) -> Array:
 
 
 def sketch(digests: Array) -> Array:
-    """Keep the lowest digests. Any table's rows that hash as low are then a fair sample of it."""
-    return np.unique(digests)[:_KEPT]
+    """Keep the lowest digests, and how many rows have each, as ``[kept, 2]``.
+
+    Any table's rows that hash as low are then a fair sample of it.
+    """
+    values, counts = np.unique(digests, return_counts=True)
+    return np.column_stack([values[:_KEPT], counts[:_KEPT]]).astype(np.uint32)
 
 
-def seen_share(fingerprints: Array, digests: Array) -> float:
-    """Estimate the share of rows that were seen."""
-    sample = digests if len(fingerprints) < _KEPT else digests[digests <= fingerprints[-1]]
-    return float(np.isin(sample, fingerprints).mean()) if len(sample) else 0.0
+def compared(fingerprints: Array, digests: Array) -> tuple[Array, Array | None, Array]:
+    """Return the kept digests, their counts, and those of ``digests`` that hash as low.
+
+    Files of format 1 hold fewer digests, and no counts.
+    """
+    counted = fingerprints.ndim == 2
+    kept, counts = fingerprints.T if counted else (fingerprints, None)
+    whole = len(kept) < (_KEPT if counted else _KEPT_WITHOUT_COUNTS)
+    return kept, counts, digests if whole else digests[digests <= kept[-1]]

@@ -23,11 +23,19 @@ def as_numbers(name: str, values: Any) -> Array:
     )
 
 
+def as_number(name: str, value: Any) -> float:
+    """Return one number, which may come as an array without axes."""
+    given = as_numbers(name, value)
+    if given.shape or value is None or isinstance(value, str):
+        raise InputError(f"{name} must be one number, not {value!r:.60}")
+    return float(given)
+
+
 def as_log_likelihoods(log_lik: ArrayLike) -> Array:
     """Return a float64 ``[members, rows]`` matrix, in which -inf is the only special value."""
     try:
-        matrix = np.asarray(log_lik, dtype=float)
-    except (TypeError, ValueError):
+        matrix = as_numbers("log-likelihoods", log_lik)
+    except InputError:
         raise InputError("log-likelihoods must be numbers, as many for every member") from None
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"log-likelihoods must have shape [members, rows], not {matrix.shape}")
@@ -42,7 +50,7 @@ def as_log_likelihoods(log_lik: ArrayLike) -> Array:
 
 def as_shares(name: str, shares: ArrayLike | None, count: int) -> Array:
     """Return ``count`` shares that sum to 1; equal ones for None."""
-    given = np.ones(count) if shares is None else np.asarray(shares, dtype=float)
+    given = np.ones(count) if shares is None else as_numbers(name, shares)
     if given.shape != (count,) or not ((given >= 0).all() and 0 < given.sum() < np.inf):
         raise InputError(f"{name} must be {count} finite numbers, not negative and not all 0")
     return np.asarray(given / given.sum())

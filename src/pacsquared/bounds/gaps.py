@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
-from pacsquared.bounds.arguments import as_log_likelihoods, as_shares, expectation
+from pacsquared.bounds.arguments import as_log_likelihoods, as_numbers, as_shares, expectation
 from pacsquared.errors import InputError
 from pacsquared.objectives import FirstOrder, Mixture, SecondOrder
 
@@ -37,6 +37,15 @@ def jensen(
         weights: The mixture's weights, ρ; equal by default.
         row_weights: Each row's probability. List every outcome of a known ν with its
             probability, and the results are exact.
+
+    Returns:
+        Four mean losses, in rising order.
+
+    Example:
+        >>> import numpy as np
+        >>> from pacsquared import bounds
+        >>> np.round(bounds.jensen(np.log([[0.9], [0.1]])), 2)
+        array([0.69, 0.89, 1.11, 1.2 ])
     """
     matrix = as_log_likelihoods(log_lik)
     rho = as_shares("weights", weights, len(matrix))
@@ -53,7 +62,7 @@ def relative_likelihoods(log_lik: Array, log_peak: ArrayLike | None = None) -> A
     """
     peak = log_lik.max(axis=0)
     if log_peak is not None:
-        given = np.asarray(log_peak, dtype=float)
+        given = as_numbers("log_peak", log_peak)
         if given.shape not in ((), peak.shape) or not (given >= peak - 1e-9).all():
             raise InputError("log_peak must be one number or one a row, above every log-likelihood")
         peak = np.maximum(peak, given)

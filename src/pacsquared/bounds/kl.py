@@ -8,7 +8,7 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count, check_positive
-from pacsquared.bounds.arguments import as_shares, check_fraction
+from pacsquared.bounds.arguments import as_number, as_numbers, as_shares, check_fraction
 from pacsquared.bounds.simplex import Quadratic, divergence
 from pacsquared.errors import InputError
 
@@ -19,7 +19,16 @@ _ALTERNATIONS = 30
 
 
 def kl_inverse(mean: float, budget: float) -> float:
-    """Return the largest p with KL(Bernoulli(mean), Bernoulli(p)) <= budget, rounded up."""
+    """Invert the binary KL divergence from above.
+
+    Args:
+        mean: An observed mean, from 0 to 1.
+        budget: The divergence that is allowed, in nats.
+
+    Returns:
+        The largest p with KL(Bernoulli(mean), Bernoulli(p)) <= budget, rounded up.
+    """
+    mean, budget = as_number("mean", mean), as_number("budget", budget)
     if not (0 <= mean <= 1 and budget >= 0):
         raise InputError(f"expected a mean in [0, 1] and a budget >= 0, not {mean} and {budget}")
     low, high = float(mean), 1.0
@@ -37,7 +46,17 @@ def held_out(
 
     Args:
         loss: Its mean loss on those independent rows.
+        rows: How many they are.
         limits: The least and the greatest loss that any row could have.
+        confidence: The probability with which the bound holds.
+
+    Returns:
+        The upper bound.
+
+    Example:
+        >>> from pacsquared import bounds
+        >>> round(bounds.held_out(0.1, rows=1000), 3)
+        0.125
     """
     check_count("rows", rows)
     check_fraction("confidence", confidence)
@@ -57,13 +76,19 @@ def pac_bayes_kl(
 
     Args:
         loss: Their mean loss on the rows, on which ρ may have been learned.
+        rows: How many those are; at least 8.
         kl: KL(ρ, π), for a prior that did not see the rows.
+        order: How many members the loss is of.
         limits: The least and the greatest loss that any members could have on any row.
+        confidence: The probability with which the bound holds.
+
+    Returns:
+        The upper bound.
     """
     check_count("the number of rows", rows, least=LEAST_ROWS)
     check_count("order", order)
     check_fraction("confidence", confidence)
-    if kl != math.inf:
+    if (kl := as_number("kl", kl)) != math.inf:
         check_positive("kl", kl, or_zero=True)
     return _inverted(loss, limits, (order * kl + sampling_cost(rows, confidence)) / rows)
 
@@ -81,8 +106,12 @@ def tandem(
         errors: ``[members, rows]``, true where a member is wrong about a row it never saw.
         weights: The votes' weights, which may depend on these rows; equal by default.
         prior: Weights that do not depend on them; equal by default.
+        confidence: The probability with which the bound holds.
+
+    Returns:
+        The upper bound, at most 1.
     """
-    wrong = np.asarray(errors)
+    wrong = as_numbers("errors", errors)
     if wrong.ndim != 2 or not wrong.size or not np.isin(wrong, (0, 1)).all():
         raise InputError("errors must be true or false, and have shape [members, rows]")
     rho = as_shares("weights", weights, len(wrong))
@@ -123,7 +152,10 @@ def kl_minimiser(
 
 
 def _inverted(loss: float, limits: tuple[float, float], budget: float) -> float:
-    low, high = limits
+    if (ends := as_numbers("limits", limits)).shape != (2,):
+        raise InputError(f"limits must be the least and the greatest loss, not {limits!r:.60}")
+    low, high = ends.tolist()
+    loss = as_number("the mean loss", loss)
     if not -math.inf < low < high < math.inf:
         raise InputError(f"limits must be finite and rising, not {limits}; bound the loss first")
     mean = (loss - low) / (high - low)

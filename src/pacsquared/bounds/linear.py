@@ -22,6 +22,8 @@ class PACBayesBound:
     Attributes:
         empirical: The members' mean loss on the rows, less the variance term at order 2.
         kl: KL(ρ, π).
+        psi: As passed to ``pac_bayes``, like ``c``, ``xi`` and ``order``.
+        rows: The number of rows.
     """
 
     empirical: float
@@ -66,6 +68,9 @@ def pac_bayes(
         kl: KL(ρ, π) of a continuous ρ, in place of ``prior``.
         log_peak: The largest log-likelihood that any θ can give, as one number or one a row.
             A finite family has its own; draws need it at order 2.
+
+    Returns:
+        The bound's ``value``, with its terms.
     """
     _check(order, c)
     check_fraction("xi", xi)
@@ -90,6 +95,15 @@ def best_weights(
     """Return the ρ over a finite family that minimises ``pac_bayes``, whatever ψ and ξ are.
 
     At order 1 and c = 1 it is the Bayesian posterior. Both problems are convex.
+
+    Args:
+        log_lik: Log-likelihoods ``[members, rows]`` of the whole family.
+        order: 1 or 2.
+        c: The trade-off constant.
+        prior: π; equal by default.
+
+    Returns:
+        One weight a member.
     """
     _check(order, c)
     matrix = as_log_likelihoods(log_lik)
@@ -101,6 +115,15 @@ def hoeffding_psi(loss_range: float, rows: int, *, order: int, c: float = 1.0) -
     """Bound ψ for any ν, if all log-likelihoods lie in one interval of width ``loss_range``.
 
     The loss of a pair lies in the same interval as that of a member.
+
+    Args:
+        loss_range: The interval's width, in nats.
+        rows: The size of a sample.
+        order: 1 or 2.
+        c: The trade-off constant.
+
+    Returns:
+        A value to pass to ``pac_bayes`` as ``psi``.
     """
     _check(order, c)
     check_positive("loss_range", loss_range, or_zero=True)
@@ -126,8 +149,15 @@ def simulated_psi(
     Args:
         population: Log-likelihoods ``[members, outcomes]`` of many draws from ν, under a finite
             family or under draws from a continuous prior.
+        rows: The size of a sample.
+        order: 1 or 2.
+        c: The trade-off constant.
+        prior: π over the members; equal by default.
         row_weights: With these, the columns are all of ν's outcomes, and ψ is exact.
-        order, c, prior, log_peak: As for ``pac_bayes``.
+        log_peak: As for ``pac_bayes``.
+
+    Returns:
+        A value to pass to ``pac_bayes`` as ``psi``.
     """
     _check(order, c)
     check_count("rows", rows)

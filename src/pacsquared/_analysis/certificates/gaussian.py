@@ -33,8 +33,13 @@ def redrawn(fitted: Fitted, seed: int) -> Fitted:
             f"{fitted.posterior} has no finite KL from a continuous prior, so PAC-Bayes does not "
             'cover it; use method="held-out" on unseen rows, or fit a MeanField posterior'
         )
+    if not isinstance(fitted.model.prior, Prior):
+        raise InputError(
+            "a prior that is given as a function may not integrate to 1, and then there is no "
+            'KL; fit with a Prior, or use method="held-out" on unseen rows'
+        )
     words = np.random.SeedSequence([seed, 1]).generate_state(2)
-    return replace(fitted, key=words)
+    return replace(fitted, key=words, _exact_noise=True)
 
 
 def log_ratios(fitted: Fitted) -> Array:
@@ -84,6 +89,8 @@ def learn(
 
     Return the posterior and its half.
     """
+    if not isinstance(training, Training):
+        raise InputError(f"expected something like pacsquared.Training(), not {training!r}")
     data = as_data(data)
     if count_rows(data) < 2 * LEAST_ROWS:
         raise InputError(f"a prior and a bound need {2 * LEAST_ROWS} rows between them; add rows")

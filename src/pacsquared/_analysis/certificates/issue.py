@@ -53,13 +53,16 @@ def certify(
     """Bound a predictor's expected log loss on new rows, and for classes its error.
 
     Args:
-        model: For the held-out bound: a model file, an estimator, a ``Fitted``, a classifier with
-            ``predict_proba``, a function from features to probabilities or to a ``Distribution``,
-            or a list of these. For a PAC-Bayes bound: such a list, whose weights are then learned;
+        model: For the held-out bound: a model file, a ``FittedMixture`` that predicts
+            distributions, a classifier with ``predict_proba``, a pipeline or search that ends in
+            one, a function from features to probabilities or to a ``Distribution``, or a list
+            of these.
+            For a PAC-Bayes bound: such a list, whose weights are then learned;
             a ``Fitted`` Gaussian posterior; or a ``NetworkModel``, which is then fitted with a
             prior learned on half of the rows.
-        data, y: Features and targets. ``data`` may be the pair; for a table model, also a table or
-            a file that holds both.
+        data: The features, or the pair ``(x, y)``. For a table model, also a table or a file
+            that holds the target too.
+        y: The targets.
         method: The held-out bound, or the PAC-Bayes-kl bound of that order.
         confidence: The probability with which each bound holds.
         smoothing: The share of probability that the certified predictor spreads evenly over the
@@ -69,8 +72,19 @@ def certify(
         training: How to train a ``NetworkModel``.
         seed: Fixes a Gaussian posterior's draws, and a ``NetworkModel``'s halves and training.
 
+    Returns:
+        The bounds, the predictor that they cover, and their assumptions.
+
     Raises:
         InputError: If the bound cannot be justified for this model or these rows.
+
+    Example:
+        >>> import numpy as np
+        >>> import pacsquared as p2
+        >>> y = np.random.default_rng(0).random(5000) < 0.1
+        >>> certificate = p2.certify(lambda x: np.tile([0.9, 0.1], (len(x), 1)), np.zeros(5000), y)
+        >>> round(certificate.bound, 2), round(certificate.error_bound, 2)
+        (0.38, 0.11)
     """
     check_choice("method", method, _ORDERS)
     check_fraction("confidence", confidence)
@@ -78,6 +92,8 @@ def certify(
     check_count("seed", seed, least=0, most=2**32 - 1)
     if y is None and isinstance(data, tuple) and len(data) == 2:
         data, y = data
+    if data is None:
+        raise InputError("the rows are missing; call certify(model, x, y)")
     if isinstance(model, Mapping):
         model = list(model.values())
     several = isinstance(model, list | tuple)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -64,10 +65,12 @@ def forecast(
 
     def predict(x: Any) -> Array:
         blocks = []
-        for predicted in parts(x):
-            if known[0] is None and isinstance(predicted, ClassDistribution):
-                known[0] = predicted.classes
-            blocks.append(_probabilities(predicted, edges))
+        # A user's JAX function must give the same probabilities on any device, now and later.
+        with jax.default_matmul_precision("highest"):
+            for predicted in parts(x):
+                if known[0] is None and isinstance(predicted, ClassDistribution):
+                    known[0] = predicted.classes
+                blocks.append(_probabilities(predicted, edges))
         return classifiers.checked_probabilities(np.concatenate(blocks))
 
     table = predict(x)

@@ -79,7 +79,11 @@ class Certificate:
     assumptions: tuple[str, ...]
 
     def to_json(self) -> dict[str, Any]:
-        """Return everything as plain values, with the predictor in words and numbers."""
+        """Describe the certificate in plain values.
+
+        Returns:
+            Every attribute, with the predictor in words and numbers.
+        """
         predictor = self.predictor
         arrays = {name: getattr(predictor, name) for name in ("classes", "edges", "weights")}
         return (
@@ -91,15 +95,17 @@ class Certificate:
 
     def __repr__(self) -> str:
         family = "" if self.kl is None else " PAC-Bayes-kl"
+        sure = f"with {100 * self.confidence:.10g}% confidence"
         lines = [
-            f"With {100 * self.confidence:.10g}% confidence, by the {self.method}{family} bound "
-            f"on {self.rows:,} rows:",
-            f"  log loss ≤ {_up(self.bound)} nats a row ({self.empirical_loss:.4f} on those rows; "
-            f"guessing scores {self.guessing:.4f})",
+            f"By the {self.method}{family} bound on {self.rows:,} rows:",
+            f"  log loss ≤ {_up(self.bound)} nats a row {sure} ({self.empirical_loss:.4f} on "
+            f"those rows; guessing scores {self.guessing:.4f})",
         ]
         if self.error_bound is not None:
             seen = f"{self.empirical_error:.4f} on those rows"
-            lines.append(f"  error    ≤ {_up(self.error_bound)} ({seen})")
+            lines.append(f"  error    ≤ {_up(self.error_bound)} {sure} ({seen})")
+            both = max(2 * self.confidence - 1, 0)
+            lines.append(f"Both hold at once with at least {100 * both:.10g}% confidence.")
         if self.bound >= self.guessing:
             lines.append("The log-loss bound is no better than guessing. More rows may lower it.")
         lines += [f"Loss: {self.loss}.", f"Predictor: {self.predictor!r}."]

@@ -28,11 +28,7 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Array | None) -> Foreca
     model: TableModel = getattr(owner, "model_", owner)
     if len(model.targets) > 1:
         raise InputError("a certificate covers one target; fit a model for each")
-    if model.held_out_by is not None:
-        raise InputError(
-            f"the model was validated by {model.held_out_by}, so its rows are not independent "
-            "draws and no bound here holds; use evaluate instead"
-        )
+    check_independent(model)
     target = model.targets[0]
     classes: Any
     if not model.classes:
@@ -73,6 +69,14 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Array | None) -> Foreca
     digests = row_digests(model.schema.parse(table), stored.reshape(-1, 1))
     remarks += check_unseen(model.fingerprints, digests, table.source)
     return replace(result, remarks=tuple(remarks))
+
+
+def check_independent(model: TableModel) -> None:
+    if model.held_out_by is not None:
+        raise InputError(
+            f"the model was validated by {model.held_out_by}, so its rows are not independent "
+            "draws and no bound here holds; use evaluate instead"
+        )
 
 
 def default_edges(response: Response) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared.bounds.arguments import as_numbers
 from pacsquared.errors import InputError
 
 
@@ -23,13 +24,23 @@ def shared_classes(classifiers: Sequence[Any]) -> Array:
         raise InputError("the classifiers' labels differ in type; fit them on the same y") from None
 
 
+def as_labels(labels: Any) -> Array:
+    try:
+        return np.asarray(labels)
+    except (RuntimeError, TypeError, ValueError):
+        raise InputError("labels must be one list or array, with one for each row") from None
+
+
 def class_numbers(labels: Any, classes: Array, rows: int) -> Array:
     """Return the place of each row's label among the classes."""
+    labels = as_labels(labels)
     if np.shape(labels) not in ((rows,), (rows, 1)):
         raise InputError(f"expected one label for each of {rows} rows, not {np.shape(labels)}")
     places = {label: place for place, label in enumerate(classes.tolist())}
     try:
         return np.array([places[label] for label in _labels(labels)], dtype=np.intp)
+    except TypeError:
+        raise InputError("each label must be one number or one piece of text") from None
     except KeyError as error:
         raise InputError(
             f"the label {error.args[0]!r} is not among the {len(classes)} classes, which start "
@@ -47,8 +58,8 @@ def class_probabilities(classifier: Any, x: Any, classes: Array) -> Array:
 
 def checked_probabilities(values: Any) -> Array:
     """Refuse what is not ``[rows, classes]`` of probabilities, and remove rounding error."""
-    given = np.asarray(values)
-    if given.ndim != 2 or given.shape[1] < 2 or given.dtype.kind not in "fiub":
+    given = as_numbers("predicted probabilities", values)
+    if given.ndim != 2 or given.shape[1] < 2:
         raise InputError(f"expected probabilities of shape [rows, classes], not {given.shape}")
     totals = given.sum(axis=1, keepdims=True, dtype=float)
     if not (sound := (given >= 0).all(axis=1) & (np.abs(totals[:, 0] - 1) < 1e-3)).all():

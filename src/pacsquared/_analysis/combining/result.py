@@ -52,7 +52,15 @@ class Combination:
         return classifiers.shared_classes(self._classifiers)
 
     def predict_proba(self, x: Any, method: str | None = None) -> Array:
-        """Return the classifiers' mixture, ``[rows, classes]``; by default the best method's."""
+        """Mix the classifiers' probabilities.
+
+        Args:
+            x: Features, as the classifiers take them.
+            method: Whose weights to use; by default the best method's.
+
+        Returns:
+            Probabilities ``[rows, classes]``, in the order of ``classes_``.
+        """
         if self.loss == "error":
             raise InputError("votes give no probabilities; use predict")
         classes, members = self.classes_, zip(self._chosen(method), self._classifiers, strict=True)
@@ -60,7 +68,15 @@ class Combination:
         return classifiers.smoothed(np.asarray(mixture), self._smoothing, len(classes))
 
     def predict(self, x: Any, method: str | None = None) -> Array:
-        """Return each row's label, by the mixture or by the weighted vote."""
+        """Classify by the mixture, or by the weighted vote.
+
+        Args:
+            x: Features, as the classifiers take them.
+            method: Whose weights to use; by default the best method's.
+
+        Returns:
+            Each row's label.
+        """
         classes = self.classes_
         if self.loss != "error":
             return np.asarray(classes[self.predict_proba(x, method).argmax(axis=1)])
@@ -69,7 +85,11 @@ class Combination:
         return np.asarray(classes[winners(votes, self._chosen(method), len(classes))])
 
     def to_json(self) -> dict[str, Any]:
-        """Return the figures as plain values."""
+        """Describe the combination in plain values.
+
+        Returns:
+            The models' names, and every method's weights, score and standard error.
+        """
         return {
             "models": list(self.names),
             "weights": {method: weights.tolist() for method, weights in self.weights.items()},

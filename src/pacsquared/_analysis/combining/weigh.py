@@ -9,9 +9,9 @@ import numpy as np
 from pacsquared import bounds
 from pacsquared._analysis.combining import classifiers, methods, sources
 from pacsquared._analysis.combining.result import Combination
+from pacsquared._analysis.fitted import is_mixture
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared._predictive.mixture import FittedMixture
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table
 from pacsquared._validation.differences import mean_and_error
@@ -43,20 +43,33 @@ def combine(
         models: Log-likelihoods, as an array ``[models, rows]``, a dictionary of rows by name, a
             frame with a column for each model, or a file. Or a list or dictionary of fitted
             classifiers or mixtures, or one mixture whose members are then weighted afresh.
-        x, y: Features for those, and the true targets; or ``x`` is all of a mixture's data.
+        x: Features for those, or all of a mixture's data.
+        y: The true targets.
         votes: Weight a majority vote by the tandem bound instead. Arrays, frames and files then
             hold predicted labels, and ``y`` may name the column of true ones.
         folds: How many parts the rows are split into, to score the methods.
         smoothing: The share of a classifier's probability that is spread over all classes.
         confidence: Of the tandem bound.
         seed: Fixes the folds.
+
+    Returns:
+        Each method's weights and cross-validated score. Print it for a table.
+
+    Example:
+        >>> import numpy as np
+        >>> import pacsquared as p2
+        >>> y = np.repeat([-2.0, 2.0], [100, 300])
+        >>> p2.combine(-0.5 * (y - [[-2.0], [2.0]]) ** 2).weights["stacking"].round(2)
+        array([0.25, 0.75])
     """
     check_count("folds", folds, least=2)
     check_count("seed", seed, least=0)
     check_fraction("confidence", confidence)
-    if smoothing != 0:
+    if not isinstance(smoothing, int | float) or smoothing != 0:
         check_fraction("smoothing", smoothing)
-    if isinstance(models, FittedMixture):
+    if is_mixture(models):
+        if x is None or votes:
+            raise InputError("a mixture's members are weighed on rows: call combine(mixture, x, y)")
         models, x, y = models.member_log_probs(x if y is None else (x, y)), None, None
     named, y = _named(models, y, votes)
     if x is not None and not any(hasattr(each, "classes_") for each in named.values()):
@@ -100,7 +113,7 @@ def _named(models: Any, y: Any, votes: bool) -> tuple[dict[str, Any], Any]:
 
 
 def _mixtures_scored(named: dict[str, Any], x: Any, y: Any) -> tuple[dict[str, Any], Any, Any]:
-    if not all(isinstance(each, FittedMixture) for each in named.values()):
+    if not all(map(is_mixture, named.values())):
         return named, x, y
     data = x if y is None else (x, y)
     scored = {name: mixed(m.member_log_probs(data), m.weights) for name, m in named.items()}
@@ -146,11 +159,11 @@ def _weigh_log_likelihoods(
 def _weigh_votes(
     names: tuple[str, ...], labels: Any, y: Any, folds: int, seed: int, confidence: float
 ) -> Combination:
-    columns = [np.asarray(column) for column in (y, *labels)]
+    columns = [classifiers.as_labels(column) for column in (y, *labels)]
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:
         raise InputError("y and every model must give one label for each row")
-    kinds = [set(column.tolist()) for column in columns]
     try:
+        kinds = [set(column.tolist()) for column in columns]
         classes = np.array(sorted(set().union(*kinds)))
     except TypeError:
         raise InputError("labels are missing or differ in type; spell them all as in y") from None

@@ -1,6 +1,7 @@
 """The one call, for a table or a ``Model``."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
@@ -12,7 +13,9 @@ from pacsquared._analysis.diagnosis.mixtures import diagnose_mixture
 from pacsquared._analysis.diagnosis.models import diagnose_model
 from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._analysis.diagnosis.tables import diagnose_table
+from pacsquared._analysis.fitted import is_mixture
 from pacsquared._arrays import Tree
+from pacsquared._checks import WrongTypeError
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
 from pacsquared._engine.training import Training
@@ -90,19 +93,45 @@ def diagnose(subject: Any, /, *args: Any, **options: Any) -> Diagnosis:
     ``diagnose(mixture, data)`` takes anything fitted, with rows that it has not seen, and sets
     it against the best of its own members. Nothing is fitted again.
 
-    All take ``least_gain``, the nats a row below which no alarm is raised. By default it is
-    0.03, or 30 divided by the number of rows if that is more.
+    Args:
+        subject: A table, a ``Model`` or a ``FittedMixture``.
+        *args: The target or the data.
+        **options: Those named above, and for all three ``seed`` and ``least_gain``: the nats a
+            row below which no alarm is raised. By default that is 0.03, or 30 divided by the
+            number of rows if that is more.
+
+    Returns:
+        The finding, the gain with its standard error, and leads. Print it to read them.
+
+    Example:
+        >>> import jax, numpy as np
+        >>> import pacsquared as p2
+        >>> model = p2.Model(jax.random.normal, lambda mean, x: -0.5 * (x - mean) ** 2)
+        >>> p2.diagnose(model, np.random.default_rng(0).normal(0, 3, 600)).finding
+        'misspecified'
     """
     if isinstance(subject, Model):
-        return diagnose_model(subject, *args, **options)
-    if isinstance(subject, FittedMixture):
-        return diagnose_mixture(subject, *args, **options)
+        return _call(diagnose_model, "model, data", subject, args, options)
+    if is_mixture(subject):
+        return _call(diagnose_mixture, "mixture, (x, y)", subject, args, options)
     if callable(subject):
         raise InputError(
             "for a NumPyro model call pacsquared.numpyro.diagnose; "
             "wrap any other function in pacsquared.Model"
         )
-    return _diagnose_frame(subject, *args, **options)
+    return _call(_diagnose_frame, "table, target", subject, args, options)
+
+
+def _call(
+    function: Callable[..., Diagnosis], form: str, subject: Any, args: Any, options: Any
+) -> Diagnosis:
+    signature = inspect.signature(function)
+    try:
+        signature.bind(subject, *args, **options)
+    except TypeError as error:
+        names = ", ".join(list(signature.parameters)[2:])
+        raise WrongTypeError(f"{error}; call diagnose({form}), with any of {names}") from None
+    return function(subject, *args, **options)
 
 
 def _diagnose_frame(
@@ -129,9 +158,9 @@ def _diagnose_frame(
     roles = Roles(
         targets=targets,
         task=task,
-        weight=weight and table.find(weight),
-        exposure=exposure and table.find(exposure),
-        group=group and table.find(group),
+        weight=_name(table, weight),
+        exposure=_name(table, exposure),
+        group=_name(table, group),
         drop=_names(table, drop),
         categorical=_names(table, categorical),
         keep=_names(table, keep),
@@ -139,13 +168,24 @@ def _diagnose_frame(
     return diagnose_table(table, roles, settings, least_gain, progress)
 
 
+def _name(table: Table, given: Any) -> str | None:
+    return None if given is None else _names(table, [given])[0]
+
+
 def _names(table: Table, given: Sequence[str]) -> tuple[str, ...]:
-    return tuple(map(table.find, [given] if isinstance(given, str) else given))
+    names = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(
+            f"columns are given by name, such as {table.names[0]!r}; not {given!r:.80}"
+        )
+    return tuple(map(table.find, names))
 
 
 def _with_targets(table: Table, target: Any) -> tuple[Table, tuple[str, ...]]:
     """Find the targets in the table, or add them to it if they are values."""
     short = isinstance(target, list | tuple) and len(target) < len(table)
+    if target is None or isinstance(target, int | float):
+        raise InputError(f"the target must be a column's name or one value a row, not {target!r}")
     if isinstance(target, str) or (short and all(map(table.matches, map(str, target[:1])))):
         return table, _names(table, target)
     values = as_table(target, "the target")

@@ -1,9 +1,11 @@
 """From rows' gains to a verdict."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._validation.differences import mean_and_error
@@ -25,6 +27,11 @@ class Sample:
     def mean(self, values: Array) -> tuple[float, float]:
         return mean_and_error(values, self.weights, self.units)
 
+    @cached_property
+    def standard_errors(self) -> float:
+        """How many make a gain significant: 2.5, or its equal under Student's t for few units."""
+        return float(special.stdtrit(len(np.unique(self.units)) - 1, special.ndtr(STANDARD_ERRORS)))
+
     def clear_gain(self, gains: Array, least: float) -> float:
         """Return the largest mean of capped gains that is significant and at least ``least``, or 0.
 
@@ -32,7 +39,8 @@ class Sample:
         gains, but never losses, can only lower the mean, so evidence about it stays valid.
         """
         means = (self.mean(np.minimum(gains, cap)) for cap in CAPS)
-        return max((m for m, error in means if m >= max(least, STANDARD_ERRORS * error)), default=0)
+        clear = (m for m, error in means if m >= least and m >= self.standard_errors * error)
+        return max(clear, default=0)
 
 
 def usual_least_gain(rows: int) -> float:

@@ -1,6 +1,7 @@
 """Which rows train, which choose the stopping point, and which are scored."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,14 +48,11 @@ class Split:
         return np.sort(np.concatenate([fold.held for fold in self.folds]))
 
 
-def split_rows(weights: Array, groups: Array | None, seed: int) -> Split:
+def split_rows(weights: Array, groups: Any, seed: int) -> Split:
     """Deal rows, or whole groups, into folds and parts. Rows of weight 0 are in none."""
     check_count("the seed", seed, least=0, most=2**32 - 1)
     rows = np.flatnonzero(weights)
-    if groups is not None and np.shape(groups) != weights.shape:
-        raise InputError(
-            f"expected one group for each of {len(weights)} rows, not shape {np.shape(groups)}"
-        )
+    groups = None if groups is None else _group_numbers(groups, len(weights))
     units = np.full(len(weights), -1)
     units[rows] = shuffled_units(rows if groups is None else groups[rows], seed)
     if (count := units.max() + 1) < LEAST_UNITS:
@@ -69,3 +67,14 @@ def split_rows(weights: Array, groups: Array | None, seed: int) -> Split:
         words = np.random.SeedSequence([seed, fold]).generate_state(2)
         folds.append(Fold(np.where(out, 0.0, weights), held, units[held] // FOLDS % PARTS, words))
     return Split(folds, weights, units)
+
+
+def _group_numbers(groups: Any, rows: int) -> Array:
+    try:
+        given = np.asarray(groups)
+        numbers = np.unique(given, return_inverse=True)[1]
+    except (TypeError, ValueError):
+        raise InputError("groups must be all numbers or all text; fill the missing ones") from None
+    if given.shape != (rows,):
+        raise InputError(f"expected one group for each of {rows} rows, not shape {given.shape}")
+    return numbers

@@ -132,7 +132,8 @@ def _contrast(gains: Array, inside: Array, sample: Sample) -> float:
         Sample(sample.weights[rows], sample.units[rows]).mean(gains[rows])
         for rows in (inside, ~inside)
     )
-    return float((here - rest) / max(np.hypot(error, other_error), 1e-12))
+    # One group alone has no standard error, and shows nothing.
+    return float(np.nan_to_num((here - rest) / np.maximum(np.hypot(error, other_error), 1e-12)))
 
 
 def named_parameters(members: Any) -> Parameters:

@@ -31,6 +31,5 @@ def diagnose_mixture(
         own = own if objective == OBJECTIVES[0] else mixed(own, mixture.weights)[None]
         return Trial(np.zeros(len(own)), lambda _: None, lambda member, _: own[member])
 
-    units = None if groups is None else np.asarray(groups)
-    split = split_rows(np.ones(log_lik.shape[1]), units, seed)
+    split = split_rows(np.ones(log_lik.shape[1]), groups, seed)
     return replace(examine(Subject(trial, parameters=None), split, least_gain), refitted=False)

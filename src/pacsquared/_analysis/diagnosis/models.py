@@ -16,8 +16,9 @@ from pacsquared._engine.console import progress_bar
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.folds import FoldTrainer
-from pacsquared._engine.model import Model
+from pacsquared._engine.model import Model, check_model
 from pacsquared._engine.posteriors import Ensemble, Gaussian, Posterior
+from pacsquared._engine.simulator import Simulator
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.training import Training
 from pacsquared._engine.trees import as_data, count_rows, take_rows
@@ -40,18 +41,23 @@ def diagnose_model(
     seed: int = 0,
     progress: bool = False,
 ) -> Diagnosis:
+    check_model(model)
     _check(posterior, training, data)
     data = as_data(data)
     rows = count_rows(data)
     shares = np.ones(rows) if weights is None else row_weights(weights, rows)
-    split = split_rows(shares, None if groups is None else np.asarray(groups), seed)
-    model.prior.check()
+    split = split_rows(shares, groups, seed)
     model.check(data, shares > 0)
     y, parameters, predicts = None, named_parameters, False
     if isinstance(model, NetworkModel):
         features = {"x": data[0]} if features is None else features
         predicts = model.outputs == 1 or not isinstance(model.likelihood, Categorical)
         y = np.asarray(data[1]).reshape((rows, -1) if model.outputs > 1 else rows)
+    elif isinstance(model, Simulator):
+        raise InputError(
+            "a diagnosis needs a likelihood; fit a Simulator under CRPS(0) and CRPS(1), and "
+            "compare their crps on held-out rows"
+        )
     columns = array_features(features, rows)
     # Hidden units can swap places, so their spread over members means nothing.
     opaque = isinstance(model, NetworkModel) and bool(getattr(model.network, "hidden", True))

@@ -125,7 +125,11 @@ class Diagnosis:
         return {"first order": self.first_order, "second order": self.second_order}
 
     def score_table(self) -> list[tuple[str, ...]]:
-        """Return the two fits' scores as rows of text, under a row of headings."""
+        """Tabulate the two fits' scores.
+
+        Returns:
+            Rows of text, under a row of headings.
+        """
         lines = [(f"{len(self.rows):,} held-out rows", "NLL", "90% coverage")]
         for name, fit in self._fits.items():
             coverage = "" if fit.coverage_90 is None else f"{fit.coverage_90:.3f}"
@@ -133,7 +137,11 @@ class Diagnosis:
         return [line if self.first_order.coverage_90 is not None else line[:2] for line in lines]
 
     def to_json(self) -> dict[str, Any]:
-        """Return all but the arrays, as plain values."""
+        """Describe the diagnosis in plain values.
+
+        Returns:
+            Everything but the arrays.
+        """
         fits = {"first_order": self.first_order, "second_order": self.second_order}
         return {
             "misspecified": self.misspecified,
@@ -151,7 +159,11 @@ class Diagnosis:
         }
 
     def lines(self) -> list[str]:
-        """Return the printed form, line by line."""
+        """Write the diagnosis out.
+
+        Returns:
+            The printed form, line by line.
+        """
         table = self.score_table()
         scores = [
             f"{name:{len(table[0][0])}}" + "".join(map("{:>14}".format, cells))
