@@ -33,6 +33,29 @@ def test_the_file_changes_only_at_the_end(old):
     assert list(old.parent.iterdir()) == [old]
 
 
+def test_the_contents_and_then_the_new_name_reach_the_disk(old, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd), old.read_bytes())))
+    write(old)
+    assert [(status.st_ino, found) for status, found in synced] == [
+        (old.stat().st_ino, b"old"),
+        (old.parent.stat().st_ino, b"new"),
+    ]
+
+
+def test_a_folder_that_cannot_be_synced_differs_from_a_failing_disk(old, monkeypatch):
+    failures = [errno.EIO, errno.EINVAL]
+
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(failures.pop(), "no")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    write(old)
+    with pytest.raises(OSError, match=r"old\.txt"):
+        write(old)
+
+
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
 def test_a_failed_write_leaves_only_the_previous_file(old, error):
     with pytest.raises(error), atomic_write(old):

@@ -1,5 +1,6 @@
 """Replace a file in one step, and find out early whether that will work."""
 
+import errno
 import os
 import secrets
 import stat
@@ -19,9 +20,10 @@ _STANDARD_INPUT = 0
 def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """Yield a binary file whose contents replace `path` once the block ends without an error.
 
-    Until then `path` keeps its old contents, whatever happens to the process or the disk. A
-    symbolic link is followed, and a file that exists keeps its permissions. Devices and pipes
-    cannot be replaced, so they are written to directly.
+    Until then `path` keeps its old contents, whatever happens to the process or the disk, and
+    afterwards the new ones survive a loss of power. A symbolic link is followed, and a file that
+    exists keeps its permissions. Devices and pipes cannot be replaced, so they are written to
+    directly.
     """
     if _is_stream(path):
         with Path(path).open("ab") as stream:
@@ -35,6 +37,7 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+        _sync_folder(target.parent)
     except OSError as error:
         if error.errno is not None and error.filename in (None, os.fspath(draft)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
@@ -99,6 +102,20 @@ def _open_draft(path: FilePath) -> tuple[Path, Path, BinaryIO]:
         return target, draft, draft.open("xb")
     except OSError as error:
         raise _unwritable(path, str(error.strerror).lower()) from error
+
+
+def _sync_folder(folder: Path) -> None:
+    """Put a new name on the disk, which syncing the file that bears it does not."""
+    # Windows opens no folder, and elsewhere one may be open to writing but not to reading.
+    with suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EBADF):  # Not offered there.
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def _copy_permissions(source: Path, draft: Path) -> None:
