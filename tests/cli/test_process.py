@@ -4,6 +4,7 @@ import dataclasses
 import errno
 import importlib
 import inspect
+import itertools
 import os
 import signal
 import subprocess
@@ -124,16 +125,33 @@ def test_a_closed_pipe_ends_quietly(environment):
     assert (result.returncode, result.stderr) == (141, b"")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+# Places where a signal's handler may find itself, as code that calls `stop` there.
+PLACES = {
+    "plain code": "stop()",
+    "a collector's callback": "gc.callbacks.append(stop); gc.collect()",
+    "a finaliser": "type('A', (), {'__del__': stop})()",
+    "code that wraps errors": "type('A', (), {'a': type('B', (), {'__set_name__': stop})()})",
+}
+
+
+@pytest.mark.parametrize(
+    ("number", "place"),
+    [*itertools.product([signal.SIGINT, signal.SIGTERM], PLACES), (signal.SIGHUP, "plain code")],
+)
 @pytest.mark.usefixtures("ctrl_c")
-def test_a_signal_during_a_write_leaves_no_draft(environment, tmp_path, number):
+def test_a_signal_during_a_write_keeps_the_old_file(environment, tmp_path, number, place):
+    (out := tmp_path / "out.csv").write_text("old")
     script = f"""
-import signal
+import gc, signal
 from pacsquared.cli import process
-from pacsquared._storage import atomic_write
+from pacsquared._storage.atomic import atomic_write
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+def stop(*_, pending=[{number:d}]):
+    if pending:
+        signal.raise_signal(pending.pop())
 def write(_):
-    with atomic_write({str(tmp_path / "out.csv")!r}):
-        signal.raise_signal({number:d})
+    with atomic_write({str(out)!r}):
+        {PLACES[place]}
 process.dispatch = write
 process.main()
 """
@@ -142,7 +160,8 @@ process.main()
     )
     assert result.returncode == 128 + number
     assert b"Traceback" not in result.stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cache", "out.csv"]
+    assert out.read_text() == "old"
 
 
 def test_the_cache_is_private_and_drops_its_oldest_entries(environment, tmp_path, monkeypatch):
@@ -167,5 +186,56 @@ def test_the_user_s_own_cache_setting_stands(environment, tmp_path):
 
 def test_an_unwritable_cache_is_not_used(environment, tmp_path):
     (tmp_path / "cache").write_text("a file in the way")
+    cache.enable_compilation_cache()
+    assert "JAX_COMPILATION_CACHE_DIR" not in environment
+
+
+@pytest.mark.parametrize("chosen", [False, True], ids=["default", "chosen"])
+@pytest.mark.parametrize(
+    ("name", "mode", "used"),
+    [
+        ("pacsquared/jax", 0o755, True),
+        ("pacsquared/jax", 0o777, False),
+        ("pacsquared/jax", 0o1777, False),
+        ("pacsquared/jax/a-cache", 0o666, False),
+        ("pacsquared", 0o777, False),
+        ("", 0o777, False),
+        ("", 0o1777, True),
+    ],
+)
+def test_a_cache_that_others_can_write_is_not_used(
+    environment, tmp_path, capsys, chosen, name, mode, used
+):
+    (folder := tmp_path / "cache/pacsquared/jax").mkdir(parents=True)
+    (folder / "a-cache").touch(0o644)
+    for level in (folder, *folder.parents[:2]):
+        level.chmod(0o755)
+    (path := tmp_path / "cache" / name).chmod(mode)
+    if chosen:
+        (tmp_path / "link").symlink_to(folder)
+        environment["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path / "link")
+    cache.enable_compilation_cache()
+    assert environment.get("JAX_COMPILATION_CACHE_DIR") == (str(folder) if used else None)
+    assert (f"others can write to {path}:" in capsys.readouterr().err) != used
+
+
+@pytest.mark.parametrize("members", [[], ["someone else"]])
+def test_a_group_may_write_the_cache_only_if_it_is_the_user_alone(
+    environment, tmp_path, monkeypatch, members
+):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache").chmod(0o775)
+    monkeypatch.setattr("pwd.getpwuid", lambda _: mock.Mock(pw_name="me"))
+    monkeypatch.setattr("grp.getgrgid", lambda _: mock.Mock(gr_name="me", gr_mem=members))
+    cache.enable_compilation_cache()
+    assert ("JAX_COMPILATION_CACHE_DIR" in environment) == (not members)
+
+
+def test_another_user_s_cache_is_not_used(environment, tmp_path, monkeypatch):
+    (tmp_path / "cache").mkdir()
+    if os.geteuid() == 0:
+        os.chown(tmp_path / "cache", 12345, -1)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     cache.enable_compilation_cache()
     assert "JAX_COMPILATION_CACHE_DIR" not in environment

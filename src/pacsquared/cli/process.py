@@ -6,6 +6,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from types import FrameType
 from typing import NoReturn
 
 from pacsquared.cli.app import UsageError, dispatch
@@ -24,7 +25,10 @@ _OUT_OF_MEMORY = "out of memory: use fewer rows or columns, or a smaller --membe
 def main() -> NoReturn:
     """Run the command on this process's arguments, and exit."""
     # Leaving by an exception lets a write in progress remove its draft.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    sys.unraisablehook = _raise_lost_signal
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     enable_compilation_cache()
@@ -42,7 +46,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings():
             _show_warnings_as_notices()
-            dispatch(arguments)
+            _dispatch(arguments)
         sys.stdout.flush()
     except UsageError as error:
         return _fail(str(error), MISUSED)
@@ -63,6 +67,38 @@ def run(arguments: Sequence[str]) -> int:
             return _fail(_OUT_OF_MEMORY)
         raise
     return 0
+
+
+def _raise_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
+    """Raise a signal's exception again if Python has dropped it.
+
+    A handler runs wherever the program happens to be. In a finaliser, or in the callback that JAX
+    gives the garbage collector, its exception cannot leave, and the command would carry on.
+    """
+    stop = lost.exc_value
+    if not isinstance(stop, KeyboardInterrupt | SystemExit):
+        sys.__unraisablehook__(lost)
+        return
+
+    def raise_once_outside(frame: FrameType, *_: object) -> None:
+        if frame.f_code is not _raise_lost_signal.__code__:
+            raise stop
+
+    # A profiler runs at the very next call or return, and is removed when it raises.
+    sys.setprofile(raise_once_outside)
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    """Run the command. An error that a signal caused, as in a library's import, is that signal."""
+    try:
+        dispatch(arguments)
+    except Exception as error:
+        cause: BaseException | None = error
+        while isinstance(cause, Exception):
+            cause = cause.__context__
+        if isinstance(cause, KeyboardInterrupt | SystemExit):
+            raise cause from None
+        raise
 
 
 def _show_warnings_as_notices() -> None:
