@@ -19,10 +19,7 @@ from pacsquared.errors import InputError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """Cells as they were given, typed or as text, and where each row came from.
-
-    A `Schema` says what the cells mean.
-    """
+    """Cells as they were given, and where each row came from. A `Schema` says what they mean."""
 
     columns: Mapping[str, Cells]
     source: str
@@ -32,6 +29,7 @@ class Table:
     description: dict[str, str] = field(default_factory=dict)
     conventions: Conventions = field(default_factory=Conventions)
     categorical: frozenset[str] = frozenset()  # the columns whose own type is categorical
+    ordered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # their levels, if ranked
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -54,25 +52,19 @@ class Table:
 
     def matches(self, name: str) -> list[str]:
         """The headers that `name` could mean: itself, or else those like it in case and spacing."""
-        if name in self.columns:
-            return [name]
-        return self._by_key.get(_name_key(str(name)), [])
+        return [name] if name in self.columns else self._by_key.get(_name_key(str(name)), [])
 
     def find(self, name: str) -> str:
         """The one header that matches `name` up to case and spacing."""
-        matches = self.matches(name)
-        if len(matches) == 1:
+        if len(matches := self.matches(name)) == 1:
             return matches[0]
         name = str(name)
         if matches:
             choices = listing([quote(match) for match in matches])
             raise InputError(f"{self.source}: {quote(name)} could be {choices}: spell it exactly")
-        nearest = difflib.get_close_matches(_name_key(name), self._by_key, n=1)
-        remedy = (
-            f"did you mean {quote(self._by_key[nearest[0]][0])}?"
-            if nearest
-            else "its columns are " + listing([quote(header) for header in self.columns], most=8)
-        )
+        remedy = "its columns are " + listing([quote(header) for header in self.columns], most=8)
+        if nearest := difflib.get_close_matches(_name_key(name), self._by_key, n=1):
+            remedy = f"did you mean {quote(self._by_key[nearest[0]][0])}?"
         raise InputError(f"{self.source} has no column {quote(name)}: {remedy}")
 
     def cells(self, name: str) -> Cells:
@@ -114,17 +106,15 @@ def as_table(data: Any, source: str = "X") -> Table:
     """Wrap a data frame, a series, an array or a list of rows. Rows are counted from 0."""
     if isinstance(data, Table):
         return data
-    given = split_columns(data, source)
-    if not given:
+    if not (given := split_columns(data, source)):
         raise InputError(f"{source} has no columns: pass at least one")
-    names = [
-        f"x{i}" if column.label is None else str(column.label) for i, column in enumerate(given)
-    ]
+    names = [f"x{i}" if label is None else str(label) for i, (label, _) in enumerate(given)]
     check_names(names, source)
-    named = dict(zip(names, given, strict=True))
-    columns = {name: as_cells(column.values, source, name) for name, column in named.items()}
-    lengths = {len(cells) for cells in columns.values()}
-    if len(lengths) > 1:
+    named = {name: values for name, (_, values) in zip(names, given, strict=True)}
+    columns = {name: as_cells(values, source, name) for name, values in named.items()}
+    declared = frozenset(name for name in names if named[name].dtype.name == "category")
+    ranked = {x: named[x].cat.categories.to_series() for x in declared if named[x].cat.ordered}
+    ordered = {name: tuple(as_text(as_cells(x, source, name))) for name, x in ranked.items()}
+    if len(lengths := {len(cells) for cells in columns.values()}) > 1:
         raise InputError(f"the columns of {source} differ in length: fill the gaps with None")
-    categorical = frozenset(name for name, column in named.items() if column.categorical)
-    return Table(columns, source, np.arange(lengths.pop()), categorical=categorical)
+    return Table(columns, source, np.arange(*lengths), categorical=declared, ordered=ordered)
