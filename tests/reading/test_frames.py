@@ -9,6 +9,7 @@ import pytest
 
 from pacsquared._reading.schema import Schema
 from pacsquared._reading.table import as_table
+from pacsquared.errors import DataWarning
 
 LEVELS = ["low", "mid", "unused", "high"]
 CELLS = ["high", "low", None, "mid"]
@@ -53,3 +54,33 @@ def test_one_record_is_one_row(data):
 def test_every_polars_number_is_read(dtype):
     table = as_table(pl.DataFrame({"n": pl.Series([1, 7, 3]).cast(dtype)}))
     assert Schema.infer(table).parse(table)[0].tolist() == [1, 7, 3]
+
+
+GENOTYPES = ["AA"] * 6 + ["Aa"] * 5 + ["aa"] * 4
+
+
+@pytest.mark.parametrize(
+    "data", [pd.Categorical(GENOTYPES), pl.Series(GENOTYPES).cast(pl.Categorical)]
+)
+def test_declared_levels_stay_apart(data):
+    schema = Schema.from_json(Schema.infer(as_table(data)).to_json())
+    assert schema.columns[0].levels == ("AA", "Aa", "aa")
+    with pytest.warns(DataWarning, match="not seen in training: 'aA'"):
+        assert schema.parse(as_table(["aa", "Aa ", "AA", "aA"]))[0].tolist() == [2, 1, 0, -2]
+
+
+def test_text_that_merges_common_levels_is_announced():
+    with pytest.warns(DataWarning, match="'AA' = 'Aa' = 'aa'"):
+        assert Schema.infer(as_table(GENOTYPES)).columns[0].levels == ("AA",)
+
+
+TIMES = [dt.time(n // 2, 30 * (n % 2)) for n in range(48)]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [TIMES, pl.Series(TIMES), pa.array(TIMES), [time.strftime("%I:%M %p") for time in TIMES]],
+)
+def test_a_time_of_day_is_a_number_of_hours(data):
+    table = as_table(data)
+    assert Schema.infer(table).parse(table)[0].tolist() == [n / 2 for n in range(48)]

@@ -109,7 +109,9 @@ def test_any_table_in_any_dialect_is_read_back(path, columns, style):
     path.write_bytes(style.write(columns))
     table = read_table(path)
     assert table.names == tuple(columns)
-    schema = Schema.infer(table)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*is far from the other values")  # as random ones can be
+        schema = Schema.infer(table)
     for column, values in zip(schema.columns, schema.parse(table), strict=True):
         expected = columns[column.name]
         if column.kind == "category":

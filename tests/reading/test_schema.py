@@ -95,7 +95,8 @@ def damaged(value):
     yield from (wrong for wrong in (None, 7, "x", [7], {"k": 7}) if type(wrong) is not type(value))
     if isinstance(value, dict):
         for key, part in value.items():
-            yield {other: value[other] for other in value if other != key}
+            if key not in ("missing", "rules"):  # which version 0.1.0 did not write
+                yield {other: value[other] for other in value if other != key}
             yield from (value | {key: wrong} for wrong in damaged(part))
     if isinstance(value, list):
         for i, part in enumerate(value):
@@ -109,3 +110,13 @@ def test_a_damaged_schema_is_refused(schema):
     for copy in copies:
         with pytest.raises(InputError, match="damaged"):
             Schema.from_json(copy)
+
+
+def test_a_schema_of_the_first_version_reads_footnoted_numbers_as_it_did():
+    style = {"decimal": ".", "thousands": "", "unit": "", "date_order": "", "strays": []}
+    column = {"name": "v", "kind": "number", "levels": [], "style": style}
+    schema = Schema.from_json({"columns": [column], "skipped": {}})
+    for each in (schema, Schema.from_json(schema.to_json())):
+        with pytest.warns(DataWarning, match="2 cells read as missing"):
+            (values,) = each.parse(as_table({"v": ["1.5", "2.5#", "3", "4 p", "5"]}))
+        np.testing.assert_array_equal(values, [1.5, np.nan, 3, np.nan, 5])

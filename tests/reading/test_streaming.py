@@ -87,6 +87,15 @@ def test_a_late_accent_switches_the_encoding(read):
     assert table.description["encoding"] == "windows-1252"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_character_may_lie_across_the_end_of_the_first_block(read, encoding, shift):
+    width = 2 if encoding == "utf-16" else 1
+    start = "a,b\n" + ("x" * 1021 + ",1\n") * (streams.BLOCK // width // 1024 - 1)
+    label = "y" * (1016 + shift) + "😀"
+    assert read(f"{start}{label},2\n".encode(encoding)).text("a")[-1] == label
+
+
 def test_a_header_alone_is_one_empty_chunk(save):
     assert [(chunk.names, len(chunk)) for chunk in read_chunks(save("a,b\n"))] == [(("a", "b"), 0)]
 
@@ -137,8 +146,9 @@ def test_oversized_files_are_refused_under_a_cap_on_memory_and_time(tmp_path):
         book.writestr("xl/sharedStrings.xml", bytes(40_000_000))
     names = ",".join(f"c{i}" for i in range(5000))
     files = {
-        "over 16,000,000 characters": swelling(b"", b"x"),
+        "over 16,000,000 characters": gzip.compress(b"x" * 20_000_000),
         "unpacks to over 250 times": swelling(b"a,b\n", b"x" * 995 + b",1.5\n"),
+        "250 times its size: if": swelling(b"a,b\n", b"1,2\n"),
         "over 250 times its size": archive.getvalue(),
         "over 100,000 columns": (b"1," * 5_000_000 + b"1\n") * 2,
         "far fewer cells": f"{names}\n{names.replace('c', '')}\n".encode() + b"1,2\n" * 100_000,

@@ -136,6 +136,7 @@ def test_what_is_set_aside_or_assumed_is_announced(read, case):
             "a,b\nx,1\ny,2\na longer label,\n",
             {"a": ["x", "y", "a longer label"], "b": ["1", "2", ""]},
         ),
+        ("k,08:00,09:00\na,5,1\n", {"k": ["a"], "08:00": ["5"], "09:00": ["1"]}),
         ("a,b\n", {"a": [], "b": []}),
         ("a,b\n1,2\n", {"a": ["1"], "b": ["2"]}),
         ("1,2\n", {"x0": ["1"], "x1": ["2"]}),
@@ -143,6 +144,20 @@ def test_what_is_set_aside_or_assumed_is_announced(read, case):
 )
 def test_files_that_resemble_other_dialects(read, content, expected):
     assert cells(read(content)) == expected
+
+
+@pytest.mark.parametrize("word", ["É", "ÉTÉ", "25°C", "½", "€", "it’s", "Уфа", "北京", "😀"])
+def test_short_text_is_read_in_every_encoding_that_can_hold_it(read, word):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"):
+        if word.encode(encoding, "ignore"):
+            table = read(f"{word},count\n{word}s,1\n".encode(encoding))
+            assert cells(table) == {word: [word + "s"], "count": ["1"]}
+            assert bool(table.notices) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_padding_with_nuls_is_no_sign_of_wide_characters(read, encoding):
+    assert cells(read(CLEAN.replace(",", "\0\0\0,").encode(encoding))) == CELLS
 
 
 def test_a_file_without_a_header_keeps_its_first_row(read):
@@ -193,6 +208,12 @@ def test_a_short_row_is_kept_and_reported(read):
         (bytes(range(256)) * 4, "not a text file"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "save it as xlsx"),
         ('[{"a": 1, "b": 2}]', "JSON"),
+        (
+            "% Iris\n\n@RELATION iris\n@attribute a numeric\n@attribute b {x,y}\n@data\n1,x\n",
+            "ARFF",
+        ),
+        ("<!DOCTYPE html>\n<html><body>Not found, sorry</body></html>\n", "HTML"),
+        ("1 1:0.5 3:2\n-1 2:7\n", "LIBSVM"),
     ],
 )
 def test_bad_files_get_one_line(read, content, message):

@@ -32,7 +32,7 @@ def is_identifier(table: Table, column: Column) -> bool:
         return bool(len(column.levels) >= 0.95 * labelled)
     if column.kind != "number" or not (called_id or _COUNTER_NAME.fullmatch(name)):
         return False
-    values = read_numbers(cells).readings["."] if cells.dtype.kind == "T" else cells
+    values = read_numbers(cells).values["."] if cells.dtype.kind == "T" else cells
     values = values[np.isfinite(values)]
     if len(values) < 3 or (values != np.round(values)).any():
         return False

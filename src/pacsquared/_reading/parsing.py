@@ -6,19 +6,20 @@ does, reading stops. No function here warns: they report, and `Column` speaks.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacsquared._reading.messages import quote
 from pacsquared._reading.table import Table
-from pacsquared._reading.values.conventions import best_fitting, disputed
-from pacsquared._reading.values.dates import Dates
-from pacsquared._reading.values.numbers import Numbers
-from pacsquared._reading.values.text import TRUTH, Cells, distinct, fold, is_missing
+from pacsquared._reading.values.numbers import read_numbers
+from pacsquared._reading.values.readings import Reading, Readings, read_each
+from pacsquared._reading.values.text import TRUTH_PAIRS, Cells, fold
 from pacsquared.errors import InputError
 
+_FLAG_LETTERS = list("cdefnpruz")  # beside a few numbers; k, m, b and t might multiply them
+_PAIRS = (*TRUTH_PAIRS, ("0", "1"), ("0.0", "1.0"))
+_TRUTH = {word: Reading((value,)) for pair in _PAIRS for value, word in enumerate(pair)}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -31,82 +32,95 @@ class Style:
     unit: str = ""
     date_order: str = ""
     strays: tuple[str, ...] = ()  # words such as "unknown" that stood among the values
+    missing: tuple[str, ...] = ()  # codes such as -999 that were declared to mean no value
+    rules: int = 2  # 1 if stored by version 0.1.0, to which a number with a footnote was a stray
 
 
 @dataclass(frozen=True)
 class Parsed:
     """A column's values, NaN where a cell is empty or unreadable."""
 
-    values: NDArray[np.float64]
-    filled: NDArray[np.bool_]
+    values: Cells
+    filled: Cells
     style: Style = field(default_factory=Style)
     presumed: str = ""  # a message, if custom rather than evidence settled the style
     notes: tuple[str, ...] = ()
 
     @property
-    def strays(self) -> NDArray[np.intp]:
+    def strays(self) -> Cells:
         """The rows that hold something unreadable."""
         return np.flatnonzero(self.filled & np.isnan(self.values))
 
 
 def parse_truth(cells: Cells) -> Parsed:
     """Read yes and no, in any usual spelling, as 1 and 0."""
-    texts, codes = distinct(cells)
-    words = TRUTH | {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0}
-    values = np.array([words.get(fold(text), np.nan) for text in texts], dtype=np.float64)
-    filled = np.array([not is_missing(text) for text in texts], dtype=bool)
-    return Parsed(values[codes], filled[codes])
+    truth = read_each(cells, lambda text: _TRUTH.get(fold(text)), ["any"])
+    return Parsed(truth.values["any"], truth.filled)
 
 
-def parse_numbers(table: Table, name: str, numbers: Numbers, stored: Style | None) -> Parsed:
-    """Settle the decimal mark and the unit. `stored` is None at training."""
-    mark, presumed = _settle_decimal(table, name, numbers, stored)
-    point, comma = numbers.readings["."], numbers.readings[","]
-    notes = []
-    if mark:
-        values = numbers.readings[mark]
-    else:  # no cell is in doubt, so each is read in the one way it can be
-        values = np.where(np.isnan(point), comma, point)
-        proofs = _proofs(numbers)
-        if len(proofs) == 2:
-            rare = min(proofs, key=lambda mark: len(proofs[mark]))
-            notes.append(
-                f"{_cell(table, name, proofs[rare][0])} is read with a decimal "
-                f"{_MARK_NAMES[rare]}, unlike other cells there"
-            )
+def read_quantities(table: Table, name: str, stored: Style | None) -> Readings:
+    """A column's numbers, all in one unit. `stored` is None at training."""
+    numbers, note = read_numbers(cells := table.cells(name)), ""
+    units = np.array("") if numbers.units is None else numbers.units
+    size, current = np.abs(np.fmin(*numbers.values.values())), not stored or stored.rules > 1
+    found = "" if numbers.units is None else _common_unit(units[size >= 0], size[size >= 0])
+    unit = (stored and stored.unit) or found
+    flagged = numbers.flagged | (np.isin(units, _FLAG_LETTERS) & (not unit))
+    fits = (units == unit) | (units == "") | (flagged & ~numbers.flagged)
+    scale = np.where(fits & (current | ~flagged), 1.0, np.nan)
+    bare, signed = (units == "") & (size > 0), units == "%"
+    if unit in ("", "%") and bare.any() and signed.any():
+        # A sheet stores 12% as 0.12, whatever a cell's format. In text, only the sizes can tell.
+        sheet = table.description.get("format") == "xlsx"
+        small = size[bare].max() <= 1 and 10 * np.median(size[bare]) < np.median(size[signed])
+        if (small and current) or (sheet and not np.strings.endswith(cells[signed], " %").any()):
+            unit = stored.unit if stored else unit
+            scale = np.where(signed, 1, np.where(units == "", 100, np.nan)) / (1 if unit else 100)
+        row = int(np.argmax(bare if unit else signed))
+        if not np.isnan(value := size[row] * scale[row]):
+            note = f"{_cell(table, name, row)} is read as {value:g}{unit}, like the others there"
+    if stored and not note and stored.unit == "%" and not found and numbers.readable.any():
+        note = percent_note(table, name)
+    elif stored and not note and found and not stored.unit:
+        note = (
+            f"{table.source}: column {quote(name)} had no unit at training, "
+            f"so its {quote(found)} is ignored and the numbers are read as they stand"
+        )
+    values = {mark: values * scale for mark, values in numbers.values.items()}
+    return replace(numbers, values=values, flagged=flagged & current, unit=unit, note=note)
 
-    unit = common_unit(numbers)
-    if stored is not None:
-        if stored.unit == "%" and not unit and not np.isnan(values).all():
-            notes.append(percent_note(table, name))
-        elif unit and not stored.unit:
-            notes.append(
-                f"{table.source}: column {quote(name)} had no unit at training, "
-                f"so its {quote(unit)} is ignored and the numbers are read as they stand"
-            )
-        unit = stored.unit or unit
-    if numbers.units is not None:
-        values = np.where((numbers.units == unit) | (numbers.units == ""), values, np.nan)
+
+def _common_unit(units: Cells, size: Cells) -> str:
+    """The unit that most numbers carry. A sign such as $ counts even if few cells have it."""
+    counts = Counter(units[(size != 0) | (units != "") | ("%" not in units)].tolist())
+    signs = [unit for unit in counts if unit and unit != "%" and not unit[-1].isalnum()]
+    return str(max(sorted(signs or counts, reverse=True), key=counts.__getitem__))
+
+
+def parse_numbers(table: Table, name: str, numbers: Readings, stored: Style | None) -> Parsed:
+    """Settle the decimal mark. `stored` is None at training."""
+    point, comma = np.isnan(numbers.values["."]), np.isnan(numbers.values[","])
+    needing = {".": np.flatnonzero(comma & ~point), ",": np.flatnonzero(point & ~comma)}
+    proofs = {mark: rows for mark, rows in needing.items() if len(rows)}
+    mark, presumed = _settle_decimal(table, name, numbers, proofs, stored)
+    # With no mark, no cell is in doubt, so each is read in the one way it can be.
+    values, note = numbers.values[mark] if mark else np.fmin(*numbers.values.values()), ""
+    if not mark and len(proofs) == 2:
+        rare = min(proofs, key=lambda mark: len(proofs[mark]))
+        odd = _cell(table, name, proofs[rare][0])
+        note = f"{odd} is read with a decimal {_MARK_NAMES[rare]}, unlike other cells there"
     decimal = mark if numbers.marks else ""
-    thousands = numbers.marks.replace(decimal, "") if decimal else ""
-    return Parsed(values, numbers.filled, Style(decimal, thousands, unit), presumed, tuple(notes))
-
-
-def _proofs(numbers: Numbers) -> dict[str, NDArray[np.intp]]:
-    """For each decimal mark that some cells need, those rows."""
-    point, comma = np.isnan(numbers.readings["."]), np.isnan(numbers.readings[","])
-    rows = {".": np.flatnonzero(comma & ~point), ",": np.flatnonzero(point & ~comma)}
-    return {mark: rows[mark] for mark in rows if len(rows[mark])}
+    style = Style(decimal, numbers.marks.replace(decimal, "") if decimal else "", numbers.unit)
+    return Parsed(values, numbers.filled, style, presumed, (note, numbers.note))
 
 
 def _settle_decimal(
-    table: Table, name: str, numbers: Numbers, stored: Style | None
+    table: Table, name: str, numbers: Readings, proofs: dict[str, Cells], stored: Style | None
 ) -> tuple[str, str]:
     """The decimal mark ("" if none is needed), and a message if the grounds for it are thin."""
     if table.conventions.decimal:
         return table.conventions.decimal, ""
-    proofs = _proofs(numbers)
-    doubtful = disputed(numbers.readings, ".,")
+    doubtful = numbers.disputed(".,")
     mark = next(iter(proofs)) if len(proofs) == 1 else None
     if not len(doubtful):
         return mark or "", ""
@@ -118,7 +132,7 @@ def _settle_decimal(
         thin = table.conventions.shown_decimal is None
         mark = table.conventions.shown_decimal or _presumed_mark(table, name, row, stored)
     if mark is None:
-        point, comma = (numbers.readings[mark][row] for mark in ".,")
+        point, comma = (numbers.values[mark][row] for mark in ".,")
         raise InputError(
             f"{_cell(table, name, row)} could be {point:g} or {comma:g}: "
             "pass --decimal . or --decimal , or write the column without thousands marks"
@@ -127,31 +141,14 @@ def _settle_decimal(
     if not thin or known or mark in table.cells(name)[row]:
         return mark, ""
     other = "," if mark == "." else "."
-    return mark, (
-        f"{_cell(table, name, row)} is read as {numbers.readings[mark][row]:g}; "
-        f"if its {_MARK_NAMES[other]} is decimal, pass --decimal {other}"
-    )
+    read = f"{_cell(table, name, row)} is read as {numbers.values[mark][row]:g}"
+    return mark, f"{read}; if its {_MARK_NAMES[other]} is decimal, pass --decimal {other}"
 
 
 def percent_note(table: Table, name: str) -> str:
     """What to say when a column that had percent signs at training comes without them."""
-    return (
-        f"{table.source}: column {quote(name)} had percent signs at training, "
-        "so 12 is read as 12%, and 0.12 as 0.12%"
-    )
-
-
-def common_unit(numbers: Numbers) -> str:
-    """The unit that most numbers in a column carry: "" for none.
-
-    A sign such as $ or % counts even if few cells have it; a word after a few is a stray.
-    """
-    if numbers.units is None:
-        return ""
-    read = ~(np.isnan(numbers.readings["."]) & np.isnan(numbers.readings[","]))
-    counts = Counter(numbers.units[read].tolist())
-    signs = [unit for unit in counts if unit and unit != "%" and not unit[-1].isalnum()]
-    return str(max(sorted(signs or counts, reverse=True), key=counts.__getitem__))
+    column = f"{table.source}: column {quote(name)}"
+    return f"{column} had percent signs at training, so 12 is read as 12%, and 0.12 as 0.12%"
 
 
 def _presumed_mark(table: Table, name: str, row: int, stored: Style | None) -> str | None:
@@ -166,29 +163,23 @@ def _presumed_mark(table: Table, name: str, row: int, stored: Style | None) -> s
     return stored.decimal if written in (stored.decimal, stored.thousands) else None
 
 
-def parse_dates(table: Table, name: str, dates: Dates, stored: Style | None) -> Parsed:
+def parse_dates(table: Table, name: str, dates: Readings, stored: Style | None) -> Parsed:
     """Settle the order of day, month and year. `stored` is None at training."""
-    fitting = best_fitting(dates.readings)
-    order = table.conventions.date_order
-    presumed = ""
-    if order is None and len(doubtful := disputed(dates.readings, fitting)):
+    fitting, order, presumed = dates.best_fitting(), table.conventions.date_order, ""
+    if order is None and len(doubtful := dates.disputed(fitting)):
         known = (table.conventions.shown_date_order, stored.date_order if stored else None)
         order = next((order for order in known if order in fitting), None)
         year_last = [order for order in fitting if order != "ymd"]
-        if order is None and len(clashes := disputed(dates.readings, year_last)):
+        if order is None and len(clashes := dates.disputed(year_last)):
             raise InputError(
                 f"{_cell(table, name, int(clashes[0]))} could have the day or the month first: "
                 "pass --date-order dmy or --date-order mdy, or write dates as 2024-12-31"
             )
         if order is None:
-            order = year_last[0]
-            presumed = (
-                f"{_cell(table, name, int(doubtful[0]))} is read with the year last; "
-                "if it comes first, pass --date-order ymd"
-            )
+            order, cell = year_last[0], _cell(table, name, int(doubtful[0]))
+            presumed = f"{cell} is read with the year last; if not so, pass --date-order ymd"
     seen = order or (fitting[0] if len(fitting) == 1 else "")
-    values = dates.readings[order or fitting[0]]
-    return Parsed(values, dates.filled, Style(date_order=seen), presumed)
+    return Parsed(dates.values[order or fitting[0]], dates.filled, Style(date_order=seen), presumed)
 
 
 def _cell(table: Table, name: str, row: int) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from pacsquared._reading.column import Column, Kind, infer_column
+from pacsquared._reading.codes import warn_of_codes, without_codes
+from pacsquared._reading.column import Column, Kind, infer_column, parse_columns
 from pacsquared._reading.identifiers import is_identifier
 from pacsquared._reading.limits import MAX_COLUMNS
 from pacsquared._reading.messages import listing, quote, warn
@@ -18,8 +18,9 @@ from pacsquared.errors import InputError
 
 __all__ = ["Column", "Kind", "Schema", "infer_column"]
 
-_IDENTIFIER = "row identifier"
-_EMPTY = "no values"
+Names = Iterable[str]
+_IDENTIFIER, _EMPTY = "row identifier", "no values"
+_WHY = {_IDENTIFIER: "a different value in nearly every row, like an identifier (see --keep)"}
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,7 @@ class Schema:
 
     @classmethod
     def infer(
-        cls,
-        table: Table,
-        exclude: Iterable[str] = (),
-        categorical: Iterable[str] = (),
-        keep: Iterable[str] = (),
+        cls, table: Table, exclude: Names = (), categorical: Names = (), keep: Names = ()
     ) -> "Schema":
         """Type every column but those in `exclude`, leaving out identifiers and empty columns.
 
@@ -43,29 +40,25 @@ class Schema:
         `keep` are ever left out. If all columns are empty, all stay.
         """
         excluded, labels, kept = (set(map(table.find, x)) for x in (exclude, categorical, keep))
-        columns, skipped = [], {}
-        for name in table.names:
-            if name in excluded:
-                continue
-            column = infer_column(table, name, "category" if name in labels else None)
-            columns.append(column)
+        names, skipped = [name for name in table.names if name not in excluded], {}
+        columns = [infer_column(table, x, "category" if x in labels else None) for x in names]
+        for name, column in zip(names, columns, strict=True):
             if name in kept or name in labels:
                 continue
-            if not column.levels and _is_empty(table.cells(name)):
+            if not column.levels and _is_empty(without_codes(table, name).cells(name)):
                 skipped[name] = _EMPTY
             elif is_identifier(table, column):
                 skipped[name] = _IDENTIFIER
         if len(skipped) == len(columns):
             skipped = {name: reason for name, reason in skipped.items() if reason != _EMPTY}
-        for reason, remark in (
-            (_IDENTIFIER, "a different value in nearly every row, like an identifier (see --keep)"),
-            (_EMPTY, "no values"),
-        ):
-            if names := [quote(name) for name in skipped if skipped[name] == reason]:
-                warn(f"{table.source}: left out {listing(names, most=8)}, for having {remark}")
-        return cls(tuple(column for column in columns if column.name not in skipped), skipped)
+        for reason in (_IDENTIFIER, _EMPTY):
+            if left := listing([quote(x) for x in skipped if skipped[x] == reason], most=8):
+                warn(f"{table.source}: left out {left}, for having {_WHY.get(reason, reason)}")
+        columns = [column for column in columns if column.name not in skipped]
+        warn_of_codes(table, [column.name for column in columns if column.kind == "number"])
+        return cls(tuple(columns), skipped)
 
-    def parse(self, table: Table) -> list[NDArray[Any]]:
+    def parse(self, table: Table) -> list[Cells]:
         """One array for each column. The table may hold them in any order, and others too."""
         absent = [column.name for column in self.columns if not table.matches(column.name)]
         if len(absent) > 1:
@@ -81,7 +74,7 @@ class Schema:
                     f"{table.source} has one column for both {quote(other)} and "
                     f"{quote(column.name)}: add the other, spelt exactly"
                 )
-        return [column.parse(table) for column in self.columns]
+        return parse_columns(table, self.columns)
 
     def to_json(self) -> dict[str, Any]:
         """Plain JSON values from which `from_json` rebuilds this schema."""

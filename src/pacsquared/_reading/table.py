@@ -77,9 +77,7 @@ class Table:
 
     def take(self, rows: ArrayLike | slice) -> "Table":
         """The rows chosen by indices, a mask or a slice. They keep their line numbers."""
-        index: Any = rows
-        if not isinstance(rows, slice):
-            index = np.asarray(rows) if np.size(rows) else slice(0)
+        index = rows if isinstance(rows, slice) else np.asarray(rows) if np.size(rows) else slice(0)
         columns = {name: cells[index] for name, cells in self.columns.items()}
         return replace(self, columns=columns, positions=self.positions[index])
 

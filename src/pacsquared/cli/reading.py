@@ -33,6 +33,8 @@ class Reading:
         The order in dates such as 01/02/2024.
     sheet
         A workbook's sheet: its name, or its number counted from 1.
+    missing
+        A code that means no value, such as -999. Repeat it for more. A fitted model remembers it.
     """
 
     separator: str | None = None
@@ -42,6 +44,7 @@ class Reading:
     decimal: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     sheet: str | None = None
+    missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
 
     def table(self, path: str) -> "Table":
         """Read a whole table, and print its notices."""

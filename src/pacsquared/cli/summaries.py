@@ -1,6 +1,6 @@
 """What each column of a table turned out to hold, in enough detail to spot a misreading."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from pacsquared._reading.messages import counted, listing, quote
 from pacsquared._reading.schema import Column, Schema, infer_column
 from pacsquared._reading.table import Table
+from pacsquared._reading.values.numbers import CLOCK
 
 HEADINGS = ("column", "type", "missing", "values", "remarks")
 
@@ -19,10 +20,10 @@ def summarise_columns(table: Table) -> list[dict[str, Any]]:
     """One summary for each column, as plain JSON values."""
     schema = Schema.infer(table)
     typed = {column.name: column for column in schema.columns}
+    columns = tuple(typed.get(name) or infer_column(table, name) for name in table.names)
     return [
-        _summarise(typed.get(name) or infer_column(table, name), table)
-        | {"left_out": schema.skipped.get(name)}
-        for name in table.names
+        _summarise(column, values) | {"left_out": schema.skipped.get(column.name)}
+        for column, values in zip(columns, Schema(columns).parse(table), strict=True)
     ]
 
 
@@ -39,7 +40,7 @@ def as_row(summary: dict[str, Any]) -> tuple[str, ...]:
     elif "min" in summary:
         values = "{min} to {max}".format_map(summary)
     remarks = [
-        f"{aspect.replace('_', ' ')} {quote(mark)}"
+        f"{aspect.replace('_', ' ')} {_quoted(mark)}"
         for aspect, mark in summary["written"].items()
         if (aspect, mark) != ("decimal", ".")
     ]
@@ -48,15 +49,20 @@ def as_row(summary: dict[str, Any]) -> tuple[str, ...]:
     return summary["name"], summary["type"], f"{summary['missing']:,}", values, ", ".join(remarks)
 
 
-def _summarise(column: Column, table: Table) -> dict[str, Any]:
-    values = column.parse(table)
+def _quoted(marks: str | tuple[str, ...]) -> str:
+    return quote(marks) if isinstance(marks, str) else listing(list(map(quote, marks)))
+
+
+def _summarise(column: Column, values: np.ndarray) -> dict[str, Any]:
+    clock = column.style.unit == CLOCK
+    style = asdict(replace(column.style, unit="") if clock else column.style)
     present = values[values >= 0 if column.kind == "category" else ~np.isnan(values)]
     return {
         "name": column.name,
-        "type": column.kind,
+        "type": "time" if clock else column.kind,
         "missing": len(values) - len(present),
         **(_describe_values(column, present) if len(present) else {}),
-        "written": {aspect: mark for aspect, mark in asdict(column.style).items() if mark},
+        "written": {aspect: mark for aspect, mark in style.items() if mark},
     }
 
 
@@ -69,8 +75,15 @@ def _describe_values(column: Column, values: np.ndarray) -> dict[str, Any]:
     low, high = float(values.min()), float(values.max())
     if column.kind == "date":
         return {"min": _date(low), "max": _date(high)}
+    if column.style.unit == CLOCK:
+        return {"min": _time(low), "max": _time(high)}
     # Dividing first keeps a sum of huge numbers finite.
     return {"min": low, "max": high, "mean": float(np.sum(values.astype(float) / len(values)))}
+
+
+def _time(hours: float) -> str:
+    minutes, seconds = divmod(round(3600 * hours), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
 
 
 def _date(days: float) -> str:

@@ -1,7 +1,10 @@
 """Read a table from a file as people really save it. The content decides the format."""
 
-import io
+import bz2
+import gzip
 import lzma
+import re
+import shutil
 import sys
 import tempfile
 import zlib
@@ -9,16 +12,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from pacsquared._reading.files.delimited import read_delimited
 from pacsquared._reading.files.options import ReadOptions
+from pacsquared._reading.files.origin import Origin
 from pacsquared._reading.files.parquet import read_parquet
-from pacsquared._reading.files.streams import BLOCK, Peeked
-from pacsquared._reading.files.workbook import read_workbook
-from pacsquared._reading.limits import CHUNK_CELLS, check_shape
+from pacsquared._reading.files.streams import BLOCK, text_lines
+from pacsquared._reading.limits import CHUNK_CELLS, check_expansion, check_shape
 from pacsquared._reading.messages import printable
 from pacsquared._reading.table import Table
 from pacsquared._storage import starts_model
@@ -27,6 +30,11 @@ from pacsquared.errors import InputError
 __all__ = ["ReadOptions", "read_chunks", "read_table"]
 
 _DETECT = ReadOptions()
+_COMPRESSIONS: dict[str, Any] = {"gzip": gzip, "bzip2": bz2, "xz": lzma}
+_SIGNATURES = re.compile(
+    rb"(?P<Parquet>PAR1\x15)|(?P<xlsx>PK\x03\x04)|(?P<xls>\xd0\xcf\x11\xe0)"
+    rb"|(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ)"
+)
 
 
 def read_table(path: str | Path, options: ReadOptions = _DETECT) -> Table:
@@ -52,7 +60,7 @@ def read_chunks(
     for part in _read_parts(path, options, rows):
         room = min(rows, CHUNK_CELLS // len(part.columns)) - sum(map(len, held))
         # Parquet comes in chunks already, and a column's array type can differ between them.
-        if held and (len(part) > room or part.description["format"] == "Parquet"):
+        if held and (len(part) > max(room, 0) or part.description["format"] == "Parquet"):
             yield from _split(_join(held), rows)
             held = []
         held.append(part)
@@ -62,22 +70,13 @@ def read_chunks(
 def _read_parts(path: str | Path, options: ReadOptions, rows: int | None) -> Iterator[Table]:
     piped = str(path) == "-"
     source = "standard input" if piped else printable(path)
+    origin = Origin(source, options)
     try:
         with ExitStack() as stack:
             file = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
-            raw = Peeked(file)
-            if raw.head.startswith(b"PAR1\x15"):
-                yield from read_parquet(_rewound(file, raw, stack), source, options, rows)
-            elif raw.head.startswith(b"PK\x03\x04"):
-                yield from read_workbook(_rewound(file, raw, stack), source, options)
-            elif raw.head.startswith(b"\xd0\xcf\x11\xe0"):
-                raise InputError(
-                    f"{source} is an old or password-protected Excel file: save it as xlsx or CSV"
-                )
-            elif starts_model(raw.head):
-                raise InputError(f"{source} is a model file: pass a table in CSV, Parquet or xlsx")
-            else:
-                yield from read_delimited(raw, source, options)
+            for table in _read_file(file, origin, rows, stack):
+                notices, origin.notices = tuple(origin.notices), []
+                yield replace(table, notices=notices, description=dict(origin.description))
     except FileNotFoundError:
         raise InputError(f"{source} does not exist: check the path") from None
     except IsADirectoryError:
@@ -88,28 +87,43 @@ def _read_parts(path: str | Path, options: ReadOptions, rows: int | None) -> Ite
         raise InputError(f"{source} is damaged or cut short: copy or compress it again") from None
 
 
-def _rewound(file: IO[bytes], raw: Peeked, stack: ExitStack) -> IO[bytes]:
-    """The file from its start, for formats that need to seek; a pipe is copied to disk."""
-    if not file.seekable():
-        file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        while block := raw.read(BLOCK):
-            file.write(block)
-    file.seek(0, io.SEEK_SET)
-    return file
+def _read_file(
+    file: IO[bytes], origin: Origin, rows: int | None, stack: ExitStack
+) -> Iterator[Table]:
+    head, source = file.read(BLOCK), origin.source
+    if starts_model(head):
+        raise InputError(f"{source} is a model file: pass a table in CSV, Parquet or xlsx")
+    if signature := _SIGNATURES.match(head):
+        kind = origin.description["format"] = str(signature.lastgroup)
+        if kind == "xls":
+            raise InputError(f"{source} is an old or encrypted Excel file: save it as xlsx or CSV")
+        if not file.seekable():  # These formats need to seek, so a pipe is copied to disk.
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            file.write(head)
+            shutil.copyfileobj(pipe, file)
+        size = file.seek(0, 2)
+        file.seek(0)
+        if kind == "Parquet":
+            return read_parquet(file, origin, rows)
+        if kind == "xlsx":
+            from pacsquared._reading.files.workbook import read_workbook  # slow to import
+
+            return read_workbook(file, origin)
+        # Unpacking is far quicker than parsing, so the whole size is checked first.
+        file = stack.enter_context(_COMPRESSIONS[kind].open(file))
+        check_expansion(source, size, file.seek)
+        file.seek(0)
+        head, origin.description["format"] = file.read(BLOCK), f"text, {kind}"
+    return read_delimited(text_lines(head, file, origin), origin)
 
 
 def _join(parts: Sequence[Table]) -> Table:
-    last = parts[-1]
     if len(parts) == 1:
-        return last
-    return replace(
-        last,
-        columns={
-            name: np.concatenate([part.columns[name] for part in parts]) for name in last.names
-        },
-        positions=np.concatenate([part.positions for part in parts]),
-        notices=tuple(notice for part in parts for notice in part.notices),
-    )
+        return parts[0]
+    columns = {x: np.concatenate([part.columns[x] for part in parts]) for x in parts[0].names}
+    positions = np.concatenate([part.positions for part in parts])
+    notices = tuple(notice for part in parts for notice in part.notices)
+    return replace(parts[-1], columns=columns, positions=positions, notices=notices)
 
 
 def _split(table: Table, rows: int) -> Iterator[Table]:

@@ -15,10 +15,7 @@ from pacsquared.errors import InputError
 
 # In order of preference: a comma turns up inside cells far more often than a tab does.
 _CANDIDATES = ("\t", ";", "|", ",", "  ", " ")
-_GAPS = {
-    " ": re.compile(r'("[^"]*"|^# +)|[ \t]+'),
-    "  ": re.compile(r'("[^"]*"|^# +)|[ \t]{2,}|\t'),
-}
+_GAPS = {" ": r"[ \t]+", "  ": r"[ \t]{2,}|\t"}
 _SUSPECT = re.compile(r'[\t;|"]|\S {2,}\S')
 
 
@@ -38,7 +35,7 @@ class Dialect:
         """Each row's cells, with the line on which it starts."""
         delimiter = self.separator or "\x1f"
         if self.spaced:
-            gap, delimiter = _GAPS[delimiter], "\t"
+            gap, delimiter = re.compile(r'("[^"]*"|^# +)|' + _GAPS[delimiter]), "\t"
             lines = (gap.sub(lambda m: m[1] or "\t", line.strip()) + "\n" for line in lines)
         reader = csv.reader(
             lines,
@@ -103,13 +100,8 @@ def _try(dialect: Dialect, lines: Sequence[str]) -> tuple[list[list[str]], bool]
         except InputError:
             sound = False
         if not sound or len(rows) < 2:
-            loose = Dialect(dialect.separator, "literal")
-            rows += [
-                row
-                for text in lines[line:]
-                if len(text) < 100_000
-                for _, row in loose.records([text], "")
-            ]
+            loose, rest = Dialect(dialect.separator, "literal"), lines[line:]
+            rows += [row for x in rest if len(x) < 100_000 for _, row in loose.records([x], "")]
     rows = [row for row in rows if "".join(row).strip()]
     return [row for row in rows if not is_comment(row)] or rows, sound
 

@@ -1,23 +1,26 @@
 """Find the table among a file's first rows: titles above it, its header and its columns."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
-from pacsquared._reading.files.options import ReadOptions
+from pacsquared._reading.files.origin import Origin
 from pacsquared._reading.limits import check_shape
 from pacsquared._reading.messages import counted, listing, quote
 from pacsquared._reading.table import check_names
 from pacsquared._reading.values.dates import read_date
 from pacsquared._reading.values.numbers import read_number
-from pacsquared._reading.values.text import fold, is_missing, tidy
+from pacsquared._reading.values.text import fold, is_gap, tidy
 from pacsquared.errors import InputError
 
 Record = tuple[int, list[str]]  # a row's line number and its cells
 
 _SEARCHED_ROWS = 100
 _SEARCHED_COLUMNS = 100
+_UNIT = re.compile(r"[$€£¥%‰°²³µ]|^(?:[kcm]?[gml]|[a-z]{1,3}/[a-z]{1,3}\d?|USD|EUR|GBP|years)$")
 _COMMENT = re.compile(r"\s*(?:#(?:[\s#]|$)|```)")
 
 
@@ -28,8 +31,10 @@ def is_value(cell: str) -> bool:
 
 @lru_cache(maxsize=16384)
 def _is_value(cell: str) -> bool:
-    number = read_number(cell)  # "2020 sales" is more often a name than a quantity
-    return not number.unit.isalpha() if number else read_date(cell) is not None
+    if not (number := read_number(cell)):
+        return read_date(cell) is not None
+    # "2020 sales", "2020*" and "08:00" are as often names as quantities.
+    return not (number.unit.isalpha() or (number.flagged and 1800 < number.values[0] < 2100))
 
 
 def is_comment(cells: Sequence[str]) -> bool:
@@ -37,22 +42,20 @@ def is_comment(cells: Sequence[str]) -> bool:
     return bool(cells and _COMMENT.match(cells[0])) and (cells[0] != "#" or len(cells) == 1)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Where the table lies in the rows of a file."""
 
     columns: dict[str, int]  # each name's position in a row
     width: int  # the cells that a complete row has
     first_line: int  # no data stands above it
-    header: Record | None
-    notices: tuple[str, ...]
+    header: list[str] | None  # None too for one column, where a label may equal the name
+    top: "_Top"
 
 
-def find_layout(
-    sample: Sequence[Record], options: ReadOptions, source: str, unit: str, spaced: bool = False
-) -> Layout:
-    """Lay out a file from its first records. `unit` is "line" or "row", for messages."""
-    rows = [row for row in sample if row[0] >= (options.header_line or 1) and _filled(row[1])]
+def find_layout(sample: Sequence[Record], origin: Origin) -> Layout:
+    """Lay out a file from its first records."""
+    source, options, unit = origin.source, origin.options, origin.unit
+    rows = [row for row in sample if _filled(row[1])]
     if not rows:
         below = f" from {unit} {options.header_line} on" if options.header_line else ""
         raise InputError(f"{source} is empty{below}: pass a table with a header and some rows")
@@ -61,56 +64,53 @@ def find_layout(
     if options.header_line:
         start, has_header = 0, options.header is not False
     else:
-        start, has_header = top.find_start(spaced)
+        start, has_header = top.find_start(origin.spaced)
         has_header = has_header if options.header is None else options.header
-
-    notices = []
     if start:
-        notices.append(
-            f"{source}: skipped {counted(start, unit)} above the table, starting "
+        origin.note(
+            f"skipped {counted(start, unit)} above the table, starting "
             f"{quote(' '.join(rows[0][1]).strip())}; if that is wrong, pass --header-line"
         )
     line, cells = rows[start]
     body = rows[start + has_header :]
+    origin.description["header"] = f"{unit} {line}" if has_header else "none"
     guessed = options.header is None and not options.header_line
     if guessed and has_header and top.is_data(cells):
-        notices.append(
-            f"{source}: {unit} {line} is read as column names; if it is data, pass --no-header"
-        )
+        origin.note(f"{unit} {line} is read as column names; if it is data, pass --no-header")
     if guessed and not has_header:
-        notices.append(
-            f"{source}: {unit} {line} looks like data, so the columns are called x0, x1, ...; "
+        origin.note(
+            f"{unit} {line} looks like data, so the columns are called x0, x1, ...; "
             "if it holds their names, pass --header"
         )
     used = {i for _, row in body for i, cell in enumerate(row) if cell.strip()}
     if not has_header:
         width = len(cells) if unit == "line" else max(used) + 1
         width -= width - 1 not in used  # a trailing separator
-        columns = {f"x{i}": i for i in range(width)}
-        return Layout(columns, width, line, None, tuple(notices))
+        return Layout({f"x{i}": i for i in range(width)}, width, line, None, top)
 
     if body and top.is_units(body[0][1]):
-        notices.append(f"{source}: skipped {unit} {body[0][0]}, which looks like units, not data")
+        origin.note(f"skipped {unit} {body[0][0]}, which looks like units, not data")
         line, body = body[0][0], body[1:]
     names = [tidy(cell) for cell in cells]
     if is_comment(cells):  # as NumPy writes a header
         names[0] = names[0].lstrip("# ")
     if body and all(len(row) == len(names) + 1 and row[-1] for _, row in body):
         numbered = [row[0] for _, row in body] == [str(n + 1) for n in range(len(body))]
-        if spaced or (numbered and len(body) > 4):
+        if origin.spaced or (numbered and len(body) > 4):
             names.insert(0, "")  # as R and pandas print row names
     if unit == "row":
         names += [""] * (max(used, default=0) + 1 - len(names))
     nameless = [i for i, name in enumerate(names) if not name and i in used]
     if unexpected := [str(i + 1) for i in nameless if any(names[:i])]:
-        notices.append(f"{source}: column {listing(unexpected)} has values but no name")
+        origin.note(f"column {listing(unexpected)} has values but no name")
     for i in nameless:  # named as pandas names them, so that a file and its frame agree
         names[i] = f"Unnamed: {i}" + ".1" * (f"Unnamed: {i}" in cells)
     placed = [(name, i) for i, name in enumerate(names) if name]
     if not placed:
         raise InputError(f"{source}, {unit} {line} has no column names: pass --header-line")
     check_names([name for name, _ in placed], source)
-    return Layout(dict(placed), placed[-1][1] + 1, line + 1, rows[start], tuple(notices))
+    width = placed[-1][1] + 1
+    return Layout(dict(placed), width, line + 1, cells if width > 1 else None, top)
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -122,6 +122,7 @@ class _Top:
 
     def __init__(self, rows: Sequence[Record]) -> None:
         self.lines = [line for line, _ in rows]
+        self.double_spaced = all(b > a + 1 for a, b in pairwise(self.lines))
         self.rows = [cells[:_SEARCHED_COLUMNS] for _, cells in rows]
         wide = [row for row in self.rows if _filled(row) > 1 and not is_comment(row)]
         body = wide if len(wide) > 1 or wide == self.rows[-1:] else self.rows
@@ -129,26 +130,25 @@ class _Top:
         self.width = sorted(map(_filled, body))[len(body) // 2]
         self.typed = []  # the columns of numbers or dates
         for i in range(max(map(len, body))):
-            cells = [row[i] for row in body if i < len(row) and not is_missing(row[i])]
+            cells = [row[i] for row in body if i < len(row) and not is_gap(row[i])]
             if cells and 2 * sum(map(is_value, cells)) >= len(cells):
                 self.typed.append(i)
 
     def words(self, row: Sequence[str]) -> list[str]:
         """The cells that hold a word where the data has numbers or dates."""
-        cells = [row[i] for i in self.typed if i < len(row)]
-        return [cell for cell in cells if not is_value(cell) and not is_missing(cell)]
+        return [cell for cell in self._measured(row) if not is_value(cell) and not is_gap(cell)]
 
     def is_data(self, row: Sequence[str]) -> bool:
         """Whether a row has values where the data has them, and no word in their place."""
-        return any(is_value(row[i]) for i in self.typed if i < len(row)) and not self.words(row)
+        return any(map(is_value, self._measured(row))) and not self.words(row)
 
     def is_units(self, row: Sequence[str]) -> bool:
         """Whether a row has only short words such as "mm" or "(kg)" where the data has values."""
         words = self.words(row)
         if not words or any(map(is_value, row)) or max(map(len, words)) > 12:
             return False
-        bracketed = all(word.strip()[0] in "([" for word in words)
-        return bracketed or (len(words) > 1 and (len(set(words)) > 1 or len(words[0]) < 4))
+        marked = all(word.strip()[0] in "([" or _UNIT.search(word) for word in words)
+        return marked or (len(words) > 1 and (len(set(words)) > 1 or len(words[0]) < 4))
 
     def find_start(self, spaced: bool) -> tuple[int, bool]:
         """The index of the table's first row, and whether that is a header."""
@@ -161,9 +161,11 @@ class _Top:
         for i in wide[1:20]:
             above = [j for j in wide if start <= j < i]
             data = [j for j in above if self.is_data(rows[j])]
-            apart = self.lines[i] > self.lines[i - 1] + 1 and not self._is_spread(i - 1)
+            spread = self.double_spaced or re.search("[\r\n]", "".join(rows[i - 1]))
+            apart = self.lines[i] > self.lines[i - 1] + 1 and not spread
             fuller = _filled(rows[i]) > max(_filled(rows[j]) for j in above)
-            if not self._is_names(i):
+            named = len(self.words(rows[i])) >= max(len(self.typed) - 1, bool(self.typed))
+            if not named or any(map(is_value, rows[i])) or self._recurs(i):
                 continue
             # Spaces divide a title as they divide the table, so there its width says nothing.
             short = spaced or all(_filled(rows[j]) <= 2 for j in above)
@@ -194,20 +196,35 @@ class _Top:
             return start - 1, True  # too few names, which reading will report
         return start, False
 
+    def is_prose(self, row: Sequence[str], width: int) -> bool:
+        """Whether a row may be a title or a note: it has no values, and not the shape of data."""
+        if any(map(is_value, self._measured(row))) or self._is_labelled(row):
+            return False
+        return _filled(row) == 1 < self.width or len(row) != width or self.is_header(row, 2)
+
+    def is_header(self, row: Sequence[str], least: int) -> bool:
+        """Whether a later row has a name of its own over each of `least` or more typed columns."""
+        named = len(set(self.words(row))) == len(self._measured(row)) >= least and _filled(row) > 1
+        return named and not any(map(is_value, row)) and not self._is_labelled(row)
+
+    def is_new_title(self, row: Sequence[str], first_line: int) -> bool:
+        """Whether a row above a repeated header starts a new table, rather than a new page."""
+        titles = self.rows[: bisect_left(self.lines, first_line - 1)]
+        mine, *old = (re.sub(r"[\W\d]", "", fold("".join(x))) for x in (row, *titles))
+        return mine not in old and not mine.startswith("page") and not any(map(is_value, row))
+
+    def _measured(self, row: Sequence[str]) -> list[str]:
+        return [row[i] for i in self.typed if i < len(row)]
+
+    def _is_labelled(self, row: Sequence[str]) -> bool:
+        """Whether a row's first cell is a label that the data has twice."""
+        alike = [other for other in self.rows if other[0] == row[0] and row[0].strip()]
+        return sum(not self.typed or self.is_data(other) for other in alike) > 1
+
     def _is_wide(self, row: Sequence[str]) -> bool:
         # A title fills one cell, the first; a header may leave that one empty.
         count = _filled(row)
         return 2 * count > self.width or (2 * count == self.width and not row[0].strip())
-
-    def _is_spread(self, i: int) -> bool:
-        """Whether a row takes several lines, or blank lines follow every row."""
-        double_spaced = all(b > a + 1 for a, b in zip(self.lines, self.lines[1:], strict=False))
-        return double_spaced or any("\n" in cell or "\r" in cell for cell in self.rows[i])
-
-    def _is_names(self, i: int) -> bool:
-        row = self.rows[i]
-        named = len(self.words(row)) >= max(len(self.typed) - 1, bool(self.typed))
-        return named and not any(map(is_value, row)) and not self._recurs(i)
 
     def _recurs(self, i: int) -> bool:
         """Whether half of a row's cells turn up again below it, as labels do and names do not."""
@@ -231,8 +248,5 @@ class _Top:
             usual = first == 0 or (first == 1 and len(numbers) > 3) or 1800 <= first <= 2100
             return usual and numbers == list(range(first, first + len(numbers)))
 
-        return (
-            len(self.rows) > i + 1
-            and counts(self.rows[i])
-            and not any(map(counts, self.rows[i + 1 :]))
-        )
+        below = self.rows[i + 1 :]
+        return bool(below) and counts(self.rows[i]) and not any(map(counts, below))

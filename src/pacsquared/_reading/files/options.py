@@ -1,68 +1,60 @@
 """The settings that override what is detected about a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pacsquared._reading.messages import quote
+from pacsquared._reading.values.conventions import Conventions
 from pacsquared._reading.values.dates import ORDERS
+from pacsquared._reading.values.numbers import read_number
+from pacsquared._reading.values.text import Cells
 from pacsquared.errors import InputError
 
-SEPARATORS = {
-    "comma": ",",
-    "semicolon": ";",
-    "tab": "\t",
-    "pipe": "|",
-    "space": " ",  # any run of spaces and tabs
-    "aligned": "  ",  # two or more, so that a cell may hold single spaces
-}
+# "space" is any run of spaces and tabs; "aligned" is two or more, so that a cell may hold one.
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+SEPARATORS["aligned"] = "  "
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. Whatever is None is detected; each field is a flag of the same name."""
+    """How to read a file. Each field is a flag, whose help describes it. None means detect."""
 
     separator: str | None = None
-    """One character, or comma, semicolon, tab, pipe, space or aligned."""
     encoding: str | None = None
-    """The text encoding, such as utf-8, cp1251 or shift-jis."""
     header: bool | None = None
-    """Whether the table has a row of column names."""
     header_line: int | None = None
-    """The line on which the table starts, counted from 1."""
     decimal: str | None = None
-    """The decimal mark: "." or ","."""
     date_order: str | None = None
-    """The order in dates such as 01/02/2024: dmy, mdy or ymd."""
     sheet: str | None = None
-    """The name of a workbook's sheet, or its number counted from 1."""
+    missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         mark = self.separator_mark
         if mark is not None and mark != "  " and (len(mark) != 1 or mark in '"\r\n'):
-            raise InputError(
-                f"--separator {quote(mark)} is not understood: "
-                f"pass one character or one of {', '.join(SEPARATORS)}"
-            )
+            _refuse("--separator", mark, f"one character or one of {', '.join(SEPARATORS)}")
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal {quote(str(self.decimal))} is not understood: pass . or ,")
+            _refuse("--decimal", self.decimal, ". or ,")
         if self.date_order not in (None, *ORDERS):
-            raise InputError(
-                f"--date-order {quote(str(self.date_order))} is not understood: "
-                f"pass one of {', '.join(ORDERS)}"
-            )
+            _refuse("--date-order", self.date_order, f"one of {', '.join(ORDERS)}")
         if self.header_line is not None and self.header_line < 1:
-            raise InputError("--header-line counts from 1: pass 1 or more")
-        if self.encoding is not None:
-            try:
-                "".encode(self.encoding)
-            except (LookupError, ValueError):
-                raise InputError(
-                    f"--encoding {quote(self.encoding)} is not known: "
-                    "pass a name such as utf-8, cp1252 or shift-jis"
-                ) from None
+            _refuse("--header-line", self.header_line, "1 or more")
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            _refuse("--encoding", self.encoding, "a name such as utf-8, cp1252 or shift-jis")
 
     @property
     def separator_mark(self) -> str | None:
         """The separator itself, if it was given by name."""
-        if self.separator is None:
-            return None
-        return (SEPARATORS | {"\\t": "\t"}).get(self.separator.lower(), self.separator)
+        names = SEPARATORS | {"\\t": "\t"}
+        return self.separator and names.get(self.separator.lower(), self.separator)
+
+    def conventions(self, separator: str | None = None, shown: Sequence[Cells] = ()) -> Conventions:
+        """What these options, and a file's first rows, say about its cells."""
+        # "-9,-8" lists two codes, but "-99,9" is one.
+        codes = (x for y in self.missing for x in ([y] if read_number(y) else y.split(",")))
+        return Conventions(self.decimal, self.date_order, tuple(codes), separator, shown)
+
+
+def _refuse(flag: str, value: object, remedy: str) -> None:
+    raise InputError(f"{flag} {quote(str(value))} is not understood: pass {remedy}") from None

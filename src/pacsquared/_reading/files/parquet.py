@@ -4,25 +4,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO
 
-from pacsquared._reading.files.options import ReadOptions
+from pacsquared._reading.files.origin import Origin
 from pacsquared._reading.limits import CHUNK_CELLS, check_shape
 from pacsquared._reading.messages import listing, quote
 from pacsquared._reading.table import Table, as_table, check_names
-from pacsquared._reading.values.conventions import Conventions
 from pacsquared.errors import InputError
 
 
-def read_parquet(
-    file: IO[bytes], source: str, options: ReadOptions, rows: int | None
-) -> Iterator[Table]:
+def read_parquet(file: IO[bytes], origin: Origin, rows: int | None) -> Iterator[Table]:
     """Tables of at most `rows` rows, or one with all of them. Rows are counted from 1."""
+    source, conventions = origin.source, origin.options.conventions()
     try:
         import pyarrow as pa
         import pyarrow.parquet as pq
     except ImportError:
         raise InputError(f"{source} is Parquet, which needs pyarrow: pip install pyarrow") from None
 
-    conventions = Conventions(options.decimal, options.date_order)
     try:
         parquet = pq.ParquetFile(file)
         fields, length = parquet.schema_arrow, parquet.metadata.num_rows
@@ -30,19 +27,13 @@ def read_parquet(
         check_shape(source, min(rows or length, length), len(fields))
         check_names(fields.names, source)
         flat = [field.name for field in fields if not pa.types.is_nested(field.type)]
-        nested = [quote(field.name) for field in fields if pa.types.is_nested(field.type)]
-        notices = (f"{source}: left out the nested {listing(nested)}",) if nested else ()
+        if nested := [quote(field.name) for field in fields if pa.types.is_nested(field.type)]:
+            origin.note(f"left out the nested {listing(nested)}")
         batches = parquet.iter_batches(rows, columns=flat) if rows and length else None
         start = 1
         for batch in batches or [parquet.read(flat)]:
             table = as_table(pa.table(batch), source)
-            yield replace(
-                table,
-                positions=table.positions + start,
-                notices=notices if start == 1 else (),
-                description={"format": "Parquet"},
-                conventions=conventions,
-            )
+            yield replace(table, positions=table.positions + start, conventions=conventions)
             start += len(table)
     except InputError:
         raise

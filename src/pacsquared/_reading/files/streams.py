@@ -1,122 +1,70 @@
-"""From a file's bytes to lines of text: decompression, encodings and line ends."""
+"""From a file's bytes to lines of text."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from typing import IO
 
-from pacsquared._reading.limits import MAX_LINE, check_expansion
+from charset_normalizer import from_bytes
+
+from pacsquared._reading.files.origin import Origin
+from pacsquared._reading.limits import MAX_LINE
 from pacsquared.errors import InputError
 
 BLOCK = 1 << 18
-_COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
-    "gzip": (rb"\x1f\x8b", gzip.open),
-    "bzip2": (rb"BZh\d1AY&SY", bz2.open),
-    "xz": (rb"\xfd7zXZ", lzma.open),
-}
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1e]")
+_ENCODINGS = ["utf-8", "utf-16", "utf-32", "cp1252"]
+_BYTE_ORDERS = ["utf-16", "utf-16-le", "utf-16-be"]
+_WIDE = re.compile(rb"(?:[^\0]\0){3}")  # digits and separators, two bytes each
+_detect = partial(from_bytes, steps=1, threshold=99, preemptive_behaviour=False)
 
 
-class Peeked:
-    """A stream whose first block can be looked at before reading, even if it is a pipe."""
-
-    def __init__(self, stream: Any) -> None:
-        self.head: bytes = stream.read(BLOCK)
-        self.consumed = 0
-        self._stream = stream
-
-    def read(self, size: int) -> bytes:
-        """Up to `size` bytes, and none at the end."""
-        data = self.head[self.consumed : self.consumed + size] or self._stream.read(size)
-        self.consumed += len(data)
-        return data
-
-
-class TextLines:
-    """The lines of a possibly compressed file, each with its line end."""
-
-    def __init__(self, raw: Peeked, source: str, encoding: str | None) -> None:
-        self._raw = self._unpacked = raw
-        self._source = source
-        self.compression = ""
-        for name, (magic, unpack) in _COMPRESSIONS.items():
-            if re.match(magic, raw.head):
-                self.compression, self._unpacked = name, Peeked(unpack(raw))
-        marked = encoding or _marked_encoding(self._unpacked.head)
-        self.encoding = marked or "utf-8"
-        self.guessed = False  # whether Windows-1252 was assumed, the text not being UTF-8
-        self._may_guess = marked is None
-        self._decoder = codecs.getincrementaldecoder(self.encoding)()
-        self._lines_read = 0
-
-    def __iter__(self) -> Iterator[str]:
-        rest, first = "", True
-        while True:
-            block = self._unpacked.read(BLOCK)
-            check_expansion(self._source, self._raw.consumed, self._unpacked.consumed)
-            text = self._decode(block)
-            if first:
-                self._check_is_text(text)
-                text, first = text.lstrip("\ufeff"), False
-            # NULs pad fixed-width exports, and Ctrl-Z ends old DOS files.
-            text = rest + text.replace("\x00", "").replace("\x1a", "")
-            broken = "\n" in text or "\r" in text
-            lines = io.StringIO(text, newline="").readlines() if broken else [text] * bool(text)
-            rest = lines.pop() if block and lines else ""
-            self._lines_read += len(lines)
-            if len(rest) > MAX_LINE:
-                raise InputError(
-                    f"{self._source}, line {self._lines_read + 1} has over {MAX_LINE:,} "
-                    "characters: pass a table with one row on each line"
-                )
-            yield from lines
-            if not block:
-                return
-
-    def _decode(self, block: bytes) -> str:
-        pending = self._decoder.getstate()[0]
+def text_lines(head: bytes, rest: IO[bytes], origin: Origin) -> Iterator[str]:
+    """The lines of a stream whose first block has been read, each with its line end."""
+    encoding, decoder, block, tail, count = origin.options.encoding, None, head, "", 0
+    while True:
+        # ASCII needs no encoding, and an accent may first come far into a file.
+        if not encoding and (_WIDE.search(block, 0, 4096) or not block.isascii()):
+            while len(block) < BLOCK + 4096 and not block[-2:].isascii() and (more := rest.read(4)):
+                block += more  # to end on a whole character
+            encoding = _encoding(block, origin)
+        origin.description["encoding"] = encoding or "utf-8"
+        decoder = decoder or (codecs.getincrementaldecoder(encoding)() if encoding else None)
         try:
-            text = self._decoder.decode(block, final=not block)
+            text = decoder.decode(block, final=not block) if decoder else block.decode()
         except UnicodeError as error:
-            before = (pending + block)[: getattr(error, "start", 0)]
-            if self._may_guess and before.isascii():
-                self.encoding, self.guessed, self._may_guess = "windows-1252", True, False
-                self._decoder = codecs.getincrementaldecoder(self.encoding)()
-                self._check_is_text(block.decode("latin-1"))
-                return self._decode(pending + block)
-            line = self._lines_read + before.count(b"\n") + 1
+            line = count + block.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise InputError(
-                f"{self._source} is not {self.encoding} text near line {line}: "
+                f"{origin.source} is not {encoding} text near line {line}: "
                 "pass its --encoding, or save it as UTF-8"
             ) from None
-        self._may_guess &= text.isascii()
-        return text
-
-    def _check_is_text(self, text: str) -> None:
-        start = re.sub("\x00+", "\x00", text[:4096])
-        if len(_CONTROL.findall(start)) > max(2, len(start) // 20):
+        # NULs pad fixed-width exports, and Ctrl-Z ends old DOS files.
+        text = tail + text.replace("\x00", "").replace("\x1a", "")
+        lines = io.StringIO(text if count else text.lstrip("\ufeff"), newline="").readlines()
+        tail = lines.pop() if block and lines else ""
+        count += len(lines)
+        if len(tail) > MAX_LINE:
             raise InputError(
-                f"{self._source} is not a text file: pass CSV, Parquet or xlsx, or its --encoding"
+                f"{origin.source}, line {count + 1} has over {MAX_LINE:,} characters: "
+                "pass a table with one row on each line"
             )
+        yield from lines
+        if not block:
+            return
+        block = rest.read(BLOCK)
 
 
-def _marked_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each digit and separator.
-    even, odd = head[0:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > max(len(head[:4096]) / 8, 4 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def _encoding(block: bytes, origin: Origin) -> str:
+    # One line, so that a file of mixed encodings is refused later rather than garbled.
+    sample = block if b"\0" in block else next(x for x in block.splitlines(True) if not x.isascii())
+    # How natural the text looks may choose a byte order, but must not overrule valid UTF-8.
+    names, size = (_BYTE_ORDERS, 512) if _WIDE.search(sample, 0, 4096) else (_ENCODINGS, 1)
+    match = _detect(sample, cp_isolation=names, chunk_size=size).best()
+    if match is None:
+        raise InputError(
+            f"{origin.source} is not a text file: pass CSV, Parquet or xlsx, or its --encoding"
+        )
+    if match.encoding == "cp1252":
+        origin.note("not UTF-8, so read as Windows-1252; if letters look wrong, pass --encoding")
+    return match.encoding.replace("_", "-").replace("cp", "windows-")

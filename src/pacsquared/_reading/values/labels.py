@@ -11,6 +11,7 @@ from pacsquared._reading.values.text import MISSING_LABELS, Cells, distinct, fol
 
 MISSING, UNSEEN = -1, -2
 _WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,](?:00?|0{4,}))?")
+_CODE = re.compile("[A-Z]{2}")
 _FRACTION = re.compile(r"-?\d*[.,]?\d+")
 
 
@@ -25,31 +26,41 @@ def label_key(text: str) -> str:
     return "0" if whole[2] == "0" else whole[1] + whole[2]
 
 
-def find_levels(cells: Cells) -> tuple[str, ...]:
-    """Each label in its commonest spelling, the most frequent first and ties alphabetical."""
+def find_levels(cells: Cells, declared: bool = False) -> dict[str, list[str]]:
+    """Each label in its commonest spelling, with any other spellings that are common too.
+
+    The most frequent comes first, and ties are alphabetical. Declared labels stay as they are.
+    """
     texts, codes = distinct(cells)
     counts: Counter[str] = Counter()
     for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
-        counts[tidy(text)] += count
-    labels = [text for text in counts if text not in MISSING_LABELS and fold(text)]
-    if "NA" in counts and len(labels) > 1 and all(re.fullmatch("[A-Z]{2}", x) for x in labels):
+        counts[text if declared else tidy(text)] += count
+    labels = [x for x in counts if (x if declared else x not in MISSING_LABELS and fold(x))]
+    if "NA" in counts.keys() - labels and len(labels) > 1 and all(map(_CODE.fullmatch, labels)):
         labels.append("NA")  # North America or Namibia, among codes like it
     spellings = defaultdict(list)
-    for text in labels:
-        spellings[label_key(text)].append(text)
-    ranked = sorted(spellings, key=lambda key: (-sum(counts[x] for x in spellings[key]), key))
-    return tuple(min(spellings[key], key=lambda x: (-counts[x], len(x), x)) for key in ranked)
+    for text in sorted(labels, key=lambda x: (-counts[x], len(x), x)):
+        spellings[label_key(text), text * declared].append(text)
+    levels = {}
+    for key in sorted(spellings, key=lambda key: (-sum(counts[x] for x in spellings[key]), key)):
+        level, *others = spellings[key]
+        common = max(3, counts[level] / 20)
+        levels[level] = [x for x in others if counts[x] >= common and not _WHOLE.fullmatch(x)]
+    return levels
 
 
 def match_levels(cells: Cells, levels: Sequence[str]) -> NDArray[np.int32]:
     """Each row's index into `levels`, or MISSING or UNSEEN."""
-    by_key = {label_key(level): index for index, level in enumerate(levels)}
+    exact, by_key = {level: index for index, level in enumerate(levels)}, dict[str, int]()
+    for index, key in enumerate(map(label_key, levels)):
+        by_key[key] = UNSEEN if key in by_key else index  # "aA" is neither "AA" nor "aa"
     # Only a fallback, so that the codes "1.1" and "1.10" stay apart when both are levels.
     by_value = {_value(key): index for key, index in by_key.items() if _FRACTION.fullmatch(key)}
 
     def match(text: str) -> int:
-        key = label_key(text)
-        if not key or (tidy(text) in MISSING_LABELS and tidy(text) not in levels):
+        if (index := exact.get(text, exact.get(tidy(text)))) is not None:
+            return index
+        if not (key := label_key(text)) or tidy(text) in MISSING_LABELS:
             return MISSING
         if key in by_key:
             return by_key[key]

@@ -2,14 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pacsquared._reading.values.text import TWO_WAY_NUMBER, Cells, distinct, fold, is_missing
+from pacsquared._reading.values.dates import read_time
+from pacsquared._reading.values.readings import Reading, Readings, read_each
+from pacsquared._reading.values.text import TWO_WAY_NUMBER, Cells, fold
 
+CLOCK = "oclock"  # the unit of a time of day, which is a number of hours
 _CURRENCY = r"(?:[a-z]{0,2}\$|[¢-¥₠-₿฿]|(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|kr|rs)\.?)"
 _DRESSED = re.compile(
     rf"(?P<sign>[+-]?) ?(?P<before>{_CURRENCY}|%)? ?(?P<inner>[+-]?)"
@@ -24,37 +24,29 @@ _GROUPED = {
     )
     for mark, other in (".,", ",.")
 }
-_UNGROUP = {
-    ".": str.maketrans("", "", ",' "),
-    ",": str.maketrans(",", ".", ".' "),
-}
+_UNGROUP = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _BARE = re.compile(r"[+-]?\d+(?:([.,])\d+)?")
+# A footnote mark, or a letter for estimated, provisional or revised. "2e" may be a label.
+_FLAG = re.compile(
+    r"^\*(?=-?\d)|(?<=[\d%]) ?(?:[*#†‡§^¹²³⁴-⁹ᵃ-ᵉ]+|[(\[]\w\w?[)\]])$"
+    r"|(?:(?<=[.,]\d)|(?<=[.,]\d\d))[EPRepr]$"
+)
 
 
-class Number(NamedTuple):
-    """One cell read with a decimal point and with a decimal comma; NaN where it cannot be."""
-
-    point: float
-    comma: float
-    unit: str = ""
-    marks: str = ""  # which of "." and "," it holds
-
-
-_NOT_A_NUMBER = Number(math.nan, math.nan)
-
-
-def read_number(text: str) -> Number | None:
-    """Read one cell, or return None if it is no number under either decimal mark."""
+def read_number(text: str) -> Reading | None:
+    """Read one cell with a decimal point and with a decimal comma, or return None if neither."""
     if (bare := _BARE.fullmatch(text)) and not TWO_WAY_NUMBER.fullmatch(text):
         value, mark = float(text.replace(",", ".")), bare[1] or ""
-        return Number(
-            math.nan if mark == "," else value, math.nan if mark == "." else value, "", mark
-        )
+        both = math.nan if mark == "," else value, math.nan if mark == "." else value
+        return Reading(both, "", mark)
     if len(text) > 400:
         return None
+    if ":" in text:
+        return None if (hours := read_time(text)) is None else Reading((hours, hours), CLOCK)
+    text, flags = _FLAG.subn("", text.strip())
     text = fold(text)
     if text.lstrip("+-") in ("inf", "infinity", "∞"):
-        return Number(math.inf, math.inf)
+        return Reading((math.inf, math.inf))
     bracketed = text.startswith("(") and text.endswith(")")
     match = _DRESSED.fullmatch(text[1:-1].strip() if bracketed else text)
     if match is None:
@@ -73,25 +65,16 @@ def read_number(text: str) -> Number | None:
         point, comma = (math.nan if "," in digits else point, math.nan if "." in digits else comma)
     if len(signs) > 1 or len(units) > 1 or (math.isnan(point) and math.isnan(comma)):
         return None
-    return Number(point, comma, "".join(units), "".join(m for m in ".," if m in digits))
+    marks = "".join(mark for mark in ".," if mark in digits)
+    return Reading((point, comma), "".join(units), marks, flags > 0)
 
 
-@dataclass(frozen=True)
-class Numbers:
-    """A column of text read under each decimal mark, row by row."""
-
-    readings: dict[str, NDArray[np.float64]]  # by decimal mark; NaN where unreadable
-    filled: NDArray[np.bool_]
-    marks: str  # which of "." and "," occur
-    units: NDArray[np.object_] | None  # "" for a bare number; None if all are bare
+def read_numbers(cells: Cells) -> Readings:
+    """Read a column of text under each decimal mark."""
+    return _read_bare(cells) or read_each(cells, read_number, ".,")
 
 
-def read_numbers(cells: Cells) -> Numbers:
-    """Read a column of text."""
-    return _read_bare(cells) or _read_each(cells)
-
-
-def _read_bare(cells: Cells) -> Numbers | None:
+def _read_bare(cells: Cells) -> Readings | None:
     """The fast path, for digits with one kind of mark that some cell proves to be decimal."""
     filled = (cells != "") & (cells != "NA")
     texts = cells[filled].tolist()
@@ -112,24 +95,4 @@ def _read_bare(cells: Cells) -> Numbers | None:
         # Under the other mark, only the whole numbers are readable here.
         whole = np.strings.find(cells, marks) < 0
         readings["," if marks == "." else "."] = np.where(whole, values, np.nan)
-    return Numbers(readings, ~np.isnan(values), marks, None)
-
-
-def _read_each(cells: Cells) -> Numbers:
-    texts, codes = distinct(cells)
-    numbers = [read_number(text) or _NOT_A_NUMBER for text in texts]
-    filled = [
-        number is not _NOT_A_NUMBER or not is_missing(text)
-        for text, number in zip(texts, numbers, strict=True)
-    ]
-    marks = "".join({number.marks for number in numbers})
-    units = np.array([number.unit for number in numbers], dtype=object)
-    return Numbers(
-        readings={
-            ".": np.array([number.point for number in numbers], dtype=np.float64)[codes],
-            ",": np.array([number.comma for number in numbers], dtype=np.float64)[codes],
-        },
-        filled=np.array(filled, dtype=bool)[codes],
-        marks="".join(mark for mark in ".," if mark in marks),
-        units=units[codes] if any(units) else None,
-    )
+    return Readings(readings, ~np.isnan(values), np.zeros(len(cells), bool), marks)

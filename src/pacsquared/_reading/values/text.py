@@ -22,12 +22,12 @@ _MISSING_VALUES = frozenset(label.casefold() for label in MISSING_LABELS) | {
     *("none", "nil", "missing", "nat", "-nan", "n.a.", "n.a", "(null)", "(blank)", "#nv"),
     *(".", "..", "...", "-", "--", "---", "–", "—"),
 }
+_PLACEHOLDER = re.compile(r"[-–—:*†‡/_.…~·•]+|#[A-Z/0]+[!?]|##+|\((?:NA|[DSXZ])\)|\[[cxz]\]")
 
 TRUTH_PAIRS = (
     *(("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("off", "on")),
     *(("falsch", "wahr"), ("faux", "vrai"), ("falso", "verdadero"), ("nein", "ja"), ("non", "oui")),
 )
-TRUTH = {word: float(value) for pair in TRUTH_PAIRS for value, word in enumerate(pair)}
 
 # "1.234" and "1,234": a little over one, or a little over a thousand.
 TWO_WAY_NUMBER = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
@@ -51,6 +51,11 @@ def fold(text: str) -> str:
 def is_missing(text: str) -> bool:
     """Whether this stands for "no value" among numbers, dates or truth values."""
     return fold(text) in _MISSING_VALUES
+
+
+def is_gap(text: str) -> bool:
+    """Whether this is missing, or a mark that offices and spreadsheets put in a number's place."""
+    return is_missing(text) or _PLACEHOLDER.fullmatch(text.strip()) is not None
 
 
 def spell(value: object) -> str:

@@ -1,0 +1,65 @@
+"""Codes such as -999 that stand for "no value": notice them, and blank those that are declared."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pacsquared._reading.messages import listing, quote, warn
+from pacsquared._reading.table import Table
+from pacsquared._reading.values.labels import match_levels
+from pacsquared._reading.values.numbers import read_number, read_numbers
+from pacsquared._reading.values.text import Cells
+
+_SAMPLE_ROWS = 5000
+_CUSTOMARY = re.compile(r"-?9+[0-9](?:\.9+)?|-?9|-?([78])\1+")
+
+
+def without_codes(table: Table, name: str, stored: Sequence[str] = ()) -> Table:
+    """A table of this column, emptied wherever it holds a declared code, however spelt."""
+    if not (codes := (*stored, *table.conventions.missing)):
+        return table
+    cells = table.cells(name)
+    coded = match_levels(cells, codes) >= 0 if cells.dtype.kind in "TMb" else np.array(False)
+    if cells.dtype.kind in "Tfiu":
+        values = _as_numbers(cells)
+        numbers = [number.values for number in map(read_number, codes) if number]
+        coded = coded | np.isin(values, np.array(numbers, np.result_type(values, np.float32)))
+    empty = {"T": "", "M": np.datetime64("NaT")}.get(cells.dtype.kind, np.nan)
+    return replace(table, columns={name: np.where(coded, empty, cells) if coded.any() else cells})
+
+
+def warn_of_codes(table: Table, names: Iterable[str]) -> None:
+    """Give one notice for all those numeric columns that seem to hold an undeclared code."""
+    if len(table) > _SAMPLE_ROWS:
+        table = table.take(np.random.default_rng(0).choice(len(table), _SAMPLE_ROWS, replace=False))
+    found = {x: _likely_codes(_as_numbers(without_codes(table, x).cells(x))) for x in names}
+    if codes := list(dict.fromkeys(code for codes in found.values() for code in codes)):
+        warn(
+            f"{table.source}: {listing(codes)} is far from the other values of "
+            f"{listing([quote(name) for name in found if found[name]], most=8)}; if it means "
+            f"missing, pass --missing {codes[0]}, or make it NaN"
+        )
+
+
+def _as_numbers(cells: Cells) -> Cells:
+    numbers = read_numbers(cells) if cells.dtype.kind == "T" else None
+    return numbers.values[numbers.best_fitting()[0]] if numbers else cells
+
+
+def _likely_codes(values: Cells) -> list[str]:
+    """Up to three values at either end that stand apart, and recur or are customary codes."""
+    found, counts = np.unique(values[np.abs(values) < 1e15].astype(float), return_counts=True)
+    likely = []
+    for ordered, times in ((found, counts), (found[::-1], counts[::-1])) * (len(found) > 2):
+        gaps = np.abs(np.diff(ordered[:-1][:4]))
+        codes, rest = np.split(ordered, [gaps.argmax() + 1])
+        texts, reach = [f"{code:.8g}" for code in codes], gaps.max() / np.ptp(rest)
+        customary = all(map(_CUSTOMARY.fullmatch, texts))
+        recurs = times[: len(codes)].sum() > 2 and codes.all() and not (codes % 1).any()
+        impossible = codes.max() < 0 <= rest.min()
+        near = recurs and (customary or impossible) and reach * len(rest) > 4
+        if near or (reach > 3 and (recurs or (customary and min(map(len, texts)) > 2))):
+            likely += texts
+    return likely
