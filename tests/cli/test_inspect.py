@@ -44,6 +44,11 @@ def test_flags_override_detection(cli):
     assert (day["max"], number["max"], word["commonest"]) == ("2024-03-02", 2.5, ["да", "иное"])
 
 
+def test_times_of_day_are_shown_as_times(cli):
+    (column,) = cli("inspect", "-", "--json", stdin=b"at\n6:30 PM\n08:15\n").json["columns"]
+    assert [column[key] for key in ("type", "min", "max")] == ["time", "08:15:00", "18:30:00"]
+
+
 def test_an_identifier_is_marked(cli):
     data = "id,x\n" + "".join(f"{row + 1},{row % 7}\n" for row in range(100))
     assert "left out: row identifier" in cli("inspect", "-", stdin=data.encode()).out

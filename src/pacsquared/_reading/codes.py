@@ -57,8 +57,9 @@ def _likely_codes(values: Cells) -> list[str]:
         codes, rest = np.split(ordered, [gaps.argmax() + 1])
         texts, reach = [f"{code:.8g}" for code in codes], gaps.max() / np.ptp(rest)
         customary = all(map(_CUSTOMARY.fullmatch, texts))
-        recurs = times[: len(codes)].sum() > 2 and codes.all() and not (codes % 1).any()
         impossible = codes.max() < 0 <= rest.min()
+        recurs = times[: len(codes)].sum() > 2 and codes.all() and not (codes % 1).any()
+        recurs &= customary or impossible or len(codes) == 1
         near = recurs and (customary or impossible) and reach * len(rest) > 4
         if near or (reach > 3 and (recurs or (customary and min(map(len, texts)) > 2))):
             likely += texts

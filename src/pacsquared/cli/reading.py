@@ -44,7 +44,9 @@ class Reading:
     decimal: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     sheet: str | None = None
-    missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
+    missing: Annotated[
+        tuple[str, ...], Parameter(allow_leading_hyphen=True, negative=(), show_default=False)
+    ] = ()
 
     def table(self, path: str) -> "Table":
         """Read a whole table, and print its notices."""

@@ -55,7 +55,7 @@ def _quoted(marks: str | tuple[str, ...]) -> str:
 
 def _summarise(column: Column, values: np.ndarray) -> dict[str, Any]:
     clock = column.style.unit == CLOCK
-    style = asdict(replace(column.style, unit="") if clock else column.style)
+    style = asdict(replace(column.style, rules=0, unit="" if clock else column.style.unit))
     present = values[values >= 0 if column.kind == "category" else ~np.isnan(values)]
     return {
         "name": column.name,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._reading.codes import without_codes
 from pacsquared._reading.files import read_table
 from pacsquared._reading.messages import printable, quote, warn
 from pacsquared._reading.schema import infer_column
@@ -69,7 +70,8 @@ def table_votes(table: Table, target: str) -> tuple[dict[str, Any], Array]:
     """Read a column of labels for each model, and the column of true ones, as class numbers."""
     target = table.find(target)
     # One long column, so that "1" and "1.0" are the same label wherever they stand.
-    joined = as_table({"label": [cell for name in table.names for cell in table.text(name)]})
+    labels = [cell for name in table.names for cell in without_codes(table, name).text(name)]
+    joined = as_table({"label": labels})
     codes = infer_column(joined, "label", "category").parse(joined).reshape(len(table.names), -1)
     columns = dict(zip(table.names, codes, strict=True))
     for name, column in columns.items():
@@ -79,7 +81,7 @@ def table_votes(table: Table, target: str) -> tuple[dict[str, Any], Array]:
 
 
 def _numbers(table: Table, name: str) -> Array:
-    cells = table.cells(name)
+    cells = without_codes(table, name).cells(name)
     if cells.dtype.kind in "fiu":
         values = cells.astype(float)
     else:

@@ -66,5 +66,6 @@ def _encoding(block: bytes, origin: Origin) -> str:
             f"{origin.source} is not a text file: pass CSV, Parquet or xlsx, or its --encoding"
         )
     if match.encoding == "cp1252":
-        origin.note("not UTF-8, so read as Windows-1252; if letters look wrong, pass --encoding")
+        guess = f"{origin.source} is not UTF-8 and is read as Windows-1252"
+        origin.notices.append(f"{guess}; if letters look wrong, pass --encoding")
     return match.encoding.replace("_", "-").replace("cp", "windows-")
