@@ -4,17 +4,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 DEMO = build/demo
+LOWEST = .venv-lowest
+EXTRAS = test,lint
 
 # Compiling every module of every dependency takes minutes; let Python cache those it imports.
 unexport PYTHONDONTWRITEBYTECODE
-INSTALL = $(BIN)/python -m pip install --quiet --no-compile
+INSTALL = $(BIN)/python -m pip install --quiet --no-compile $(CONSTRAINTS:%=--constraint %)
 
 # Nothing is installed into an environment that holds a file named "unmanaged".
 ifneq ($(wildcard $(VENV)/unmanaged),)
 INSTALL = @true
 endif
 
-.PHONY: demo test lint format setup
+.PHONY: demo test test-lowest lint format setup
 
 demo: $(VENV)/base.stamp
 	@mkdir -p $(DEMO)
@@ -27,6 +29,10 @@ demo: $(VENV)/base.stamp
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# The tests again, in an environment of its own, with each dependency at its declared floor.
+test-lowest: build/lowest.txt
+	$(MAKE) test VENV=$(LOWEST) EXTRAS=test CONSTRAINTS=build/lowest.txt
 
 lint: setup
 	$(BIN)/ruff check .
@@ -50,5 +56,10 @@ $(VENV)/base.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
 	@touch $@
 
 $(VENV)/development.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(INSTALL) --editable '.[test,lint]'
+	$(INSTALL) --editable '.[$(EXTRAS)]'
 	@touch $@ $(VENV)/base.stamp
+
+# torch is left out because the tests pin it, and the linters because users do not run them.
+build/lowest.txt: pyproject.toml
+	@mkdir -p build
+	grep -Ev '^(torch|lint|requires)' $< | grep -o '[a-z0-9_-]*>=[0-9.]*' | sed 's/>=/==/' >$@
