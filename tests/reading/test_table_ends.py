@@ -62,5 +62,10 @@ def test_a_row_of_units_or_a_rule_below_the_header_is_skipped(read, row):
     assert ["line 2" in notice for notice in table.notices] == [True]
 
 
+def test_a_copyright_line_ends_a_table_set_apart_by_spaces(read):
+    text = (HEADER + MONTHS).replace(",", " ") + "________\nCopyright 2024 The Big Firm\n"
+    assert len(read(text)) == 12
+
+
 def test_a_row_of_missing_values_is_no_rule(read):
     assert len(read("a,b,c,d\n1,2,3,4\n-,-,-,-\n5,6,7,8\n")) == 3

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def without_codes(table: Table, name: str, stored: Sequence[str] = ()) -> Table:
         values = _as_numbers(cells)
         numbers = [number.values for number in map(read_number, codes) if number]
         coded = coded | np.isin(values, np.array(numbers, np.result_type(values, np.float32)))
-    empty = {"T": "", "M": np.datetime64("NaT")}.get(cells.dtype.kind, np.nan)
+    empty: Any = {"T": "", "M": np.datetime64("NaT")}.get(cells.dtype.kind, np.nan)
     return replace(table, columns={name: np.where(coded, empty, cells) if coded.any() else cells})
 
 

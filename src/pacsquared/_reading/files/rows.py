@@ -19,7 +19,7 @@ _BATCH_CELLS = 200_000  # held as Python strings at any one time
 _FOOTER_ROWS = 20
 _FREE_PADDING = 5_000_000  # cells; beyond it, short rows must not be nearly all padding
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|totaal):?")
-_NOTE = re.compile(r"©|\(c\) |copyright |\(?\d+ rows?\b")
+_NOTE = re.compile(r"©|\(c\) |copyright\b|\(?\d+ rows?\b")
 _RULE = re.compile(r"(?=[-_=*~─═+:|\s]++$).*?([-_=*~─═])\1\1")
 
 
@@ -165,7 +165,7 @@ def _is_footer(row: Sequence[str], rows: Sequence[Record]) -> bool:
     if _TOTAL.fullmatch(fold(label)):
         return bool(others) and all(is_value(row[i]) or is_missing(row[i]) for i in others)
     if _NOTE.match(fold(label)):
-        return not any(is_value(row[i]) for i in others)
+        return len(row) > len(rows[0][1]) or not any(is_value(row[i]) for i in others)
     # A note is a phrase alone in its row, unlike anything above it.
     lone = not first and not others and " " in label.strip()
     return lone and (2 * sum(map(is_value, above)) > len(above) or ": " in label)
