@@ -1,7 +1,11 @@
 """Arrays of either library, and the one way to take their rows a block at a time."""
 
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +16,11 @@ Array: TypeAlias = NDArray[Any]
 Tree: TypeAlias = Any
 """Arrays in nested dictionaries, lists and tuples."""
 
+Result = TypeVar("Result")
+
 _BLOCK_NUMBERS = 2**21
 _MOST_ROWS = 8192
+_worker = threading.local()
 
 
 def namespace(array: Any) -> Any:
@@ -28,6 +35,33 @@ def block_rows(width: int) -> int:
 
 def blocks(rows: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def map_blocks(work: Callable[[slice], Result], parts: Iterable[slice]) -> list[Result]:
+    """Work on blocks of rows on all cores, as NumPy leaves the interpreter free meanwhile."""
+    parts = list(parts)
+    if len(parts) < 2 or cores() < 2 or getattr(_worker, "busy", False):
+        return list(map(work, parts))
+    mark = functools.partial(setattr, _worker, "busy", True)
+    with single_threaded(), ThreadPoolExecutor(cores(), initializer=mark) as threads:
+        return list(threads.map(work, parts))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def single_threaded() -> Any:
+    """A context in which matrix products take one core each, and so can run side by side."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def padded(block: slice, size: int) -> Array:

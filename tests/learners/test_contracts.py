@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pacsquared._engine.executor import Executor
 
 import pacsquared as p2
-from pacsquared._engine.executor import Executor
 from pacsquared._learners.baseline import Baseline
 from pacsquared._learners.learner import Fold
 from pacsquared._learners.network.ensembles import Ensembles

@@ -23,4 +23,4 @@ class Constant(Member):
 class Baseline(TableLearner):
     def train(self, problem: Problem) -> list[Candidate]:
         members = [[Constant(problem.response.baseline)]] * len(problem.folds)
-        return [problem.candidate(BASELINE, members)]
+        return [problem.candidate(BASELINE, members, BASELINE)]

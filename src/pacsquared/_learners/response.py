@@ -1,23 +1,40 @@
 """The target's side of a table model: its likelihood, and the units in which it is learned."""
 
-from dataclasses import astuple, dataclass
+import math
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
-from pacsquared._arrays import Array, namespace
+from pacsquared._arrays import Array
+from pacsquared._learners.member import Heads
 from pacsquared._likelihoods.base import Likelihood
+from pacsquared._likelihoods.categorical import Categorical
+from pacsquared._likelihoods.link import Link, LinkedFamily
 from pacsquared._likelihoods.scaling import Scaling
+from pacsquared._predictive.distribution import Distribution
+from pacsquared._predictive.members import average, log_average
+from pacsquared._predictive.support import Support
 from pacsquared._storage.codec import Stored
 
 
 @dataclass(frozen=True, eq=False)
 class Response(Stored):
-    """``baseline`` holds the raw parameters ``[size, outputs]`` that ignore the features."""
+    """From members' raw parameters to distributions in the target's units.
+
+    Attributes:
+        baseline: The raw parameters ``[size, outputs]`` that ignore the features.
+        link: If given, the likelihood is that of a latent value, which this makes the outcome.
+        ordered: Whether classes have an order.
+    """
 
     likelihood: Likelihood
     scaling: Scaling
     baseline: Array
+    link: Link | None = None
+    support: Support = field(default_factory=Support)
+    ordered: bool = False
 
     @classmethod
     def fit(cls, likelihood: Likelihood, y: Array, weights: Array, exposure: Array) -> Self:
@@ -25,6 +42,17 @@ class Response(Stored):
         baseline = map(likelihood.baseline, y.T, [weights] * len(each), each)
         scaling = Scaling(*np.array(list(map(astuple, each)), float).T)
         return cls(likelihood, scaling, np.column_stack(list(baseline)))
+
+    @property
+    def classifies(self) -> bool:
+        return isinstance(self.likelihood, Categorical)
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether moving the first parameter multiplies the outcome."""
+        return self.likelihood.takes_exposure or (
+            self.link is not None and self.link.offset is not None
+        )
 
     def scaled(self, y: Array) -> Array:
         """Return the targets that members train on."""
@@ -34,19 +62,75 @@ class Response(Stored):
         self, raw: Array, log_exposure: Array, log_factors: Any = 0.0, weights: Array | None = None
     ) -> Any:
         """Mix members ``[size, members, rows, outputs]``, each with a factor on its scale."""
-        raw, factors = raw.astype(float), np.broadcast_to(log_factors, raw.shape[1])
-        for k, factor in enumerate(factors.tolist()):
-            raw[:, k] = finished(
-                self.likelihood, self.scaling, raw[:, k], log_exposure[:, None], factor
-            )
+        factors = np.reshape(log_factors, (-1, 1, 1)) if np.ndim(log_factors) < 2 else log_factors
+        raw = finished(
+            self.likelihood, self.scaling, raw.astype(float), log_exposure[:, None], factors
+        )
         single = raw.shape[-1] == 1
-        return self.likelihood.predictive(raw[..., 0] if single else raw, weights, self.scaling)
+        predicted = self.likelihood.predictive(
+            raw[..., 0] if single else raw, weights, self.scaling
+        )
+        if not isinstance(predicted, Distribution):
+            return predicted._with(ordered=self.ordered)
+        latent: Any = predicted._members
+        family = latent if self.link is None else LinkedFamily(latent, self.link)
+        return predicted._with(_members=family, _support=self.support)
+
+    def mixture(self, heads: Heads, log_exposure: Array, log_factors: Any = 0.0) -> Any:
+        """Return the distribution that heads make together."""
+        if self.classifies:
+            return self.predictive(heads.raw, log_exposure, log_factors, heads.shares[:, 0])
+        return self.predictive(heads.raw, log_exposure, log_factors)._with(_shares=heads.shares)
+
+    def settled(self, predicted: Array | Heads) -> Heads:
+        """Take a member's prediction, keeping every head within reach of the training targets.
+
+        Far from the data, and in heads that have no weight there, parameters are free to drift.
+        Class probabilities need no heads, so theirs become one.
+        """
+        raw, shares = Heads.of(predicted)
+        if self.classifies:
+            log_probs = special.log_softmax(raw.astype(float), axis=0)
+            return Heads.of(log_average(shares[:, None], log_probs.swapaxes(0, 1)))
+        raw, limits = raw.astype(float), self.scaling
+        np.clip(raw[0], limits.least, limits.most, out=raw[0])
+        if self.likelihood.has_scale:
+            relative = self.likelihood.takes_exposure  # The scale is then a share of the mean.
+            np.minimum(raw[1], limits.ceiling - raw[0] * relative, out=raw[1])
+        return Heads(raw, shares)
+
+    def centre(self, heads: Heads) -> Array:
+        """Return where each row's mixture lies, on the scale of its first parameter or logits."""
+        if self.classifies:
+            log_probs = special.log_softmax(heads.raw, axis=0).swapaxes(0, 1)
+            return log_average(heads.shares[:, None], log_probs)
+        mix = log_average if self.likelihood.takes_exposure else average
+        return mix(heads.shares, heads.raw[0])[None]
+
+    def moved(self, heads: Heads, shift: Array) -> Heads:
+        """Move every head by a difference of centres."""
+        raw = heads.raw.copy()
+        raw[: len(shift)] += shift[:, None]
+        return Heads(raw, heads.shares)
+
+    def limited(self, levels: Array, censored: bool = False) -> Self:
+        """Set the limits of ``settled``, from the training targets on the first parameter's scale."""
+        low, high = levels.min(axis=0), levels.max(axis=0)
+        if self.likelihood.takes_exposure:
+            limits = np.full(low.shape, -np.inf), high + math.log(2), high + math.log(1.5)
+        elif self.logarithmic and not censored:
+            margin = math.log(3) / self.scaling.spread
+            limits = low - 2 * margin, high + margin, self.scaling.overall + 0.2
+        else:
+            span = high - low
+            limits = low - 2 * span, high + 2 * span, np.log(span)
+        least, most, ceiling = limits
+        return replace(self, scaling=replace(self.scaling, least=least, most=most, ceiling=ceiling))
 
 
 def finished(
-    likelihood: Likelihood, scaling: Scaling, raw: Any, log_exposure: Any, log_factor: float = 0.0
+    likelihood: Likelihood, scaling: Scaling, raw: Any, log_exposure: Any, log_factor: Any = 0.0
 ) -> Any:
-    """Apply the offset and the floor to a member's outputs, in training as in prediction."""
-    if likelihood.takes_exposure:
-        raw = namespace(raw).concatenate([raw[:1] + scaling.offset + log_exposure, raw[1:]])
+    """Apply the exposure and the floor to a member's outputs, in training as in prediction."""
+    raw = likelihood.exposed(raw, scaling.offset + log_exposure / scaling.spread)
     return likelihood.widened(raw, scaling, log_factor)

@@ -2,6 +2,7 @@
 
 from pacsquared._likelihoods.base import Numeric
 from pacsquared._likelihoods.gamma import Gamma
+from pacsquared._likelihoods.hurdle_gamma import HurdleGamma
 from pacsquared._likelihoods.lognormal import LogNormal
 from pacsquared._likelihoods.negative_binomial import NegativeBinomial
 from pacsquared._likelihoods.normal import Normal
@@ -14,6 +15,7 @@ BY_NAME: dict[str, Numeric] = {
     "student-t": StudentT(),
     "lognormal": LogNormal(),
     "gamma": Gamma(),
+    "hurdle-gamma": HurdleGamma(),
     "poisson": Poisson(),
     "negative-binomial": NegativeBinomial(),
     "zero-inflated-poisson": ZeroInflated(Poisson()),

@@ -70,13 +70,17 @@ class Likelihood(Stored, ABC):
         """Return the raw parameters that describe one target when the features are ignored."""
         return np.where(np.arange(self.size) == 1, scaling.overall, 0.0)
 
-    def widened(self, raw: Any, scaling: Scaling, log_factor: float = 0.0) -> Any:
+    def exposed(self, raw: Any, log_exposure: Any) -> Any:
+        """Multiply the mean by an exposure, in NumPy or in JAX."""
+        return namespace(raw).concatenate([raw[:1] + log_exposure, raw[1:]])
+
+    def widened(self, raw: Any, scaling: Scaling, log_factor: Any = 0.0) -> Any:
         """Multiply the scale by a factor, and keep it above its floor: in NumPy or in JAX."""
         if not self.has_scale:
             return raw
         xp = namespace(raw)
         scale = xp.logaddexp(raw[1:2], scaling.floor)  # Soft, so that its gradient never vanishes.
-        if log_factor:
+        if np.any(log_factor):
             scale = xp.maximum(scale + log_factor, scaling.floor)
         return xp.concatenate([raw[:1], scale, raw[2:]])
 

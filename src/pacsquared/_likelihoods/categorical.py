@@ -1,6 +1,5 @@
 """Class labels."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,8 +51,11 @@ class Categorical(Likelihood):
         counts = np.bincount(y, weights, minlength=self.classes) + 0.5
         return np.log(counts / counts.sum())
 
-    def widened(self, raw: Any, scaling: Scaling, log_factor: float = 0.0) -> Any:
-        return raw * math.exp(-log_factor)
+    def exposed(self, raw: Any, log_exposure: Any) -> Any:
+        return raw
+
+    def widened(self, raw: Any, scaling: Scaling, log_factor: Any = 0.0) -> Any:
+        return raw * np.exp(-log_factor) if np.any(log_factor) else raw
 
     def scaled(self, y: Array, scaling: Scaling) -> Array:
         return y

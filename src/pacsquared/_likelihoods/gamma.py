@@ -10,7 +10,7 @@ from scipy import special
 from pacsquared._arrays import Array, namespace
 from pacsquared._likelihoods import densities
 from pacsquared._likelihoods.base import Positive, bounded_exp, log_concentration
-from pacsquared._likelihoods.scaling import WILD, Scaling, least_scale
+from pacsquared._likelihoods.scaling import WILD, Scaling, is_wild, least_scale
 from pacsquared._predictive.family import Continuous
 
 
@@ -18,6 +18,7 @@ from pacsquared._predictive.family import Continuous
 class GammaFamily(Continuous):
     concentration: Array
     scale: Array
+    positive = True
 
     def log_prob(self, y: Array) -> Array:
         z = np.where(y <= 0, 1.0, y) / self.scale
@@ -29,6 +30,12 @@ class GammaFamily(Continuous):
 
     def quantile(self, level: float) -> Array:
         return self.scale * special.gammaincinv(self.concentration, level)
+
+    def bracket(self, level: float) -> tuple[Array, Array]:
+        # The cdf is below z ** a / a!, and Cantelli's inequality holds above.
+        a = self.concentration
+        low = np.exp(np.maximum((math.log(level) + special.gammaln(a + 1)) / a, -600))
+        return self.scale * low, self.scale * (a + np.sqrt(a * level / (1 - level)))
 
     def mean(self) -> Array:
         return self.concentration * self.scale
@@ -48,6 +55,7 @@ class Gamma(Positive):
     """Positive outcomes, by the logarithms of their mean and coefficient of variation."""
 
     size = 2
+    takes_exposure = True
 
     def log_prob(self, raw: Any, y: Any) -> Any:
         xp = namespace(raw)
@@ -58,9 +66,10 @@ class Gamma(Positive):
         return GammaFamily(concentration, bounded_exp(raw[0], np) / concentration)
 
     def scaling(self, y: Array, exposure: Array) -> Scaling:
-        typical = np.minimum(y, WILD * np.median(y)).mean()
+        typical = y[~is_wild(y)].mean()
         floor = max(least_scale(y) / np.quantile(y, 0.9), 1e-4)
-        return Scaling(np.log(typical), floor=np.log(floor), overall=np.log(np.std(y / typical)))
+        offset, overall = -np.log(exposure.mean()), np.log(np.std(y / typical) + floor)
+        return Scaling(np.log(typical), offset=offset, floor=np.log(floor), overall=overall)
 
     def scaled(self, y: Array, scaling: Scaling) -> Array:
-        return np.exp(np.clip(np.log(y) - scaling.centre, -WILD, math.log(WILD**2)))
+        return np.exp(np.clip(np.log(y) - scaling.centre, -WILD, math.log(WILD**3)))

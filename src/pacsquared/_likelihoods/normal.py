@@ -26,6 +26,20 @@ class NormalFamily(Continuous):
     def cdf(self, y: Array) -> Array:
         return special.ndtr((y - self.loc) / self.scale)
 
+    def density(self, y: Array) -> Array:
+        z = (y - self.loc) / self.scale
+        return np.exp(-0.5 * z * z) / (self.scale * math.sqrt(2 * math.pi))
+
+    def sf(self, y: Array) -> Array:
+        return special.ndtr((self.loc - y) / self.scale)
+
+    def log_between(self, low: Array, high: Array) -> Array:
+        a, b = (low - self.loc) / self.scale, (high - self.loc) / self.scale
+        # Mirrored into the lower tail, where the cdf keeps its digits.
+        outer, inner = special.log_ndtr(np.minimum(a, -b)), special.log_ndtr(np.minimum(b, -a))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(a < b, inner + np.log(-np.expm1(outer - inner)), -np.inf)
+
     def quantile(self, level: float) -> Array:
         return self.loc + self.scale * special.ndtri(level)
 
@@ -76,6 +90,17 @@ class Normal(Numeric):
         xp = namespace(raw)
         scale = self._scale(raw, xp)
         return -0.5 * xp.square((y - raw[0]) / scale) - xp.log(scale) - densities.HALF_LOG_TWO_PI
+
+    def log_between(self, raw: Any, low: Any, high: Any) -> Any:
+        """Score, in JAX, outcomes that are only known to lie between two ends."""
+        from jax.scipy.special import log_ndtr
+
+        xp = namespace(raw)
+        a, b = ((end - raw[0]) / self._scale(raw, xp) for end in (low, high))
+        inner = xp.clip(xp.minimum(b, -a), -30, 6)
+        outer = xp.clip(xp.minimum(a, -b), -40, inner - 1e-3)
+        near, far = log_ndtr(xp.stack([inner, outer]))
+        return near + xp.log(-xp.expm1(xp.minimum(far - near, -1e-6)))
 
     def family(self, raw: Array) -> NormalFamily:
         return NormalFamily(raw[0], np.broadcast_to(self._scale(raw, np), raw[0].shape))

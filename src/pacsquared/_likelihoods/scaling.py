@@ -12,6 +12,8 @@ from pacsquared._storage.codec import Stored
 WILD = 50.0
 """Targets further out than this many scales are pulled in to it, for training only."""
 
+_GAP, _TAIL, _ROWS_TO_A_WILD_ONE = 30.0, 8, 200
+
 
 @dataclass(frozen=True)
 class Scaling(Stored):
@@ -23,6 +25,7 @@ class Scaling(Stored):
         floor: The least log scale. It keeps a member's density below 1 / resolution, so that
             members gain nothing by spiking on rounded values.
         overall: The log scale of the target when the features are ignored.
+        least, most, ceiling: Limits, in prediction, on the first parameter and on the log scale.
     """
 
     centre: Any = 0.0
@@ -30,13 +33,33 @@ class Scaling(Stored):
     offset: Any = 0.0
     floor: Any = -40.0
     overall: Any = 0.0
+    least: Any = -np.inf
+    most: Any = np.inf
+    ceiling: Any = np.inf
 
 
 def standardisation(y: Array, least: float) -> Scaling:
     centre, spread = robust_scale(y)
+    spread = max(spread, float(np.abs(y[~is_wild(y)] - centre).max()) / (WILD - 5))
     centre += spread * float(np.clip((y - centre) / spread, -5, 5).mean())
     overall = np.sqrt(np.mean(np.minimum(np.abs(y - centre) / spread, 1e15) ** 2))
     return Scaling(centre, spread, 0.0, math.log(max(least / spread, 1e-6)), math.log(overall))
+
+
+def is_wild(y: Array) -> Array:
+    """Mark the few values that lie so far beyond all others that no tail leads to them.
+
+    A heavy tail thins out gradually, so a gap must also be large beside those within the tail.
+    """
+    distance = np.abs(y / 2 - np.quantile(y, 0.5, method="lower") / 2)
+    most = 1 + len(y) // _ROWS_TO_A_WILD_ONE
+    top = np.sort(distance[distance > 0])[::-1][: most + _TAIL + 1]
+    if len(top) < _TAIL + 2:
+        return np.zeros(len(y), bool)
+    logs = np.log(top)
+    gaps, tails = logs[: -_TAIL - 1] - logs[1:-_TAIL], logs[1:-_TAIL] - logs[_TAIL + 1 :]
+    beyond = np.flatnonzero(gaps > np.maximum(math.log(_GAP), 3 * tails))
+    return distance >= top[beyond[-1]] if len(beyond) else np.zeros(len(y), bool)
 
 
 def least_scale(y: Array) -> float:

@@ -1,24 +1,41 @@
 """The predictive distribution of a class label: for each row, a mixture over members."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._predictive.members import average, check_level, log_average, member_weights, pick
+from pacsquared._predictive import members as m
+from pacsquared._predictive.members import average, log_average, member_weights
 from pacsquared.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_SHOWN = 5
 
 
 class ClassDistribution:
     """Class probabilities for each row, from members' logits ``[members, rows, classes]``.
 
+    ``d[3]``, ``d[:10]`` and ``d[mask]`` are the distributions of those rows.
+
+    Args:
+        logits: The members' logits.
+        weights: The members' weights; equal by default.
+        classes: The labels; by default 0, 1, 2 and so on.
+
     Attributes:
+        ordered: Whether the classes have an order, as ratings do.
         classes: The labels, in the order of the probability columns.
         weights: The members' weights, which sum to 1.
     """
+
+    ordered = False
+    _index: Any = None
 
     def __init__(
         self, logits: Array, weights: ArrayLike | None = None, classes: ArrayLike | None = None
@@ -33,11 +50,18 @@ class ClassDistribution:
     def __len__(self) -> int:
         return int(self._log_probs.shape[1])
 
+    def __getitem__(self, rows: Any) -> Self:
+        rows = m.as_rows(rows, len(self))
+        index = rows if self._index is None else self._index[rows]
+        return self._with(_log_probs=self._log_probs[:, rows], _index=index)
+
     def __repr__(self) -> str:
-        return (
+        title = (
             f"<ClassDistribution of {len(self)} rows: "
             f"{len(self.weights)} members, {len(self.classes)} classes>"
         )
+        table = self[:_ROWS_SHOWN].to_frame().to_string(float_format="{:.3f}".format, max_cols=10)
+        return f"{title}\n{table}" + "\n..." * (len(self) > _ROWS_SHOWN)
 
     def probabilities(self) -> Array:
         """Return the mixture's probabilities, of shape ``[rows, classes]``."""
@@ -55,21 +79,55 @@ class ClassDistribution:
         """Return the ``[members, rows]`` matrix that the objectives take."""
         return self._log_probs[:, np.arange(len(self)), self._columns(y)]
 
-    def sets(self, level: float = 0.9) -> NDArray[np.bool_]:
-        """Mark, as ``[rows, classes]``, the fewest classes whose probabilities reach ``level``."""
-        check_level(level)
+    def rps(self, y: ArrayLike) -> Array:
+        """Return the ranked probability score of ordered classes: the CRPS of their ranks."""
+        if not self.ordered:
+            raise InputError("these classes have no order; fit with ordered=[lowest, ..., highest]")
+        reached = np.arange(len(self.classes)) >= self._columns(y)[:, None]
+        return np.sum((np.cumsum(self.probabilities(), axis=1) - reached) ** 2, axis=1)
+
+    def sets(self, level: ArrayLike = 0.9) -> NDArray[np.bool_]:
+        """Mark, as ``[rows, classes]``, the fewest classes whose probabilities reach ``level``.
+
+        Ordered classes are neighbours. A list of levels adds a first axis.
+        """
+        levels = m.as_levels(level)
+        marked = [self._set(each) for each in levels.flat]
+        return np.reshape(marked, (*levels.shape, len(self), len(self.classes)))
+
+    def sample(
+        self, draws: int = 1, seed: int | np.random.Generator = 0, *, joint: bool = False
+    ) -> NDArray[Any]:
+        """Return labels of shape ``[draws, rows]``.
+
+        Rows are drawn independently, unless ``joint``: then each draw takes one member for all.
+        """
+        rng, rows = m.generator(draws, seed), len(self)
+        picked = m.pick(self.weights, rng.random((draws, 1 if joint else rows)))
+        log_probs = self._log_probs[picked, np.arange(rows)]
+        return self.classes[(log_probs + rng.gumbel(size=log_probs.shape)).argmax(axis=-1)]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return each row's likeliest class and probabilities, under the index of the input."""
+        import pandas as pd
+
+        shares = zip(self.classes, self.probabilities().T, strict=True)
+        columns = {"predicted": self.mode()} | {f"p_{label}": p for label, p in shares}
+        return pd.DataFrame(columns, index=self._index)
+
+    def _with(self, **attributes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+    def _set(self, level: float) -> NDArray[np.bool_]:
         probabilities = self.probabilities()
+        if self.ordered:
+            return _shortest_run(probabilities, level)
         order = np.argsort(-probabilities, axis=-1, kind="stable")
         ranked = np.take_along_axis(probabilities, order, axis=-1)
         needed = np.cumsum(ranked, axis=-1) - ranked < level
         return np.take_along_axis(needed, np.argsort(order, axis=-1), axis=-1)
-
-    def sample(self, draws: int = 1, seed: int | np.random.Generator = 0) -> NDArray[Any]:
-        """Return labels of shape ``[draws, rows]``. Rows are drawn independently."""
-        rng = np.random.default_rng(seed)
-        picked = pick(self.weights, draws, len(self), rng)
-        log_probs = self._log_probs[picked, np.arange(len(self))]
-        return self.classes[(log_probs + rng.gumbel(size=log_probs.shape)).argmax(axis=-1)]
 
     def _columns(self, y: ArrayLike) -> NDArray[np.intp]:
         labels = np.asarray(y)
@@ -86,6 +144,15 @@ class ClassDistribution:
 
 def relabelled(base: ClassDistribution, order: Array, classes: Array) -> ClassDistribution:
     """Return the same distribution with its columns in the given order, under other labels."""
-    changed = copy.copy(base)
-    changed._log_probs, changed.classes = base._log_probs[..., order], classes
-    return changed
+    return base._with(_log_probs=base._log_probs[..., order], classes=classes)
+
+
+def _shortest_run(probabilities: Array, level: float) -> NDArray[np.bool_]:
+    """Mark the fewest neighbouring classes that reach the level, and of those the likeliest."""
+    places, marked = np.arange(probabilities.shape[1]), np.ones(probabilities.shape, bool)
+    before = np.pad(np.cumsum(probabilities, axis=1), ((0, 0), (1, 0)))
+    for length in places[:0:-1]:
+        held = before[:, length:] - before[:, :-length]
+        start, enough = held.argmax(axis=1)[:, None], held.max(axis=1) >= level
+        marked[enough] = ((places >= start) & (places < start + length))[enough]
+    return marked

@@ -13,27 +13,32 @@ from numpy.typing import ArrayLike, NDArray
 
 from pacsquared._arrays import Array
 from pacsquared._predictive.classes import ClassDistribution
-from pacsquared._predictive.distribution import Distribution, pit_ranges
-from pacsquared._predictive.members import check_level
+from pacsquared._predictive.distribution import Distribution
+from pacsquared._predictive.members import as_levels
 
-_UNRESOLVED = 1e-14
-_SLACK = 1 - 1e-9  # So that rounding keeps outcomes whose score ties with the threshold.
+_UNRESOLVED = 1e-12
+# So that rounding, here or in the search for a quantile, keeps outcomes that tie with the threshold.
+_SLACK, _ROUNDING = 1 - 1e-6, 5e-13
 
 
 class ConformalDistribution(Distribution):
     """A distribution whose intervals are calibrated. All else is the model's own."""
 
     def __init__(self, base: Distribution, scores: Array) -> None:
-        super().__init__(base._members, base.weights)
+        vars(self).update(vars(base))
         self._scores = scores
 
-    def interval(self, level: float = 0.9) -> tuple[Array, Array]:
-        """Return an interval of guaranteed coverage, infinite where nothing less would do."""
-        low, high = np.full(self.shape, -np.inf), np.full(self.shape, np.inf)
-        for output in np.ndindex(self.shape[1:]):
-            tail = min(_threshold(self._scores[:, *output], level), 0.5)
-            if tail > _UNRESOLVED:
-                low[:, *output], high[:, *output] = self.quantile([tail, 1 - tail])[:, :, *output]
+    def interval(self, level: ArrayLike = 0.9) -> tuple[Array, Array]:
+        """Return an interval of guaranteed coverage, unbounded where nothing less would do."""
+        levels = as_levels(level)
+        low = np.full(levels.shape + self.shape, self._support.low)
+        high = np.full(levels.shape + self.shape, self._support.high)
+        for which in np.ndindex(levels.shape):
+            for output in np.ndindex(self.shape[1:]):
+                tail = min(_threshold(self._scores[:, *output], levels[which]) - _ROUNDING, 0.5)
+                if tail > _UNRESOLVED:
+                    ends = self.quantile([tail, 1 - tail])[:, :, *output]
+                    low[*which, :, *output], high[*which, :, *output] = ends
         return low, high
 
 
@@ -41,22 +46,24 @@ class ConformalClassDistribution(ClassDistribution):
     """Class probabilities whose sets are calibrated. All else is the model's own."""
 
     def __init__(self, base: ClassDistribution, scores: Array) -> None:
-        super().__init__(base._log_probs, base.weights, base.classes)
+        vars(self).update(vars(base))
         self._scores = scores
 
-    def sets(self, level: float = 0.9) -> NDArray[np.bool_]:
+    def _set(self, level: float) -> NDArray[np.bool_]:
         """Mark a set of guaranteed coverage. It always holds the most probable class."""
         probabilities = self.probabilities()
         top = probabilities.max(axis=-1, keepdims=True)
-        return probabilities >= np.minimum(_threshold(self._scores, level), top)
+        marked = probabilities >= np.minimum(_threshold(self._scores, level), top)
+        if not self.ordered:
+            return marked
+        return np.maximum.accumulate(marked, 1) & np.maximum.accumulate(marked[:, ::-1], 1)[:, ::-1]
 
 
 def conformity(predicted: Distribution | ClassDistribution, y: ArrayLike) -> Array:
     """Score outcomes: a label by its probability, a number by the smaller of its two tails."""
     if isinstance(predicted, ClassDistribution):
         return np.exp(predicted.log_prob(y))
-    below, through = pit_ranges(predicted, y)
-    return np.minimum(through, 1 - below)
+    return np.minimum(predicted.cdf(y), predicted.sf(y) + predicted.mass(y))
 
 
 def calibrated(
@@ -68,6 +75,5 @@ def calibrated(
 
 
 def _threshold(scores: Array, level: float) -> float:
-    check_level(level)
     rank = min(math.floor((1 - level) * (len(scores) + 1) + 1e-9), len(scores))
     return float(np.sort(scores)[rank - 1]) * _SLACK if rank else 0.0

@@ -1,5 +1,6 @@
-"""The continuous ranked probability score of mixtures, for families ``[members, cells]``."""
+"""The continuous ranked probability score of mixtures, for families and shares ``[members, cells]``."""
 
+import itertools
 from contextlib import suppress
 from operator import itemgetter
 
@@ -9,11 +10,11 @@ from scipy import special
 from pacsquared._arrays import Array
 from pacsquared._predictive.family import Family
 from pacsquared._predictive.members import average
-from pacsquared._predictive.quantiles import mixture_quantile
+from pacsquared._predictive.quantiles import mixture_quantiles
 
 _LEVELS = special.ndtr([-6, -5, -4, -3.2, -2.5, -1.9, -1.4, -1, -0.65, -0.3])
 _LEVELS = np.concatenate([_LEVELS, [0.5], 1 - _LEVELS[::-1]])
-_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(12)
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(8)
 _STRATA = 16
 
 
@@ -25,25 +26,36 @@ def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
     """
     with suppress(NotImplementedError):
         return _exact(family, weights, y)
-    knots = [mixture_quantile(family, weights, level) for level in _LEVELS]
+    if (points := family.lattice) is not None:
+        return _on_lattice(family, weights, y, points)
+    knots = list(mixture_quantiles(family, weights, _LEVELS))
     split = np.ceil(y) if family.discrete else y
     if family.discrete:
         knots.append(knots[-1] + 1)
     edges = np.sort([*knots, split], axis=0)
     panel = _count_panel if family.discrete else _real_panel
     score = sum(
-        panel(family, weights, low, high, low >= split)
-        for low, high in zip(edges[:-1], edges[1:], strict=True)  # noqa: RUF007
+        panel(family, weights, low, high, low >= split) for low, high in itertools.pairwise(edges)
     )
     # Between a fractional y and the next count, the panels took the step to be still 0.
     return score + (split - y) * (1 - 2 * average(weights, family.cdf(y)))
 
 
 def _exact(family: Family, weights: Array, y: Array) -> Array:
-    """E|X - y| - E|X - X'| / 2, one member against all at a time to bound memory."""
-    members = (family.map(itemgetter(k)) for k in range(len(weights)))
-    pairs = np.array([average(weights, family.distance(member)) for member in members])
-    return average(weights, family.distance(y) - pairs / 2)
+    """E|X - y| - E|X - X'| / 2, one member against those after it at a time to bound memory."""
+    score = average(weights, family.distance(y))
+    for k, share in enumerate(weights):
+        pairs = family.map(itemgetter(slice(k, None))).distance(family.map(itemgetter(k)))
+        score -= share * (average(weights[k:], pairs) - share * pairs[0] / 2)
+    return score
+
+
+def _on_lattice(family: Family, weights: Array, y: Array, points: Array) -> Array:
+    score = np.maximum(points[0] - y, 0) + np.maximum(y - points[-1], 0)
+    for low, high in itertools.pairwise(points):
+        cdf, split = average(weights, family.cdf(low)), np.clip(y, low, high)
+        score += (split - low) * cdf**2 + (high - split) * (1 - cdf) ** 2
+    return score
 
 
 def _real_panel(family: Family, weights: Array, low: Array, high: Array, step: Array) -> Array:

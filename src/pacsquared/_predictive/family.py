@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Family(ABC):
     """An array of distributions of one kind."""
 
     discrete: ClassVar[bool] = False
+    positive: ClassVar[bool] = False
 
     @abstractmethod
     def log_prob(self, y: Array) -> Array: ...
@@ -39,6 +40,31 @@ class Family(ABC):
     def bracket(self, level: float) -> tuple[Array, Array]:
         """Return two values between which the quantile at ``level`` lies."""
 
+    def sf(self, y: Array) -> Array:
+        """Return the probability of more than ``y``."""
+        return 1 - self.cdf(y)
+
+    def density(self, y: Array) -> Array:
+        return np.exp(self.log_prob(y))
+
+    def mass(self, y: Array) -> Array:
+        """Return the probability of exactly ``y``."""
+        return np.zeros(np.broadcast_shapes(self.shape, y.shape))
+
+    def log_between(self, low: Array, high: Array) -> Array:
+        """Return the log probability of an outcome from ``low`` to ``high``, both included."""
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(self.sf(low) - self.sf(high), 0) + self.mass(low))
+
+    def latent(self) -> tuple["Family", Callable[[Array], Array]]:
+        """Return a simpler family, and the rising function of it that this one is."""
+        return self, lambda z: z
+
+    @property
+    def lattice(self) -> Array | None:
+        """All the outcomes that can occur, if they are few."""
+        return None
+
     def rescaled(self, centre: Array, spread: Array) -> Self:
         """Undo a table's scaling of its target. This serves a family of ``loc`` and ``scale``."""
         own = vars(self)
@@ -55,8 +81,13 @@ class Family(ABC):
 
     def map(self, change: Callable[[Array], Array]) -> Self:
         """Index or reshape every parameter alike."""
-        values = (getattr(self, field.name) for field in fields(self))
-        return type(self)(*(v.map(change) if isinstance(v, Family) else change(v) for v in values))
+
+        def changed(value: Any) -> Any:
+            if isinstance(value, Family):
+                return value.map(change)
+            return change(value) if hasattr(value, "shape") else value
+
+        return type(self)(*(changed(getattr(self, field.name)) for field in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -89,6 +120,9 @@ class Count(Family):
 
     def cdf(self, y: Array) -> Array:
         return np.where(y < 0, 0.0, self._cumulative(np.floor(np.clip(y, 0, 1e100))))
+
+    def mass(self, y: Array) -> Array:
+        return np.exp(self.log_prob(np.minimum(y, 1e100)))
 
     def rescaled(self, centre: Array, spread: Array) -> Self:
         return self

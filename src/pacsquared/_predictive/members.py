@@ -1,8 +1,10 @@
 """What every predictive mixture does with its members: weigh them and pick among them."""
 
+from numbers import Integral
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
@@ -20,26 +22,66 @@ def member_weights(weights: ArrayLike | None, members: int) -> Array:
 
 
 def average(weights: Array, values: Array) -> Array:
-    """Average over the first axis, adding in an order that the other axes cannot change."""
-    result = weights[0] * values[0]
-    for weight, value in zip(weights[1:], values[1:], strict=True):
-        result += weight * value
-    return result
+    """Average over the first axis, adding in an order that the other axes cannot change.
+
+    The weights may have the next axes of ``values`` too.
+    """
+    terms = np.multiply(aligned(weights, values), values, order="C")
+    return terms.sum(axis=0) if terms[0].size > 1 else np.cumsum(terms, axis=0)[-1]
+
+
+def aligned(weights: Array, values: Any) -> Array:
+    return weights.reshape(weights.shape + (1,) * (len(values.shape) - weights.ndim))
 
 
 def log_average(weights: Array, log_values: Array) -> Array:
     """Return ``log(average(weights, exp(log_values)))`` without overflow."""
-    return special.logsumexp(log_values.T + np.log(weights), axis=-1).T
+    with np.errstate(divide="ignore"):
+        terms = log_values + np.log(aligned(weights, log_values))
+        peak = np.nan_to_num(terms.max(axis=0), posinf=0, neginf=0)
+        return peak + np.log(average(np.ones(1), np.exp(terms - peak)))
 
 
-def pick(weights: Array, draws: int, rows: int, rng: np.random.Generator) -> Array:
-    """Pick a member for each draw of each row.
+def pick(shares: Array, uniform: Array) -> Array:
+    """Turn uniform numbers ``[draws, rows]`` into picks by the shares ``[members, rows]``."""
+    picked = np.zeros(uniform.shape, np.intp)
+    for edge in np.cumsum(shares, axis=0)[:-1]:
+        picked += uniform >= edge
+    return picked
 
-    Sharing one member between rows would treat a mixing distribution as a belief about
-    parameters, and make totals over rows far too uncertain.
-    """
+
+def as_numbers(name: str, values: Any) -> Array:
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number or a list of numbers") from None
+
+
+def as_levels(level: Any) -> Array:
+    levels = as_numbers("a level", level)
+    for each in levels.flat:
+        check_level(each)
+    return levels
+
+
+def as_rows(key: Any, rows: int) -> Array:
+    """Return the rows that a position, a slice, a mask or a list of positions picks."""
+    try:
+        picked = np.arange(rows)[key if isinstance(key, slice) else np.asarray(key)]
+    except IndexError:
+        if isinstance(key, Integral):
+            raise
+        picked = np.arange(rows)[:0] if np.shape(key) == (0,) else None
+    if picked is None or np.ndim(picked) > 1:
+        raise InputError(f"pick among {rows} rows by a position, a slice, a list or a mask")
+    return np.atleast_1d(picked)
+
+
+def generator(draws: int, seed: Any) -> np.random.Generator:
     check_count("the number of draws", draws)
-    return rng.choice(len(weights), size=(draws, rows), p=weights)
+    if not isinstance(seed, np.random.Generator | None):
+        check_count("the seed", seed, least=0)
+    return np.random.default_rng(seed)
 
 
 def check_level(level: float) -> None:

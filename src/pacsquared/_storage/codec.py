@@ -36,7 +36,8 @@ def _name(kind: type) -> str:
 def encode(value: Any, arrays: dict[str, Any]) -> Any:
     """Return plain JSON values. Arrays are added to ``arrays``, and referred to by number."""
     if value is None or isinstance(value, str | int | float | np.generic):
-        return value.item() if isinstance(value, np.generic) else value
+        value = value.item() if isinstance(value, np.generic) else value
+        return {"float": str(value)} if value in (np.inf, -np.inf) or value != value else value
     if isinstance(value, list):
         return [encode(item, arrays) for item in value]
     if isinstance(value, tuple):
@@ -59,6 +60,8 @@ def decode(data: Any, arrays: Mapping[str, Any]) -> Any:
             return [decode(item, arrays) for item in items]
         case {"tuple": items}:
             return tuple(decode(items, arrays))
+        case {"float": text}:
+            return float(text)
         case {"array": name}:
             return arrays[name]
         case {"class": name, "dict": _} if name not in _CLASSES:

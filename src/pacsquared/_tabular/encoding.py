@@ -33,6 +33,8 @@ class Encoder(Stored):
         levels: For each category, how many of its most frequent levels are told apart.
         offset, whitening: Map scaled numbers to the directions in which they barely vary.
             Nearly collinear columns hide what they know there, where descent is slowest.
+        phases: Whether the place within each cycle is also a number of its own, as the hour is.
+        muted: A numeric column that counts only by its cycles, or -1.
     """
 
     centre: Array
@@ -44,15 +46,21 @@ class Encoder(Stored):
     levels: Array
     offset: Array
     whitening: Array
+    phases: bool = False
+    muted: int = -1
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], values: Sequence[Array]) -> "Encoder":
+    def fit(
+        cls, columns: Sequence[Column], values: Sequence[Array], time: str | None = None
+    ) -> "Encoder":
+        """Later times lie beyond every rank, so the ``time`` column gets no periodic features."""
         numeric, categories = _by_kind(columns, values)
         stride = 1 + len(values[0]) // _SAMPLE
         known = [_known(column, stride) for column in numeric]
         scales = np.reshape([robust_scale(column) for column in known], (-1, 2))
         knots = [np.quantile(column, np.linspace(0, 1, _KNOTS), method="lower") for column in known]
         ranked = np.array([len(np.unique(c)) >= _LEAST_VALUES_TO_RANK for c in known], bool)
+        ranked &= np.array([c.name != time for c in columns if c.kind != "category"], bool)
         dates = [column.kind == "date" for column in columns if column.kind != "category"]
         cycles = [_cycles(column) & date for column, date in zip(known, dates, strict=True)]
         scaled = [_scaled(c[::stride], *scale) for c, scale in zip(numeric, scales, strict=True)]
@@ -67,6 +75,7 @@ class Encoder(Stored):
             levels=np.array([_count_levels(codes) for codes in categories], np.int64),
             offset=offset,
             whitening=whitening,
+            phases=True,
         )
 
     @property
@@ -75,7 +84,13 @@ class Encoder(Stored):
         large = self.levels[self.levels > _ONE_HOT_LEVELS]
         dense = len(self.centre) + self.gappy.sum() + 2 * self.cycles.sum() + len(self.whitening)
         dense += np.sum(np.minimum(self.levels, _ONE_HOT_LEVELS) + 1)
-        return int(dense), int(self.ranked.sum()), len(large), 1 + int(large.sum())
+        phases = self.phases * self.cycles.sum()
+        return (
+            int(dense + phases),
+            int(self.ranked.sum() + phases),
+            len(large),
+            1 + int(large.sum()),
+        )
 
     def check(self, columns: Sequence[Column]) -> None:
         """Raise ValueError unless the statistics could have come from these columns."""
@@ -112,6 +127,8 @@ class Encoder(Stored):
     ) -> tuple[list[Array], list[Array], list[Array]]:
         scales = zip(numeric, self.centre, self.spread, strict=True)
         dense, ranks, codes = [_scaled(*each) for each in scales], [], []
+        if self.muted >= 0:
+            dense[self.muted] = np.zeros_like(dense[self.muted])
         if len(self.whitening):
             dense.extend(_tamed(self.whitening @ (np.array(dense) - self.offset[:, None])))
         for i, column in enumerate(numeric):
@@ -123,6 +140,11 @@ class Encoder(Stored):
             for period in _PERIODS[self.cycles[i]]:
                 angle = 2 * np.pi / period * column
                 dense.extend(np.nan_to_num([np.sin(angle), np.cos(angle)]))
+                if self.phases:
+                    # Weeks start on a Monday, and count in whole days.
+                    days = np.floor(column + 3) + 0.5 if period == 7 else column
+                    ranks.append(np.nan_to_num(2 * (days % period) / period - 1))
+                    dense.append(1.7 * ranks[-1])
         first_row = 1
         for column, levels in zip(categories, self.levels, strict=True):
             dense.extend(column == level for level in range(-1, min(levels, _ONE_HOT_LEVELS)))

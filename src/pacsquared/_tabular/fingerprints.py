@@ -13,13 +13,17 @@ _KEPT_WITHOUT_COUNTS = 4096
 
 def row_digests(features: Sequence[Array], y: Array) -> Array:
     """Return a 32-bit digest of each row's parsed features and targets."""
+    return (row_hashes(features, y) >> np.uint64(32)).astype(np.uint32)
+
+
+def row_hashes(features: Sequence[Array], y: Array) -> Array:
     digests = np.zeros(len(y), np.uint64)
     for column in (*features, *y.T):
         with np.errstate(over="ignore"):
             # In float32, a number is the same whether it came typed or through a text file.
             bits = np.nan_to_num(column.astype(np.float32) + 0, nan=-1e38).view(np.uint32)
         digests = pd.util.hash_array(digests ^ bits.astype(np.uint64))
-    return (digests >> np.uint64(32)).astype(np.uint32)
+    return digests
 
 
 def sketch(digests: Array) -> Array:

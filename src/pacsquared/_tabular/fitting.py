@@ -4,22 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacsquared._arrays import Array
-from pacsquared._engine.executor import Executor
-from pacsquared._learners.baseline import Baseline
-from pacsquared._learners.learner import Fold, Problem, TableLearner
-from pacsquared._learners.member import Features
-from pacsquared._learners.network.ensembles import Ensembles
+from pacsquared._arrays import Array, single_threaded
+from pacsquared._learners.executor import Executor
+from pacsquared._learners.learner import Fold, Problem
+from pacsquared._likelihoods.scaling import is_wild
 from pacsquared._predictive.conformal import conformity
+from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.table import Table
+from pacsquared._tabular import holding_out, lineup, pilot
 from pacsquared._tabular.blend import blend
+from pacsquared._tabular.encoding import Encoder
+from pacsquared._tabular.findings import examine
 from pacsquared._tabular.fingerprints import row_digests, sketch
-from pacsquared._tabular.holding_out import held_out_rows, is_plenty
 from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.preparing import encode, labelled_rows
+from pacsquared._tabular.outcomes import Outcomes
+from pacsquared._tabular.preparing import Encoded, Labelled, encode, labelled_rows
+from pacsquared._tabular.responses import responses, training_targets
 from pacsquared._tabular.settings import Execution, Roles, Settings
 from pacsquared._tabular.targets import read_exposure, read_order
 from pacsquared._validation.folds import last_rows, shuffled_units
+from pacsquared.errors import InputError
 
 _CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5000
 
@@ -38,79 +42,172 @@ def fit_table(
         table: The features and every column that ``roles`` names.
         validation: Held-out rows to use instead of folds, so that all of ``table`` trains.
     """
-    executor = Executor.start(execution.devices, execution.checkpoint, settings.time_budget)
-    shapes = [(each.names, len(each)) for each in (table, validation) if each is not None]
-    executor.placement.require_same(repr((shapes, roles, settings)))
-    rows = labelled_rows(table, roles, settings)
-    y, weights, in_time = rows.y, rows.weights, roles.time is not None
-    units = _units(rows.table, roles, settings.seed)
-    calibration = np.arange(0)
-    if settings.conformal:
-        wanted = min(round(_CALIBRATION_SHARE * len(y)), _MOST_CALIBRATION_ROWS)
-        calibration = last_rows(units, wanted)
-    seen = np.delete(np.arange(len(y)), calibration)
-    coded = encode(rows, roles, settings, seen if settings.conformal else slice(None))
-    features, digests = coded.features, [row_digests(coded.values, y)]
-    coded.values.clear()  # As large as all the features, and not needed while training.
-
-    labels = None if rows.labels is None else rows.labels[seen]
-    plenty = is_plenty(len(seen), labels)
-    if validation is None:
-        dealt = units[seen] if in_time else shuffled_units(units[seen], settings.seed, labels)
-        held = held_out_rows(dealt, in_time, plenty, coded.response.baseline.size)
-        held = [seen[each] for each in held]
-    else:
-        own = labelled_rows(validation, roles, settings, like=rows)
-        values, exposure = coded.schema.parse(own.table), read_exposure(own.table, coded.exposure)
-        added = coded.encoder.encode(coded.schema.columns, values, exposure)
-        features = Features(*map(np.concatenate, zip(features, added, strict=True)))
-        held = [len(y) + np.arange(len(own.y))]
-        digests.append(row_digests(values, own.y))
-        y, weights = np.concatenate([y, own.y]), np.concatenate([weights, own.weights])
-        units = np.arange(len(y))
-    every = np.arange(len(y))
-    folds = [Fold(weights * ~np.isin(every, [*each, *calibration]), each) for each in held]
-    response, embedded = coded.response, coded.encoder.sizes[3]
-    problem = Problem(
-        features, response.scaled(y), response, folds, embedded, plenty, settings.seed, executor
+    executor = Executor.start(
+        execution.devices, execution.checkpoint, settings.time_budget, execution.n_jobs
     )
-    with executor.running(execution.progress):
-        candidates = [each for learner in _learners(settings) for each in learner.train(problem)]
-    mixture, selection = blend(problem, candidates, y, weights, every if in_time else units)
+    if execution.devices is not None:
+        shapes = [(each.names, len(each)) for each in (table, validation) if each is not None]
+        executor.placement.require_same(repr((shapes, roles, settings)))
+    rows = labelled_rows(table, roles, settings)
+    _check_censoring(rows, settings)
+    order = _order(rows.table, roles)
+    calibration = _calibration_rows(order, roles, settings)
+    seen = np.setdiff1d(
+        np.arange(len(rows.y)), np.union1d(calibration, _wild_rows(rows, calibration))
+    )
+    everything = len(seen) == len(rows.y)
+    coded = encode(rows, roles, settings, slice(None) if everything else seen)
+    values = coded.values if everything else [column[seen] for column in coded.values]
+    outcomes, digests = rows.outcomes.take(seen), [row_digests(coded.values, rows.y)]
+    labels = None if rows.labels is None else rows.labels[seen]
+    features, units = coded.features if everything else coded.features.take(seen), order[seen]
+    if validation is not None:
+        own = labelled_rows(validation, roles, settings, like=rows)
+        more = coded.schema.parse(own.table)
+        digests.append(row_digests(more, own.y))
+        features = features.followed_by(
+            coded.encoder.encode(
+                coded.schema.columns, more, read_exposure(own.table, coded.exposure)
+            )
+        )
+        folds = [Fold(np.r_[outcomes.weights, 0 * own.weights], len(seen) + np.arange(len(own.y)))]
+        outcomes, units = outcomes.followed_by(own.outcomes), np.arange(features.rows)
+    elif roles.time is not None:
+        folds, units = holding_out.rolling_folds(units, outcomes.weights), np.arange(len(seen))
+    else:
+        units = holding_out.copies(values, outcomes.y) if roles.group is None else units
+        units = shuffled_units(units, settings.seed, labels)
+        most = 3 if lineup.separate_networks(settings) else 5
+        folds = holding_out.dealt_folds(units, outcomes.weights, coded.response.baseline.size, most)
+    plenty = holding_out.is_plenty(len(seen), labels)
+    problem = Problem(
+        features,
+        outcomes.y,
+        coded.response,
+        folds,
+        coded.encoder.sizes[3],
+        plenty,
+        settings.seed,
+        executor,
+        outcomes.weights,
+        censored=roles.censored,
+    )
+    encoder = coded.encoder
+    with executor.running(execution.progress), single_threaded():
+        likelihood, findings = None, tuple[str, ...]()
+        if labels is None:
+            problem, likelihood, findings = _with_response(
+                problem, outcomes, len(seen), roles, settings
+            )
+        if roles.time is not None and validation is None:
+            problem, encoder = _with_trend_or_not(
+                problem, outcomes, coded, values, rows.table.find(roles.time)
+            )
+        amounts = np.exp(coded.features.log_exposure[calibration])
+        set_aside = encoder.encode(
+            coded.schema.columns, [column[calibration] for column in coded.values], amounts
+        )
+        del values
+        coded.values.clear()  # As large as all the features, and not needed while training.
+        mixture, selection = blend(problem, lineup.train(problem, settings), outcomes, units)
     model = TableModel(
-        *(coded.schema, rows.targets, coded.exposure, coded.encoder, settings, mixture, selection),
+        *(coded.schema, rows.targets, coded.exposure, encoder, settings, mixture),
+        selection=replace(selection, likelihood=likelihood, findings=findings),
         task_reason=rows.task_reason,
         fingerprints=sketch(np.concatenate(digests)),
-        held_out_by="time" if in_time else None if roles.group is None else "group",
+        held_out_by="time" if roles.time is not None else None if roles.group is None else "group",
         interrupted=executor.stop.is_set(),
+        roles=roles,
     )
     if not settings.conformal:
         return model
-    blocks = model.predict_blocks(features.take(calibration))
-    scores = [conformity(predicted, y[calibration[block]]) for block, predicted in blocks]
+    blocks = model.predict_blocks(set_aside)
+    scores = [conformity(predicted, rows.y[calibration[block]]) for block, predicted in blocks]
     return replace(model, calibration=np.concatenate(scores))
 
 
-def _units(table: Table, roles: Roles, seed: int) -> Array:
-    """Each row's time, or the number of its unit in a random order."""
+def _check_censoring(rows: Labelled, settings: Settings) -> None:
+    if (ends := rows.outcomes.ends) is None:
+        return
+    if not np.isfinite(ends[:, 1]).any() or not np.isfinite(ends[:, 0]).any():
+        raise InputError(
+            f"{rows.table.source} has no observed event: every outcome is censored on the same side; add rows whose event was seen"
+        )
+    if settings.conformal:
+        raise InputError(
+            "conformal intervals need outcomes that were seen; leave conformal out for a censored target"
+        )
+
+
+def _order(table: Table, roles: Roles) -> Array:
+    """Each row's time, group or own number."""
     if roles.time is not None:
         return read_order(table, roles.time, times=True)
-    lone = roles.group is None
-    groups = np.arange(len(table)) if lone else read_order(table, str(roles.group), times=False)
-    return shuffled_units(groups, seed)
-
-
-def _learners(settings: Settings) -> list[TableLearner]:
-    s = settings
-    networks = Ensembles(
-        s.objective,
-        s.posterior,
-        s.members,
-        s.layers,
-        s.steps,
-        s.learning_rate,
-        s.batch_size,
-        s.kept,
+    return (
+        np.arange(len(table))
+        if roles.group is None
+        else read_order(table, roles.group, times=False)
     )
-    asked = ("network",) if s.learners == "auto" else s.learners
-    return [Baseline(), *(networks if isinstance(each, str) else each for each in asked)]
+
+
+def _calibration_rows(order: Array, roles: Roles, settings: Settings) -> Array:
+    """The latest rows, or units drawn uniformly: the guarantee allows no look at the outcomes."""
+    if not settings.conformal:
+        return np.arange(0)
+    units = order if roles.time is not None else shuffled_units(order, settings.seed)
+    return last_rows(units, min(round(_CALIBRATION_SHARE * len(order)), _MOST_CALIBRATION_ROWS))
+
+
+def _wild_rows(rows: Labelled, calibration: Array) -> Array:
+    """Rows whose target is so far from all others that it would rule every mean and sd."""
+    if rows.labels is not None:
+        return np.arange(0)
+    seen = np.delete(np.arange(len(rows.y)), calibration)
+    wild = seen[np.any([is_wild(column) for column in rows.y[seen].T], axis=0)]
+    if len(wild):
+        shown = [
+            f"{rows.y[row].flat[np.abs(rows.y[row]).argmax()]:g} ({rows.table.position(row)})"
+            for row in wild[:3]
+        ]
+        warn(
+            f"{rows.table.source}: left out {counted(len(wild), 'row')} with a target far beyond all others: "
+            f"{listing(shown, len(wild))}; if such outcomes are real, allow for them in any total"
+        )
+    return wild
+
+
+def _with_response(
+    problem: Problem, outcomes: Outcomes, training_rows: int, roles: Roles, settings: Settings
+) -> tuple[Problem, str, tuple[str, ...]]:
+    """Pose a numeric target's problem under the likelihood that was named, or that suits it best."""
+    seen, log_exposure = (
+        outcomes.take(slice(training_rows)),
+        problem.features.log_exposure[:training_rows],
+    )
+    found = examine(seen, settings)
+    options = responses(seen, log_exposure, found, settings, roles.exposure is not None)
+    problems = []
+    for response in options.values():
+        y, ends = training_targets(response, outcomes)
+        problems.append(replace(problem, y=y, response=response, ends=ends))
+    best = pilot.choose(problems, outcomes)
+    return (
+        problems[best],
+        list(options)[best],
+        found.phrases if settings.likelihood == "auto" else (),
+    )
+
+
+def _with_trend_or_not(
+    problem: Problem, outcomes: Outcomes, coded: Encoded, values: list[Array], time: str
+) -> tuple[Problem, Encoder]:
+    """Time itself is a feature only if it helps with later rows. Its cycles always are."""
+    numeric = [column.name for column in coded.schema.columns if column.kind != "category"]
+    if time not in numeric:
+        return problem, coded.encoder
+    muted = replace(coded.encoder, muted=numeric.index(time))
+    features = muted.encode(coded.schema.columns, values, np.ones(len(outcomes)))
+    without = replace(
+        problem, features=features._replace(log_exposure=problem.features.log_exposure)
+    )
+    return [(without, muted), (problem, coded.encoder)][pilot.choose([without, problem], outcomes)]

@@ -14,7 +14,7 @@ from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.encoding import Encoder
 from pacsquared._tabular.mixture import Blend
 from pacsquared._tabular.selection import Selection
-from pacsquared._tabular.settings import Settings, Task
+from pacsquared._tabular.settings import Roles, Settings, Task
 from pacsquared._tabular.targets import read_exposure, read_targets
 
 
@@ -29,6 +29,7 @@ class TableModel:
         held_out_by: "group" or "time" if the user said that rows depend on each other so.
         calibration: The conformal scores of rows that were set aside, if any.
         interrupted: Whether Ctrl-C ended training early.
+        roles: The part that each column played. Files of format 1 do not say.
     """
 
     schema: Schema
@@ -43,6 +44,7 @@ class TableModel:
     held_out_by: str | None
     calibration: Array | None = None
     interrupted: bool = False
+    roles: Roles | None = None
 
     @property
     def task(self) -> Task:
@@ -57,9 +59,14 @@ class TableModel:
         return self.blend.weights
 
     @property
+    def keeps_rows(self) -> bool:
+        """Whether the model holds rows that it was trained on."""
+        return bool(self.selection.learners.get("gaussian-process"))
+
+    @property
     def block_rows(self) -> int:
         """How many rows to predict at once."""
-        outputs = len(self.weights) * self.blend.response.baseline.size
+        outputs = 4 * len(self.weights) * self.blend.response.baseline.size
         return block_rows(len(self.schema.columns) + outputs)
 
     def features(self, table: Table) -> Features:

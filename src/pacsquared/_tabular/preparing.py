@@ -1,6 +1,6 @@
 """A table's usable rows, read by their roles and encoded: what a fit or a diagnosis starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from pacsquared._reading.schema import Column, Schema, infer_column
 from pacsquared._reading.table import Table
 from pacsquared._tabular import targets as read
 from pacsquared._tabular.encoding import Encoder
+from pacsquared._tabular.outcomes import Outcomes, read_outcomes, without_open_ends
 from pacsquared._tabular.settings import Roles, Settings
 from pacsquared.errors import InputError
 
@@ -28,8 +29,16 @@ class Labelled:
     table: Table
     targets: tuple[Column, ...]
     task_reason: str
-    y: Array
-    weights: Array
+    outcomes: Outcomes
+    ordered: bool
+
+    @property
+    def y(self) -> Array:
+        return self.outcomes.y
+
+    @property
+    def weights(self) -> Array:
+        return self.outcomes.weights
 
     @property
     def labels(self) -> Array | None:
@@ -38,7 +47,12 @@ class Labelled:
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """Features, and all that was learned in making them. ``values`` are the parsed columns."""
+    """Features, and all that was learned in making them.
+
+    Attributes:
+        response: That of the named likelihood, or else the normal one, with no link.
+        values: The parsed columns.
+    """
 
     schema: Schema
     exposure: Column | None
@@ -64,25 +78,36 @@ def labelled_rows(
     if like is None:
         _check_rows(table)
         task, reason = read.choose_task(table, roles, settings)
-    targets = like.targets if like else read.infer_targets(table, roles.targets, task)
-    labelled, y = read.read_targets(table, targets)
+        order = settings.ordered or table.ordered.get(table.find(roles.targets[0]))
+        targets = read.infer_targets(without_open_ends(table, roles), roles.targets, task, order)
+        like = Labelled(table, targets, reason, None, order is not None and task != "regression")  # type: ignore[arg-type]
+    labelled, outcomes = read_outcomes(table, like.targets, roles)
     table, weights = table if labelled.all() else table.take(labelled), weights[labelled]
-    likelihood = _likelihood(targets, roles, settings)
-    for column, values in zip(targets, y.T, strict=True):
-        if (outside := ~likelihood.in_support(values)).any():
+    likelihood, (low, high) = _likelihood(like.targets, roles, settings), settings.declared
+    for column, values in zip(like.targets, outcomes.y.T, strict=True):
+        if (outside := ~likelihood.in_support(values) & outcomes.exact).any():
             expected = f"one of the {likelihood.support} that {settings.likelihood} allows"
             read.refuse(table, column.name, outside, expected)
-    return Labelled(table, targets, "" if like else reason, y, weights / weights.mean())
+        least, most = (values, values) if outcomes.ends is None else outcomes.ends.T
+        if (outside := (most < low) | (least > high)).any():
+            read.refuse(
+                table, column.name, outside, f"a number within the bounds {low:g} to {high:g}"
+            )
+    return replace(like, table=table, outcomes=replace(outcomes, weights=weights / weights.mean()))
 
 
 def encode(rows: Labelled, roles: Roles, settings: Settings, seen: Array | slice) -> Encoded:
     """Learn the encoding and the target's scaling from the ``seen`` rows, and encode all."""
     table, likelihood = rows.table, _likelihood(rows.targets, roles, settings)
     _check_rows(table)
-    others = [name for name in (roles.weight, roles.exposure, roles.group) if name is not None]
+    others = [
+        name
+        for name in (roles.weight, roles.exposure, roles.group, roles.event, roles.upper)
+        if name is not None
+    ]
     reserved = [table.find(name) for name in (*roles.targets, *others)]
     if len(set(reserved)) < len(reserved):
-        raise InputError("a column is named twice among the targets, weight, exposure and group")
+        raise InputError("a column is named twice among the targets and the other roles")
     # Typing very many columns is slow, so the size is checked before it too.
     settings.check_size(len(table.names) - len(reserved) - len(roles.drop), 1)
     keep = roles.keep if roles.time is None else (*roles.keep, roles.time)
@@ -93,8 +118,12 @@ def encode(rows: Labelled, roles: Roles, settings: Settings, seen: Array | slice
         read.check_spread(table.take(seen), column, outcomes)
     exposure = None if roles.exposure is None else infer_column(table, roles.exposure, "number")
     values, amounts = schema.parse(table), read.read_exposure(table, exposure)
+    if roles.censored:  # Only a fit takes censoring, and it finds its own response.
+        likelihood = BY_NAME["normal"]
     response = Response.fit(likelihood, rows.y[seen], rows.weights[seen], amounts[seen])
-    encoder = Encoder.fit(schema.columns, [column[seen] for column in values])
+    response = replace(response, ordered=rows.ordered)
+    time = None if roles.time is None else table.find(roles.time)
+    encoder = Encoder.fit(schema.columns, [column[seen] for column in values], time)
     settings.check_size(sum(encoder.sizes[:3]), response.baseline.size)
     features = encoder.encode(schema.columns, values, amounts)
     return Encoded(schema, exposure, encoder, response, values, features)
@@ -111,10 +140,20 @@ def _check_rows(table: Table) -> None:
 def _likelihood(targets: tuple[Column, ...], roles: Roles, settings: Settings) -> Likelihood:
     given = settings.likelihood
     if targets[0].levels:
-        if roles.exposure is not None or given != "normal":
+        if roles.exposure is not None or given not in ("auto", "normal"):
             raise InputError("classification takes no likelihood or exposure; leave them out")
+        if settings.bounds not in ("auto", None):
+            raise InputError("classification takes no bounds; leave them out")
         return Categorical(len(targets[0].levels))
+    if settings.ordered is not None:
+        raise InputError("only classes have an order; ask for classification, or leave it out")
+    if given == "auto":
+        return BY_NAME["normal"]
     likelihood = BY_NAME[given] if isinstance(given, str) else given
-    if roles.exposure is not None and not likelihood.takes_exposure:
-        raise InputError("an exposure needs a count likelihood, such as poisson")
+    if roles.exposure is not None and not (likelihood.takes_exposure or given == "lognormal"):
+        raise InputError(
+            "an exposure needs a count likelihood, such as poisson, or one for amounts, such as gamma"
+        )
+    if roles.censored and given not in ("normal", "lognormal"):
+        raise InputError('censoring needs the likelihood "auto", "normal" or "lognormal"')
     return likelihood

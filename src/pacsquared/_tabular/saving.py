@@ -7,6 +7,9 @@ import numpy as np
 
 import pacsquared._learners.baseline
 import pacsquared._learners.network.forward
+import pacsquared._learners.ordinal
+import pacsquared._learners.process.kernel
+import pacsquared._learners.trees.forest
 import pacsquared._likelihoods.categorical  # noqa: F401 (these define classes that files name)
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._storage import read_model, write_model

@@ -1,21 +1,22 @@
-"""Blending objectives and stopping points on held-out rows, and the account of that choice."""
+"""The account of what a fit chose on held-out rows, and of what each part contributed."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._learners.baseline import BASELINE
+from pacsquared._learners.learner import FIRST_ORDER, Candidate
+from pacsquared._predictive.calibration import covered
 from pacsquared._storage.codec import Stored
+from pacsquared._tabular.scoring import Pool, Scorecard
 from pacsquared._validation.differences import mean_and_error
 from pacsquared._validation.folds import deal
-from pacsquared._validation.stacking import cross_validate, mixed, stack
+from pacsquared._validation.stacking import cross_validate, mixed
 
-_NEGLIGIBLE_WEIGHT = 0.03
-_NEGLIGIBLE_LOSS = 0.002
-_WORST = -1e6
+_ALWAYS_LISTED = (FIRST_ORDER, "pac2t", "pacm")
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,21 @@ class Selection(Stored):
     """What was chosen on the held-out rows. Losses are in nats a row.
 
     Attributes:
-        weights: The share of the mixture that each objective's members have. "background" is
-            one member that ignores the features.
+        weights: The share of the blend that each objective's members have. Trees and the Gaussian
+            process count as "first-order". "background" is one member that ignores the features.
         rows: The number of held-out rows.
-        nll: The blend's log loss on them, cross-validating its weights. It understates the
-            final model's quality, since a held-out row sees only its own fold's members.
-        gain, standard_error: How much lower that is than the same figure for first order
-            alone; None unless both kinds were trained.
+        nll: The blend's log loss on them. It understates the final model's quality, since a
+            held-out row sees only its own fold's members.
+        gain, standard_error: How much lower the log loss of all members is than that of the
+            first-order ones alone, with weights cross-validated; None unless both were trained.
         curves: For each kind of run, ``step``, ``fit``, ``diversity``, ``penalty`` and
             ``held_out`` at every stopping point, averaged over the folds.
+        learners: The share of the blend that each kind of member has.
+        contributions: For each kind and each objective, how much worse the pool is without it:
+            ``nll`` in nats a row and, where there is one, ``crps`` as a share.
+        likelihood, findings: The likelihood of a numeric target, and what its values showed.
+        coverage: The share of held-out outcomes within their 90% interval or set.
+        bias: The held-out rows' predicted total less their true one, over the sum of their sizes.
     """
 
     weights: dict[str, float]
@@ -40,62 +47,120 @@ class Selection(Stored):
     gain: float | None
     standard_error: float | None
     curves: dict[str, dict[str, list[float]]]
+    learners: dict[str, float] = field(default_factory=dict)
+    contributions: dict[str, dict[str, float]] = field(default_factory=dict)
+    likelihood: str | None = None
+    findings: tuple[str, ...] = ()
+    coverage: float | None = None
+    bias: float | None = None
 
     def describe(self) -> str:
-        shares = sorted(self.weights.items(), key=lambda item: -item[1])
-        blend = ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.005)
-        text = f"Blend: {blend}. NLL {self.nll:.3f} on {self.rows:,} held-out rows"
-        if self.gain is None or self.standard_error is None:
-            return text + "."
-        clear = "" if self.gain > 2 * self.standard_error else " (no clear gain)"
-        return (
-            f"{text}; gain over first order alone "
-            f"{self.gain:.3f} ± {self.standard_error:.3f} nats a row{clear}."
+        """Return the account in a few sentences."""
+        return " ".join(self.lines().values())
+
+    def lines(self) -> dict[str, str]:
+        """Return those sentences by their subjects."""
+        lines = {}
+        if self.likelihood is not None:
+            found = f" (found: {', '.join(self.findings)})" if self.findings else ""
+            lines["likelihood"] = f"Likelihood: {self.likelihood}{found}."
+        if len(set(self.learners) - {BASELINE}) > 1:
+            lines["learners"] = f"Learners: {self._shares(self.learners)}."
+        text = f"Blend: {self._shares(self.weights)}. NLL {self.nll:.3f} on {self.rows:,} held-out rows"
+        if self.gain is not None and self.standard_error is not None:
+            clear = "" if self.gain > 2 * self.standard_error else " (no clear gain)"
+            text += f"; gain over first order alone {self.gain:.3f} ± {self.standard_error:.3f} nats a row{clear}"
+        lines["objective"] = text + "."
+        if self.coverage is not None:
+            total = "" if self.bias is None else f"; their total is off by {self.bias:+.1%}"
+            lines["held out"] = (
+                f"At the 90% level, {self.coverage:.0%} of held-out rows are covered{total}."
+            )
+        return lines
+
+    def _shares(self, shares: dict[str, float]) -> str:
+        def phrase(name: str) -> str:
+            text, cost = f"{name} {shares[name]:.0%}", self.contributions.get(name)
+            if cost is None:
+                return text
+            return text + (
+                f" (CRPS {cost['crps']:+.1%} without)"
+                if "crps" in cost
+                else f" (NLL {cost['nll']:+.3f} without)"
+            )
+
+        return ", ".join(
+            phrase(name)
+            for name in sorted(shares, key=lambda name: -shares[name])
+            if shares[name] >= 0.005
         )
 
     def to_json(self) -> dict[str, Any]:
+        """Return the attributes as plain values."""
         return asdict(self)
 
 
-def select(
-    names: Sequence[str],
-    log_lik: Array,
-    row_weights: Array,
+def account(
+    candidates: Sequence[Candidate],
+    shares: Array,
+    pool: Pool,
+    blended: Any,
+    card: Scorecard,
     units: Array,
-    curves: dict[str, dict[str, list[float]]],
-) -> tuple[Array, Selection]:
-    """Weight candidates by their held-out log-likelihoods; ``names`` gives each one's objective."""
-    log_lik = np.maximum(log_lik, _WORST)
-    weights = _pruned(log_lik, row_weights)
-    scores = _cross_validated(log_lik, row_weights)
-    gain = standard_error = None
-    first = np.isin(names, ["first-order", BASELINE])
-    if "first-order" in names and not first.all():
-        gains = scores - _cross_validated(log_lik[first], row_weights)
-        gain, standard_error = mean_and_error(gains, row_weights, units)
-    totals = {name: float(weights[np.equal(names, name)].sum()) for name in dict.fromkeys(names)}
-    nll = -float(np.average(scores, weights=row_weights))
-    return weights, Selection(totals, len(scores), nll, gain, standard_error, curves)
-
-
-def _cross_validated(log_lik: Array, weights: Array) -> Array:
-    return cross_validate(
-        lambda rows: stack(log_lik[:, rows], weights[rows]),
-        lambda shares, rows: mixed(log_lik[:, rows], shares),
-        deal(np.arange(log_lik.shape[1]), 5),
+    rows: int,
+) -> Selection:
+    kinds, objectives = (
+        np.array([getattr(c, part) for c in candidates]) for part in ("name", "objective")
+    )
+    learners, weights = (
+        {str(name): float(shares[names == name].sum()) for name in names}
+        for names in (kinds, objectives)
+    )
+    if len(set(objectives)) > 2:
+        weights = dict.fromkeys(_ALWAYS_LISTED, 0.0) | weights
+    best, contributions = pool.best(np.ones(len(candidates), bool)), {}
+    for names in (kinds, objectives):
+        for name in dict.fromkeys(names[1:].tolist()) if len(set(names[1:])) > 1 else ():
+            without = pool.best(names != name)
+            contributions[name] = {"nll": pool.log_loss(without) - pool.log_loss(best)}
+            if pool.crps.any():
+                contributions[name]["crps"] = float(
+                    without @ pool.crps @ without / max(best @ pool.crps @ best, 1e-12) - 1
+                )
+    gain = error = coverage = bias = None
+    first, y = np.isin(objectives, [FIRST_ORDER, BASELINE]), card.outcomes.y
+    if first[1:].any() and not first.all() and len(y) > 1:
+        gains = _cross_validated(pool, np.ones(len(first), bool)) - _cross_validated(pool, first)
+        gain, error = mean_and_error(gains, card.weights, units)
+    if card.outcomes.ends is None:
+        coverage = float(card.weights @ covered(blended, y, 0.9))
+    if card.numeric and y.shape[1] == 1 and y.any():
+        bias = float(card.weights @ (blended.mean() - y[:, 0]) / (card.weights @ np.abs(y[:, 0])))
+    curves = {label: curve for each in candidates for label, curve in each.curves.items()}
+    nll = -float(card.weights @ card.log_lik(blended))
+    return Selection(
+        weights,
+        rows,
+        nll,
+        gain,
+        error,
+        curves,
+        learners,
+        contributions,
+        coverage=coverage,
+        bias=bias,
     )
 
 
-def _pruned(log_lik: Array, row_weights: Array) -> Array:
-    """Stack, then drop light candidates that the loss does not miss: each costs at prediction."""
-    weights = stack(log_lik, row_weights)
+def _cross_validated(pool: Pool, among: Array) -> Array:
+    def learn(rows: Array) -> Array:
+        weights, nothing = pool.row_weights[rows], np.zeros_like(pool.crps)
+        return Pool(pool.log_lik[:, rows], weights / weights.sum(), 1.0, nothing, nothing).best(
+            among
+        )
 
-    def loss(weights: Array) -> float:
-        return -float(np.average(mixed(log_lik, weights / weights.sum()), weights=row_weights))
-
-    allowed = loss(weights) + _NEGLIGIBLE_LOSS
-    for candidate in np.argsort(weights)[:-1]:
-        without = np.where(np.arange(len(weights)) == candidate, 0.0, weights)
-        if weights[candidate] < _NEGLIGIBLE_WEIGHT and loss(without) <= allowed:
-            weights = without
-    return np.asarray(weights / weights.sum())
+    return cross_validate(
+        learn,
+        lambda shares, rows: mixed(pool.log_lik[:, rows], shares),
+        deal(np.arange(pool.log_lik.shape[1]), 3),
+    )

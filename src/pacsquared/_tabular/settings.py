@@ -1,21 +1,27 @@
 """What a user can say about a table fit. The estimators and the command line share it."""
 
+import math
 import operator
 import os
 from dataclasses import dataclass
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pacsquared._checks import check_choice, check_count, check_positive
+from pacsquared._storage.codec import Stored
 from pacsquared.errors import InputError
 
-ObjectiveName = Literal["auto", "first-order", "pac2", "pac2t", "pacm"]
+ObjectiveName = Literal["auto", "first-order", "pac2", "pac2t", "pacm", "crps"]
+LearnerName = Literal["network", "trees", "gaussian-process"]
 PosteriorName = Literal["ensemble", "point", "mean-field", "low-rank", "full-rank"]
 LikelihoodName = Literal[
+    "auto",
     "normal",
     "student-t",
     "lognormal",
     "gamma",
+    "hurdle-gamma",
     "poisson",
     "negative-binomial",
     "zero-inflated-poisson",
@@ -47,11 +53,14 @@ class Settings:
         conformal: Whether to set rows aside for intervals and sets of guaranteed coverage.
         seed: Fixes every random choice.
         learners: "auto", or a tuple of names and ``TableLearner`` objects.
+        bounds: The least and the greatest outcome, where None is open; "auto" to look for them;
+            or None for none.
+        ordered: Class labels from the lowest to the highest.
     """
 
     objective: ObjectiveName = "auto"
     posterior: PosteriorName = "ensemble"
-    likelihood: Any = "normal"
+    likelihood: Any = "auto"
     members: int = 4
     hidden: tuple[int, ...] | None = None
     steps: int | None = None
@@ -61,6 +70,8 @@ class Settings:
     conformal: bool = False
     seed: int = 0
     learners: Any = "auto"
+    bounds: Any = "auto"
+    ordered: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, get_args(ObjectiveName))
@@ -69,7 +80,11 @@ class Settings:
             check_choice("likelihood", self.likelihood, get_args(LikelihoodName))
         for learner in () if self.learners == "auto" else self.learners or [None]:
             if not hasattr(learner, "train") or isinstance(learner, type):
-                check_choice("each of learners", learner, ("network",))
+                check_choice("each of learners", learner, get_args(LearnerName))
+        if self.objective == "crps" and self.posterior != "ensemble":
+            raise InputError('the objective "crps" trains an ensemble; leave the posterior out')
+        if self.bounds not in ("auto", None):
+            _check_bounds(self.bounds)
         check_count("members", self.members, most=MAX_MEMBERS)
         if not isinstance(self.layers, tuple) or len(self.layers) > MAX_LAYERS:
             raise InputError(
@@ -87,6 +102,12 @@ class Settings:
         if self.conformal not in (True, False):
             raise InputError(f"conformal must be True or False, not {self.conformal!r}")
         check_count("the seed", self.seed, least=0, most=2**32 - 1)
+
+    @property
+    def declared(self) -> tuple[float, float]:
+        """The bounds that the user gave, with infinite ends where they gave none."""
+        low, high = (None, None) if self.bounds in ("auto", None) else self.bounds
+        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -109,6 +130,19 @@ class Settings:
             )
 
 
+def _check_bounds(bounds: Any) -> None:
+    if not (
+        isinstance(bounds, tuple)
+        and len(bounds) == 2
+        and all(end is None or (isinstance(end, Real) and end == end) for end in bounds)
+    ):
+        raise InputError(
+            f'bounds must be a pair such as (0, 100) or (0, None), "auto" or None, not {bounds!r}'
+        )
+    if None not in bounds and bounds[0] >= bounds[1]:
+        raise InputError(f"the lower bound must be below the upper one, unlike in {bounds!r}")
+
+
 @dataclass(frozen=True)
 class Execution:
     """How a fit is carried out. None of it changes the model, or is saved with it.
@@ -117,33 +151,39 @@ class Execution:
         progress: Whether to show a progress bar.
         checkpoint: A folder in which training is saved as it goes, and resumed from.
         devices: How many of this host's devices split each batch, or "all" for every host's.
+        n_jobs: How many tasks run at once, as in joblib. By default one for each core.
     """
 
     progress: bool = False
     checkpoint: str | Path | None = None
     devices: int | Literal["all"] | None = None
+    n_jobs: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.checkpoint, str | os.PathLike | None) or self.checkpoint == "":
             raise InputError(f"checkpoint must be the path of a folder, not {self.checkpoint!r}")
         if self.devices not in (None, "all"):
             check_count('devices, unless "all",', self.devices)
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise InputError(f"n_jobs must be a number of jobs, or -1 for all, not {self.n_jobs!r}")
 
 
 @dataclass(frozen=True)
-class Roles:
+class Roles(Stored):
     """The part that each column plays. Any column not named is a feature.
 
     Attributes:
         targets: The columns to predict.
         task: The kind of prediction; by default told from the targets.
         weight: The rows' relative weights.
-        exposure: The time or size over which a count was taken; needed at prediction too.
+        exposure: The time or size over which a count or an amount was taken; needed at prediction too.
         group: Rows that share a value are held out together. Not a feature.
         time: The latest rows are the ones held out. Still a feature, unless dropped.
         drop: Columns to ignore.
         categorical: Columns to read as categories, whatever they look like.
         keep: Columns to use although they look like row identifiers.
+        event: Whether the target was seen. Where it was not, it is only known to be larger.
+        upper: The upper end of an interval in which the outcome lies; the target is the lower.
     """
 
     targets: tuple[str, ...]
@@ -155,6 +195,12 @@ class Roles:
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    event: str | None = None
+    upper: str | None = None
+
+    @property
+    def censored(self) -> bool:
+        return self.event is not None or self.upper is not None
 
     def __post_init__(self) -> None:
         if not self.targets:
@@ -163,3 +209,7 @@ class Roles:
             check_choice("task", self.task, get_args(Task))
         if self.group is not None and self.time is not None:
             raise InputError("rows are held out by group or by time, not both; name one of them")
+        if self.event is not None and self.upper is not None:
+            raise InputError("give censoring by an event or by an upper end, not both")
+        if self.censored and (len(self.targets) > 1 or self.task == "classification"):
+            raise InputError("censoring needs one numeric target")

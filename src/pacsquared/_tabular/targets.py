@@ -8,7 +8,8 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared._reading.messages import counted, listing, quote, warn
 from pacsquared._reading.schema import Column, infer_column
-from pacsquared._reading.table import Table
+from pacsquared._reading.table import Table, as_table
+from pacsquared._reading.values.labels import match_levels
 from pacsquared._tabular.settings import MAX_CLASSES, Roles, Settings, Task
 from pacsquared.errors import InputError
 
@@ -22,8 +23,12 @@ def choose_task(table: Table, roles: Roles, settings: Settings) -> tuple[Task, s
         return roles.task, "as asked"
     if len(roles.targets) > 1:
         return "regression", "there are several targets"
-    if roles.exposure is not None or settings.likelihood != "normal":
+    if settings.ordered is not None:
+        return "classification", "the classes were given in order"
+    if settings.likelihood not in ("auto", "normal"):
         return "regression", f"the likelihood is {settings.likelihood}"
+    if roles.exposure is not None or roles.censored or settings.bounds not in ("auto", None):
+        return "regression", "only a number has an exposure, bounds or censoring"
     column = infer_column(table, roles.targets[0])
     name = quote(column.name)
     if column.kind in ("category", "boolean"):
@@ -43,8 +48,10 @@ def choose_task(table: Table, roles: Roles, settings: Settings) -> tuple[Task, s
     return "regression", f"{name} holds numbers"
 
 
-def infer_targets(table: Table, names: Sequence[str], task: Task) -> tuple[Column, ...]:
-    """Type the target columns. Classes are put in sorted order."""
+def infer_targets(
+    table: Table, names: Sequence[str], task: Task, order: Sequence[str] | None = None
+) -> tuple[Column, ...]:
+    """Type the target columns. Classes are put in the given order, or else sorted."""
     if task == "regression":
         return tuple(infer_column(table, name, "number") for name in names)
     if len(names) > 1:
@@ -59,7 +66,18 @@ def infer_targets(table: Table, names: Sequence[str], task: Task) -> tuple[Colum
             f"{where} has {count:,} different labels in {len(table):,} rows; merge them into at "
             f"most {MAX_CLASSES:,} that recur, or ask for regression if they are numbers"
         )
-    return (replace(column, levels=tuple(sorted(column.levels, key=_natural))),)
+    if order is None:
+        return (replace(column, levels=tuple(sorted(column.levels, key=_natural))),)
+    codes = [
+        code for code in match_levels(as_table(list(order)).cells("x0"), column.levels) if code >= 0
+    ]
+    if left_out := [quote(level) for i, level in enumerate(column.levels) if i not in codes]:
+        raise InputError(
+            f"{where} has {listing(left_out)}, which the order lacks; list every class"
+        )
+    if len(codes) > count:
+        raise InputError("the order names a class twice; list each once, from lowest to highest")
+    return (replace(column, levels=tuple(column.levels[code] for code in codes)),)
 
 
 def read_targets(table: Table, targets: Sequence[Column]) -> tuple[Array, Array]:

@@ -32,7 +32,7 @@ class Columns:
     weight
         The column of the rows' relative weights.
     exposure
-        The column with the time or size over which a count was taken.
+        The column with the time or size over which a count or an amount was taken.
     group
         Hold out together the rows that share a value in this column.
     """

@@ -30,6 +30,24 @@ def numbers(
         raise InputError(f"{flag} {text!r} is not understood: pass a list like {example}") from None
 
 
+def bounds_of(text: str) -> tuple[float | None, ...] | str | None:
+    """The value of --bounds."""
+    if text.lower() in ("auto", "none"):
+        return "auto" if text.lower() == "auto" else None
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise InputError(
+            f"--bounds {text!r} is not understood: pass LOW:HIGH, like 0:100 or 0:"
+        ) from None
+    return low, high
+
+
+def words(given: list[str]) -> tuple[str, ...]:
+    """The items of a flag. If it is repeated, an item may itself contain a comma."""
+    return tuple(given if len(given) > 1 else map(str.strip, given[0].split(",")))
+
+
 def widths(hidden: str) -> tuple[int, ...]:
     """The value of --hidden."""
     return () if hidden.lower() == "none" else numbers("--hidden", [hidden], int, "64,64")

@@ -30,7 +30,8 @@ from pacsquared._tabular.settings import (
 from pacsquared.errors import InputError
 from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
 
-_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep")
+_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered")
+_ARGUMENTS = {"weight": "sample_weight", "group": "groups", "event": "event", "upper": "y_upper"}
 
 format_1.register_old_classes()
 
@@ -57,6 +58,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     progress: bool = False
     checkpoint: str | Path | None = None
     devices: int | Literal["all"] | None = None
+    n_jobs: int | None = None
 
     def fit(
         self,
@@ -77,7 +79,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             groups: Rows that share a value are held out together.
             X_val, y_val: Rows to hold out instead, so that all of ``X`` trains.
         """
-        from pacsquared._tabular.fitting import fit_table  # Only training needs JAX.
+        return self._fit(X, y, X_val, y_val, weight=sample_weight, group=groups)
+
+    def _fit(self, X: Any, y: Any, X_val: Any, y_val: Any, **given: Any) -> Self:
+        """``given`` holds a value for each row under each of the roles in ``_ARGUMENTS``."""
+        from pacsquared._tabular.fitting import fit_table  # Predicting needs none of it.
 
         if y is None:
             raise InputError(
@@ -91,11 +97,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         names = [unused_name(name, features.names) for name in targets.names]
         columns = {"y": dict(zip(names, targets.columns.values(), strict=True))}
         roles = self._roles(features, tuple(names))
-        for role, source, values in (
-            ("weight", "sample_weight", sample_weight),
-            ("group", "groups", groups),
-        ):
+        if isinstance(encoded := labels.pop("ordered", None), list):
+            settings = replace(settings, ordered=tuple(encoded))
+        late = given.pop("validation", {})
+        for role, values in given.items():
             if values is not None:
+                source = _ARGUMENTS[role]
                 if np.ndim(np.asarray(values, dtype=object)) != 1:
                     raise InputError(f"{source} must have one value for each row")
                 name = unused_name(source, (*features.names, *names))
@@ -105,13 +112,16 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         if X_val is not None:
             held_out = dict(zip(names, encode(y_val).columns.values(), strict=False))
             matched = self._matched(X_val, features.names, named, "X_val")
+            held_out |= {
+                getattr(roles, role): as_table(v, "y_val").cells("x0") for role, v in late.items()
+            }
             validation = joined(matched, {"y_val": held_out})
         model = fit_table(
             joined(features, columns),
             roles,
             settings,
             validation=validation,
-            execution=Execution(self.progress, self.checkpoint, self.devices),
+            execution=Execution(self.progress, self.checkpoint, self.devices, self.n_jobs),
         )
         return self._adopt(model, {"columns": list(features.names), "named": named, **labels})
 
@@ -200,6 +210,9 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         if (learners := given["learners"]) != "auto":
             several = np.iterable(learners) and not isinstance(learners, str)
             given["learners"] = tuple(learners) if several else (learners,)
+        if np.iterable(bounds := given.get("bounds")) and not isinstance(bounds, str):
+            given["bounds"] = tuple(bounds)
+        given.pop("ordered", None)  # The classifier spells its labels first.
         return Settings(**{f.name: given[f.name] for f in fields(Settings) if f.name in given})
 
     def _roles(self, features: Table, targets: tuple[str, ...]) -> Roles:
@@ -234,6 +247,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _table(self, X: Any) -> Table:
         check_is_fitted(self)
         return self._matched(X, self._extra["columns"], self._extra["named"])
+
+    def _distribution(self, X: Any) -> Any:
+        table = self._table(X)
+        index = X.index if hasattr(X, "iloc") else None
+        names = [target.name for target in self.model_.targets]
+        return self.model_.predict_distribution(table)._with(_index=index, _names=names)
 
     def _summarise(self, X: Any, summary: Callable[[Any], NDArray[Any]]) -> NDArray[Any]:
         """Summarise the rows' distributions a block at a time, to bound memory."""

@@ -1,7 +1,8 @@
 """The estimator for class labels."""
 
-from collections.abc import Callable
-from typing import Any, Self, cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from pacsquared._predictive.classes import ClassDistribution, relabelled
+from pacsquared._reading.messages import listing
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.model import TableModel
@@ -19,18 +21,24 @@ from pacsquared.sklearn._base import TableEstimator
 from pacsquared.sklearn._tables import target_names
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """Predicts class probabilities for each row of a table.
 
-    Its arguments are those of ``PAC2Regressor``, less ``likelihood`` and ``exposure``. Here
-    ``conformal`` calibrates class sets.
+    Its arguments are those of ``PAC2Regressor``, less ``likelihood``, ``bounds`` and
+    ``exposure``. Here ``conformal`` calibrates class sets.
+
+    Args:
+        ordered: The labels from the lowest to the highest, for ratings and the like. An ordered
+            Categorical ``y`` gives its own. ``classes_`` then has this order, and sets have no gaps.
 
     Attributes:
         classes_: The labels, in the order of the probability columns.
-        selection_: Which objectives were chosen, and what that gained on held-out rows.
+        selection_: The learners and objectives that held-out rows chose, and what each gained.
     """
 
     _task = "classification"
+    ordered: Sequence[Any] | None = None
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable label."""
@@ -42,8 +50,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def predict_distribution(self, X: Any) -> ClassDistribution:
         """Return each row's distribution over ``classes_``, which also gives class sets."""
-        table = self._table(X)
-        return self._labelled(cast(ClassDistribution, self.model_.predict_distribution(table)))
+        return self._labelled(self._distribution(X))
 
     def _labelled(self, numbered: ClassDistribution) -> ClassDistribution:
         return relabelled(numbered, self._order, self.classes_)
@@ -53,7 +60,13 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         present = np.asarray(given[~pd.isna(given)].tolist() if given.dtype == object else given)
         present = present[~pd.isna(present)]
         check_classification_targets(present)
-        classes = np.unique(present)
+        classes, order = np.unique(present), self._given_order(y)
+        if order is not None:
+            if left_out := [repr(label) for label in classes.tolist() if label not in order]:
+                raise InputError(
+                    f"y has {listing(left_out)}, which ordered lacks; list every class"
+                )
+            classes = classes[np.argsort([order.index(label) for label in classes.tolist()])]
         texts = [str(label) for label in classes]
         if len(infer_column(as_table({"y": texts}), "y", "category").levels) < len(texts):
             # A file reader would take some for missing values, or for spellings of one another.
@@ -68,10 +81,23 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
                 {name: [spelling.get(x, repr(x)) if ok else "" for x, ok in known]}, "y"
             )
 
-        return encode, {"classes": classes.tolist(), "texts": texts}
+        return encode, {"classes": classes.tolist(), "texts": texts, "ordered": order and texts}
+
+    def _given_order(self, y: Any) -> list[Any] | None:
+        if self.ordered is None:
+            kind = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+            return list(kind.categories) if getattr(kind, "ordered", False) else None  # type: ignore[union-attr]
+        order = list(self.ordered) if np.iterable(self.ordered) else []
+        if isinstance(self.ordered, str | set) or len(set(order)) < max(len(order), 2):
+            raise InputError(
+                f"ordered must list each label once, from the lowest to the highest, not {self.ordered!r}"
+            )
+        return order
 
     def _adopt(self, model: TableModel, extra: dict[str, Any]) -> Self:
-        texts = extra.get("texts", sorted(model.classes))
+        texts = extra.get(
+            "texts", model.classes if model.blend.response.ordered else sorted(model.classes)
+        )
         target = model.targets[0]
         order = target.parse(as_table({target.name: list(texts)}))
         classes = np.asarray(extra.get("classes", texts))

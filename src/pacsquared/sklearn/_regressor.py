@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 
 from pacsquared._likelihoods.base import Numeric
 from pacsquared._predictive.distribution import Distribution
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.settings import LikelihoodName, Settings
+from pacsquared.errors import InputError
 from pacsquared.sklearn._base import TableEstimator
-from pacsquared.sklearn._tables import target_names
+from pacsquared.sklearn._tables import target_names, times_and_events
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -20,38 +22,102 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     """Predicts a distribution for each row of a table, for one numeric target or several.
 
     Args:
-        learners: "auto"; or some of "network" and your own ``TableLearner`` objects.
-        objective: "first-order", "pac2", "pac2t" or "pacm"; or "auto", which blends first
-            order, "pac2t" and "pacm" on held-out rows.
-        posterior: "ensemble", "point", "mean-field", "low-rank" or "full-rank".
-        likelihood: One member's distribution: "normal", "student-t", "lognormal", "gamma",
-            "poisson", "negative-binomial", "zero-inflated-poisson" or
-            "zero-inflated-negative-binomial".
-        members: Networks trained together, or draws a step for a Gaussian posterior.
-        hidden: Widths of the hidden layers; ``()`` for a linear model. By default (64, 64),
-            or (8,) under a full-rank posterior.
+        learners: "auto", which takes those that suit the table's size; or some of "network",
+            "trees", "gaussian-process" and your own ``TableLearner`` objects. A Gaussian process
+            keeps its training rows in the model.
+        objective: "auto", which blends every learner; or "crps", "first-order", "pac2", "pac2t"
+            or "pacm", for networks trained on that alone.
+        posterior: "ensemble"; or "point", "mean-field", "low-rank" or "full-rank", for networks
+            of that kind alone.
+        likelihood: One member's distribution. "auto" lets held-out rows choose among those that
+            fit the target. Or "normal", "student-t", "lognormal", "gamma", "hurdle-gamma",
+            "poisson", "negative-binomial", "zero-inflated-poisson",
+            "zero-inflated-negative-binomial", or your own ``Numeric``.
+        bounds: The least and the greatest outcome that can occur, such as ``(0, 100)`` or
+            ``(0, None)``; "auto", to look for them in the target; or None, for none.
+        members: A network's heads, networks trained together, or draws a step for a Gaussian
+            posterior.
+        hidden: Widths of the hidden layers; ``()`` for a linear model alone. By default set from
+            the row count and the posterior.
         steps: Optimiser steps for each group of members; by default set from the row count.
         learning_rate: The peak learning rate.
         batch_size: Rows a step; by default set from the row count.
         time_budget: Seconds within which training should end. The result then depends on the
             machine's speed.
         conformal: Whether to set a fifth of the rows aside, for intervals of guaranteed coverage.
-        exposure: The column, by name or position, over which a count was taken.
-        time: The column by which the latest rows are held out.
+        exposure: The column, by name or position, over which a count or an amount was taken.
+        time: The column that orders rows in time. Later rows then judge fits to earlier ones.
         categorical: Columns to read as categories, whatever they look like.
         keep: Columns to use although they look like row identifiers.
         random_state: Fixes every random choice.
         progress: Whether to show a progress bar.
         checkpoint: A folder in which training is saved as it goes. The same fit resumes there.
         devices: How many of this host's devices split each batch, or "all" for every host's.
+        n_jobs: How many folds and learners train at once, on threads or on joblib's backend. By
+            default one for each core. It does not change the result.
 
     Attributes:
-        selection_: Which objectives were chosen, and what that gained on held-out rows.
+        selection_: The likelihood, learners and objectives that held-out rows chose, and what
+            each gained.
+
+    Example:
+        >>> import numpy as np
+        >>> from pacsquared.sklearn import PAC2Regressor
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(300, 2))
+        >>> model = PAC2Regressor(learners="trees").fit(X, 3 * X[:, 0] + rng.normal(size=300))
+        >>> low, high = model.predict_distribution([[1.0, 0.0]]).interval(0.9)
+        >>> bool(low < 3 < high)
+        True
     """
 
     _task = "regression"
     likelihood: LikelihoodName | Numeric = Settings.likelihood
+    bounds: tuple[float | None, float | None] | str | None = Settings.bounds
     exposure: str | int | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        event: ArrayLike | None = None,
+        y_upper: ArrayLike | None = None,
+    ) -> Self:
+        """Train members, and blend them on held-out rows.
+
+        Args:
+            X: An array, or a pandas or polars frame. Text, dates and missing values are fine.
+            y: The targets, or scikit-survival's structured array of events and times. Rows
+                without a target are left out, with a warning.
+            sample_weight: The rows' relative weights.
+            groups: Rows that share a value are held out together.
+            X_val, y_val: Rows to hold out instead, so that all of ``X`` trains. Of a censored
+                target, ``y_val`` is a structured array, or a pair like ``(y, event)`` or
+                ``(y, y_upper)``.
+            event: Whether each outcome was seen. Where not, it is only known to exceed ``y``.
+            y_upper: Each outcome lies between ``y`` and this. Infinite ends are open, and equal
+                ones are exact.
+
+        Returns:
+            The fitted estimator.
+        """
+        if pair := times_and_events(y):
+            if event is not None:
+                raise InputError("y already holds the events; leave event out")
+            y, event = pair
+        late = {}
+        if y_val is not None and (event is not None or y_upper is not None):
+            pair = y_val if isinstance(y_val, tuple) else times_and_events(y_val)
+            if not pair or len(pair) != 2:
+                raise InputError("of a censored target, pass y_val as (y, event) or (y, y_upper)")
+            y_val, late = pair[0], {"upper" if event is None else "event": np.asarray(pair[1])}
+        given = {"weight": sample_weight, "group": groups, "event": event, "upper": y_upper}
+        return self._fit(X, y, X_val, y_val, validation=late, **given)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's predictive mean."""
@@ -59,8 +125,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
 
     def predict_distribution(self, X: Any) -> Distribution:
         """Return each row's predictive distribution, in the target's units."""
-        table = self._table(X)
-        return cast(Distribution, self.model_.predict_distribution(table))
+        return cast(Distribution, self._distribution(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,10 +1,10 @@
 """Groups of separate networks, trained under the objectives on log-likelihoods."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,22 +13,29 @@ from scipy import special
 from pacsquared._arrays import Tree
 from pacsquared._engine import posteriors
 from pacsquared._engine.folds import FoldTrainer
-from pacsquared._engine.history import History
 from pacsquared._engine.model import Prior
 from pacsquared._engine.training import Training
 from pacsquared._engine.trees import count_rows
-from pacsquared._learners.learner import Candidate, Problem, TableLearner
+from pacsquared._learners.executor import Task
+from pacsquared._learners.learner import Candidate, Problem, SplitLearner
+from pacsquared._learners.member import Member
 from pacsquared._learners.network.forward import NetworkMember
 from pacsquared._learners.network.model import ScaledModel, TableNetwork
+from pacsquared._learners.network.stopping import (
+    Run,
+    best_stop,
+    finished_folds,
+    history_terms,
+    warn_if_rushed,
+)
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
 _STOPPING_POINTS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
-_FEW_STEPS = 100
 _AUTO = ("first-order, smooth", "first-order", "pac2t", "pacm, smooth", "pacm")
 
 
 @dataclass(frozen=True)
-class Ensembles(TableLearner):
+class Ensembles(SplitLearner):
     """Its attributes are the estimators' arguments, and how many members a group keeps.
 
     Noisy or smooth tables need a narrow prior and slow periodic features, and finely detailed
@@ -44,41 +51,45 @@ class Ensembles(TableLearner):
     batch_size: int | None
     kept: int
 
-    def train(self, problem: Problem) -> list[Candidate]:
+    def tasks(self, problem: Problem) -> list[Task]:
+        if problem.executor.deadline is not None:  # Or the first runs would only compile.
+            self._run(problem, 0, self._labels[0], None, steps=1, checkpoint=None)
+        folds = range(len(problem.folds))
+        return [
+            Task(partial(self._run, problem, k, name), 1.0) for k in folds for name in self._labels
+        ]
+
+    def gather(self, problem: Problem, results: list[Run]) -> list[Candidate]:
+        warn_if_rushed(problem, results, self._training(problem).steps or 0)
+        variants = zip(self._labels, finished_folds(results, len(self._labels)), strict=True)
+        return [best_stop(problem, label, runs) for label, runs in variants]
+
+    def _run(
+        self, problem: Problem, fold: int, label: str, seconds: float | None, **changes: Any
+    ) -> Run:
         executor, response, outputs = problem.executor, problem.response, problem.y.shape[1]
         widths = (array.shape[1] for array in problem.features[:3])
         network = TableNetwork(*widths, problem.embedded, self.hidden)  # type: ignore[call-arg]
-        objectives = {label: _objective(label, problem.plenty) for label in self._labels}
-        among, training = tuple(dict.fromkeys(objectives.values())), self._training(problem)
-        data, place = (problem.features, problem.y), executor.placement
-        trainer = FoldTrainer(data, self._posterior, among, place, _STOPPING_POINTS, self.kept)
+        among = tuple(dict.fromkeys(_objective(each, problem.plenty) for each in self._labels))
+        data = (problem.features, problem.y, problem.ends)[: 2 if problem.ends is None else 3]
+        trainer = FoldTrainer(
+            data, self._posterior, among, executor.placement, _STOPPING_POINTS, self.kept
+        )
         located = outputs * (not problem.classifies and not response.likelihood.takes_exposure)
-
-        def run(
-            fold: int, label: str, seconds: float | None, training: Training = training
-        ) -> tuple[list[Tree], History]:
-            smooth = label.endswith("smooth")
-            prior = Prior((1.0 if problem.plenty else 0.2) if smooth else 3.0)
-            return trainer.train(
-                ScaledModel(network, response.likelihood, response.scaling, prior, outputs),
-                objectives[label],
-                replace(training, weight_decay=0.15 if smooth else 0.06, time_budget=seconds),
-                problem.folds[fold].weights,
-                np.random.SeedSequence([problem.seed, fold, *label.encode()]).generate_state(2),
-                stop=executor.stop,
-                prepare=partial(_prepare, label, located),
-            )
-
-        if executor.deadline is not None:  # Or the first runs would spend their time compiling.
-            run(0, self._labels[0], None, replace(training, steps=1, checkpoint=None))
-        runs = executor.over_folds(run, len(problem.folds), self._labels)
-        most = max(history.step[-1] for folds in runs.values() for _, history in folds)
-        if executor.deadline is not None and most < min(_FEW_STEPS, training.steps or 0):
-            warnings.warn(
-                f"the time budget allowed only {most} steps, too few to learn much; raise it",
-                stacklevel=2,
-            )
-        return [each for label in runs for each in _candidates(problem, label, runs[label])]
+        smooth = label.endswith("smooth")
+        prior = Prior((1.0 if problem.plenty else 0.2) if smooth else 3.0)
+        changes |= {"weight_decay": 0.15 if smooth else 0.06, "time_budget": seconds}
+        kept, history = trainer.train(
+            ScaledModel(network, response.likelihood, response.scaling, prior, outputs),
+            _objective(label, problem.plenty),
+            replace(self._training(problem), **changes),
+            problem.folds[fold].weights,
+            np.random.SeedSequence([problem.seed, fold, *label.encode()]).generate_state(2),
+            stop=executor.stop,
+            prepare=partial(_prepare, label, located),
+        )
+        members = [_members(stacked, outputs) for stacked in kept]
+        return Run(members, history_terms(history), executor.stop.is_set())
 
     @property
     def _labels(self) -> Sequence[str]:
@@ -138,22 +149,6 @@ def _prepare(label: str, located: int, state: Tree) -> Tree:
     return state
 
 
-def _candidates(
-    problem: Problem, label: str, runs: Sequence[tuple[list[Tree], History]]
-) -> list[Candidate]:
-    """One for each stopping point. A run that was cut short has fewer, and repeats its last."""
-
-    def members(stacked: Tree) -> list[NetworkMember]:
-        each = (jax.tree.map(itemgetter(k), stacked["network"]) for k in range(count_rows(stacked)))
-        return [NetworkMember(params, problem.y.shape[1]) for params in each]
-
-    candidates = []
-    for point in range(max(len(kept) for kept, _ in runs)):
-        picks = [(kept, vars(history), min(point, len(kept) - 1)) for kept, history in runs]
-        terms = {
-            term: float(np.mean([history[term][i] for _, history, i in picks]))
-            for term in ("step", "fit", "diversity", "penalty")
-        }
-        found = problem.candidate(label.split(",")[0], [members(kept[i]) for kept, _, i in picks])
-        candidates.append(replace(found, label=label, terms=terms))
-    return candidates
+def _members(stacked: Tree, outputs: int) -> list[Member]:
+    each = (jax.tree.map(itemgetter(k), stacked["network"]) for k in range(count_rows(stacked)))
+    return [NetworkMember(params, outputs) for params in each]

@@ -6,20 +6,24 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, Tree, blocks, namespace, padded
-from pacsquared._learners.member import Features, Member
+from pacsquared._learners.member import Features, Heads, Member
 
 _FREQUENCY = 2.0  # The spread of initial frequencies, in turns for half of a column's ranks.
 _AMPLITUDE = 0.5
 _BLOCK_ROWS = 128
+_PERIODS, _MOST_PERIODS = 8, 256
+EMBEDDING = 4
 
 
 def forward(params: Tree, x: Features) -> Any:
     """Return ``[..., width, rows]``, where parameters may be stacked on leading axes."""
     xp, stack = namespace(x.dense), params["layers"][0]["bias"].shape[:-1]
-    parts = [xp.broadcast_to(x.dense.T, (*stack, *x.dense.T.shape))]
+    dense = x.dense.T * params["gain"] if "gain" in params else x.dense.T
+    parts = [xp.broadcast_to(dense, (*stack, *x.dense.T.shape))]
     if "frequency" in params:
         turns = _FREQUENCY * params["frequency"] * x.ranks.T + params["phase"]
-        parts.append(_AMPLITUDE * _wave(turns).reshape(*stack, -1, x.rows))
+        waves = params.get("amplitude", _AMPLITUDE) * _wave(turns)
+        parts.append(waves.reshape(*stack, -1, x.rows))
     if "embedding" in params:
         parts.append(params["embedding"][..., x.codes, :].reshape(*stack, x.rows, -1).mT)
     h = xp.concatenate(parts, axis=-2)
@@ -28,17 +32,41 @@ def forward(params: Tree, x: Features) -> Any:
     return h
 
 
+def periods(ranks: int) -> int:
+    """How many periodic features each ranked column gives."""
+    return min(_PERIODS, _MOST_PERIODS // ranks) if ranks else 0
+
+
 @dataclass(frozen=True, eq=False)
 class NetworkMember(Member):
     params: Tree
     outputs: int
 
     def predict(self, features: Features) -> Array:
-        parts = [
-            forward(self.params, features.take(padded(rows, _BLOCK_ROWS)))
-            for rows in blocks(features.rows, _BLOCK_ROWS)
-        ]
-        return np.hstack(parts)[:, : features.rows].reshape(-1, self.outputs, features.rows).mT
+        return _outputs(self.params, features).reshape(-1, self.outputs, features.rows).mT
+
+
+@dataclass(frozen=True, eq=False)
+class GatedMember(Member):
+    """Heads that share a trunk. Its last outputs are the logits of the heads' shares."""
+
+    params: Tree
+    outputs: int
+    heads: int
+
+    def predict(self, features: Features) -> Heads:
+        out = _outputs(self.params, features)
+        raw = out[: -self.heads].reshape(-1, self.heads, self.outputs, features.rows).mT
+        odds = np.exp(out[-self.heads :] - out[-self.heads :].max(axis=0), dtype=float)
+        return Heads(raw, odds / sum(odds))
+
+
+def _outputs(params: Tree, features: Features) -> Array:
+    parts = [
+        forward(params, features.take(padded(rows, _BLOCK_ROWS)))
+        for rows in blocks(features.rows, _BLOCK_ROWS)
+    ]
+    return np.hstack(parts)[:, : features.rows]
 
 
 def _silu(x: Any) -> Any:

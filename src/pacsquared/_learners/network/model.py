@@ -1,6 +1,6 @@
 """The table network as a model that the engine can train."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
@@ -12,14 +12,10 @@ from pacsquared._engine.model import Prior
 from pacsquared._engine.networks import MLP, Network
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._learners.member import Features
-from pacsquared._learners.network.forward import forward
+from pacsquared._learners.network.forward import EMBEDDING, forward, periods
 from pacsquared._learners.response import finished
 from pacsquared._likelihoods.base import Likelihood
 from pacsquared._likelihoods.scaling import Scaling
-
-_PERIODS = 8
-_MOST_PERIODS = 256
-_EMBEDDING = 4
 
 
 @dataclass(frozen=True)
@@ -36,16 +32,16 @@ class TableNetwork:
     hidden: tuple[int, ...]
 
     def init(self, key: jax.Array, width: int) -> Tree:
-        periods = min(_PERIODS, _MOST_PERIODS // self.ranks) if self.hidden and self.ranks else 0
-        inputs = self.dense + periods * self.ranks + _EMBEDDING * self.codes
+        waves = periods(self.ranks) if self.hidden else 0
+        inputs = self.dense + waves * self.ranks + EMBEDDING * self.codes
         layers = MLP(inputs, self.hidden).init(noise.fold(key, 0), width)
         layers[-1] = jax.tree.map(lambda leaf: 0.1 * leaf, layers[-1])
         params = {"layers": layers}
-        if periods:
-            frequency, phase = noise.normal(noise.fold(key, 1), (2, periods, self.ranks, 1), float)
+        if waves:
+            frequency, phase = noise.normal(noise.fold(key, 1), (2, waves, self.ranks, 1), float)
             params |= {"frequency": frequency, "phase": phase}
         if self.codes:
-            params["embedding"] = jnp.zeros((self.embedded, _EMBEDDING))
+            params["embedding"] = jnp.zeros((self.embedded, EMBEDDING))
         return params
 
     def apply(self, members: Tree, x: Features) -> Any:
@@ -63,15 +59,34 @@ class ScaledModel(NetworkModel):
         self.scaling = scaling
 
     def tree_flatten(self) -> Any:
-        leaves = self.scaling.offset, self.scaling.floor, self.prior
+        leaves = self.scaling.spread, self.scaling.offset, self.scaling.floor, self.prior
         return leaves, (self.network, self.likelihood, self.outputs)
 
     @classmethod
     def tree_unflatten(cls, fixed: Any, leaves: Any) -> Self:
-        scaling = Scaling(offset=leaves[0], floor=leaves[1])
-        return cls(fixed[0], fixed[1], scaling, leaves[2], fixed[2])
+        scaling = Scaling(0.0, *leaves[:3])
+        return cls(fixed[0], fixed[1], scaling, leaves[3], fixed[2])
 
     def raw(self, members: Tree, x: Features) -> Any:
+        return self.finished(super().raw(members, x), x)
+
+    def finished(self, raw: Any, x: Features) -> Any:
+        """Finish parameters whose last axes are ``[outputs, rows]``."""
         own = self.scaling
-        scaling = replace(own, offset=own.offset[:, None], floor=own.floor[:, None])
-        return finished(self.likelihood, scaling, super().raw(members, x), x.log_exposure)
+        scaling = Scaling(0.0, own.spread[:, None], own.offset[:, None], own.floor[:, None])
+        return finished(self.likelihood, scaling, raw, x.log_exposure)
+
+    def member_log_likelihoods(self, members: Tree, batch: Tree) -> jax.Array:
+        if len(batch) == 2:
+            return super().member_log_likelihoods(members, batch)
+        x, y, ends = batch
+        return jnp.sum(self.observed(self.raw(members, x), y.T[None], ends), axis=1)
+
+    def observed(self, raw: Any, y: Any, ends: Any) -> Any:
+        """Score outcomes as points, or between their ``ends`` ``[rows, outputs, 2]`` if apart."""
+        exact = self.likelihood.log_prob(raw, y)
+        if ends is None:
+            return exact
+        low, high = ends.T
+        between = self.likelihood.log_between(raw, low, high)  # type: ignore[attr-defined]
+        return jnp.where(low < high, between, exact)

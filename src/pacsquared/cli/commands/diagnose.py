@@ -28,7 +28,7 @@ def diagnose(
     json: bool = False,
     report: PathOrDash | None = None,
     quiet: bool = False,
-    likelihood: Annotated[LikelihoodName, _MODEL] = Settings.likelihood,
+    likelihood: Annotated[LikelihoodName, _MODEL] = "normal",
     hidden: Annotated[str, _MODEL] = _HIDDEN,
     steps: Annotated[int | None, _MODEL] = None,
     seed: Annotated[int, _MODEL] = Settings.seed,

@@ -2,6 +2,7 @@
 
 import sys
 import time as clock
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
@@ -17,7 +18,7 @@ from pacsquared.cli.columns import Columns
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.hosts import device_count, join
 from pacsquared.cli.interruption import unused_path
-from pacsquared.cli.lists import widths
+from pacsquared.cli.lists import bounds_of, widths, words
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
 from pacsquared.errors import InputError
@@ -25,10 +26,16 @@ from pacsquared.errors import InputError
 if TYPE_CHECKING:
     from pacsquared._tabular.model import TableModel
 
+_TARGET = Parameter(group=Group("Target", sort_key=1.5))
 _HELD_OUT = Parameter(group=Group("Held-out rows", sort_key=2))
 _MODEL = Parameter(group=Group("Model", sort_key=3))
 _TRAINING = Parameter(group=Group("Training", sort_key=4))
 _LONG = Parameter(group=Group("Long fits", sort_key=5))
+
+_KEEPS_ROWS = (
+    "The Gaussian process keeps training rows in the model file. To keep none, pass "
+    "--learners network,trees or run distill."
+)
 
 
 def fit(
@@ -39,9 +46,14 @@ def fit(
     out: PathOrDash,
     json: bool = False,
     quiet: bool = False,
+    bounds: Annotated[str, _TARGET, Parameter(allow_leading_hyphen=True)] = "auto",
+    event: Annotated[str | None, _TARGET] = None,
+    upper: Annotated[str | None, _TARGET] = None,
+    ordered: Annotated[list[str] | None, _TARGET] = None,
     validation: Annotated[PathOrDash | None, _HELD_OUT] = None,
     time: Annotated[str | None, _HELD_OUT] = None,
     conformal: Annotated[bool, _HELD_OUT] = Settings.conformal,
+    learners: Annotated[list[str] | None, _MODEL] = None,
     objective: Annotated[ObjectiveName, _MODEL] = Settings.objective,
     posterior: Annotated[PosteriorName, _MODEL] = Settings.posterior,
     likelihood: Annotated[LikelihoodName, _MODEL] = Settings.likelihood,
@@ -52,6 +64,7 @@ def fit(
     batch_size: Annotated[int | None, _TRAINING] = Settings.batch_size,
     time_budget: Annotated[float | None, _TRAINING] = Settings.time_budget,
     seed: Annotated[int, _TRAINING] = Settings.seed,
+    jobs: Annotated[int | None, _TRAINING] = None,
     checkpoint: Annotated[str | None, _LONG] = None,
     devices: Annotated[str | None, _LONG] = None,
     coordinator: Annotated[str | None, _LONG] = None,
@@ -71,23 +84,35 @@ def fit(
         Print the summary as JSON.
     quiet
         Show no progress bar in a terminal.
+    bounds
+        The least and greatest outcome, such as 0:100 or 0: for no upper bound. auto looks for
+        them in the target, and none allows any outcome.
+    event
+        The column that says whether the target was seen (yes), or is only known to be larger (no).
+    upper
+        The column with the upper end of an interval, whose lower end is the target. An empty
+        end is open.
+    ordered
+        The classes from the lowest to the highest, such as low,mid,high.
     validation
         A table to use as the held-out rows, so that all of DATA trains.
     time
-        Hold out the rows that come last in this column.
+        The column that orders rows in time. Later rows then judge fits to earlier ones.
     conformal
         Set rows aside to guarantee the coverage of intervals and class sets.
+    learners
+        Some of network,trees,gaussian-process. Those that suit the table's size unless given.
     objective
-        What training minimises. auto blends several on held-out rows.
+        What networks minimise. auto blends several with the other learners; any other gives
+        networks alone.
     posterior
         The family of distributions over network weights.
     likelihood
-        One member's distribution for a numeric target.
+        One member's distribution for a numeric target. auto lets held-out rows choose.
     members
-        Networks trained together, or draws a step for a Gaussian posterior.
+        A network's heads, networks trained together, or draws a step for a Gaussian posterior.
     hidden
-        Widths of the hidden layers, or "none" for a linear model. 64,64 unless given, or 8
-        under a full-rank posterior.
+        Widths of the hidden layers, or "none" for a linear model. Set from the row count unless given.
     steps
         Optimiser steps for each group of members. Set from the row count unless given.
     learning_rate
@@ -98,6 +123,8 @@ def fit(
         Seconds within which training should end.
     seed
         Fixes every random choice.
+    jobs
+        How many folds and learners train at once. One for each core unless given.
     checkpoint
         A folder in which training is saved as it goes. The same command resumes from it.
     devices
@@ -124,17 +151,21 @@ def fit(
         time_budget=time_budget,
         conformal=conformal,
         seed=seed,
+        learners="auto" if learners in (None, ["auto"]) else words([",".join(learners or ())]),
+        bounds=bounds_of(bounds),
+        ordered=words(ordered) if ordered else None,
     )
     if out in ("-", "/dev/stdout"):
         raise InputError("standard output is for the summary: give --out a file, such as model.p2")
     progress = not quiet and sys.stderr.isatty()
-    execution = Execution(progress, checkpoint, device_count(devices, coordinator))
+    execution = Execution(progress, checkpoint, device_count(devices, coordinator), jobs)
     with join(coordinator, hosts, host):
         if not host:
             check_writable(out, inputs=[data] if validation is None else [data, validation])
         table = reading.table(data)
         held_out = None if validation is None else reading.table(validation)
         roles = columns.roles(table, time)
+        roles = replace(roles, event=event and table.find(event), upper=upper and table.find(upper))
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
     from pacsquared._tabular.fitting import fit_table
@@ -158,7 +189,11 @@ def _summarise(model: "TableModel", out: str, seconds: float) -> None:
         "target": ", ".join(column.name for column in model.targets),
         "classes": listing(model.classes, most=8),
         "features": listing(features, most=8) or "none",
-        "objective": model.selection.describe(),
+        **{
+            subject: text.removeprefix(f"{subject.title()}: ")
+            for subject, text in model.selection.lines().items()
+        },
+        "privacy": _KEEPS_ROWS * model.keeps_rows,
         "saved": f"{out}, after {seconds:.1f} s",
     }
     show_columns(line for line in lines.items() if line[1])
@@ -174,6 +209,7 @@ def _summarise_as_json(model: "TableModel", out: str, seconds: float) -> None:
             "features": [column.name for column in model.schema.columns],
             "left_out": model.schema.skipped,
             "selection": model.selection.to_json(),
+            "keeps_training_rows": model.keeps_rows,
             "model": out,
             "seconds": round(seconds, 2),
         }

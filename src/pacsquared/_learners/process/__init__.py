@@ -1,0 +1,1 @@
+"""A Gaussian process: smooth, and exact near its training rows."""

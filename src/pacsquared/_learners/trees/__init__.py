@@ -1,0 +1,1 @@
+"""Boosted trees: LightGBM trains them, and NumPy predicts."""

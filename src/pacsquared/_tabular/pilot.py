@@ -1,0 +1,58 @@
+"""Quick trial fits, by which held-out rows choose among ways to pose a table's problem."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pacsquared._learners.baseline import Baseline
+from pacsquared._learners.executor import Task
+from pacsquared._learners.learner import Fold, Problem
+from pacsquared._learners.member import Heads
+from pacsquared._learners.trees.boosting import Trees
+from pacsquared._likelihoods.scaling import resolution
+from pacsquared._tabular.lineup import trees_load
+from pacsquared._tabular.outcomes import Outcomes
+from pacsquared._tabular.scoring import Scorecard
+
+_MOST_ROWS, _ROWS_A_SECOND = 6000, 400
+_FOLDS = 3
+_CLEAR_GAIN = 0.005
+
+
+def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
+    """Return the number of the best of some problems that share their rows and folds.
+
+    Another must be clearly better than the first.
+    """
+    first = problems[0]
+    if len(problems) == 1:
+        return 0
+    most = min(_MOST_ROWS, int(_ROWS_A_SECOND * (1 + (first.executor.seconds_left or 1e3))))
+    folds, rng = (
+        [fold for fold in first.folds if len(fold.held)][:_FOLDS],
+        np.random.default_rng(first.seed),
+    )
+    held = rng.permutation(first.held_rows(len(folds)))[: most * 3 // 5]
+    others = np.setdiff1d(np.flatnonzero(np.min([fold.weights for fold in folds], axis=0)), held)
+    rows = np.sort(np.concatenate([held, rng.permutation(others)[: most - len(held)]]))
+    folds = [Fold(fold.weights[rows], np.flatnonzero(np.isin(rows, fold.held))) for fold in folds]
+    executor = replace(first.executor, folder=None, deadline=None, _advance=lambda share: None)
+    trials = [replace(each.take(rows, folds), executor=executor) for each in problems]
+    learner = Trees(quick=True) if Trees.suits(trials[0]) and trees_load() else Baseline()
+
+    def predict(trial: Problem) -> Any:
+        (candidate,) = learner.gather(trial, [task.run(None) for task in learner.tasks(trial)])
+        exposure = trial.features.log_exposure[trial.held_rows()]
+        return trial.response.mixture(Heads.end_to_end(candidate.held_out), exposure)
+
+    predicted = executor.run([Task(lambda _, trial=trial: predict(trial), 1.0) for trial in trials])  # type: ignore[misc]
+    outcomes = outcomes.take(rows[trials[0].held_rows()])
+    card = Scorecard(
+        outcomes, predicted[0], cell=0.0 if first.classifies else resolution(outcomes.y[:, 0])
+    )
+    pool = card.pool([card.scores(each) for each in predicted])
+    losses = np.array([pool.loss(one) for one in np.eye(len(problems))])
+    losses[0] -= _CLEAR_GAIN
+    return int(np.nanargmin(losses))
