@@ -39,7 +39,7 @@ def lightgbm(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
     """The mean of five models of the squared error, each stopped on its own fold."""
     encode = _categories(x)
     folds = KFold(5, shuffle=True, random_state=seed).split(x)
-    models = [_boosted(encode(x), y, *fold, seed) for fold in folds]
+    models = [boosted(encode(x), y, *fold, seed) for fold in folds]
     return lambda x, y: {"rmse": _rmse(y, np.mean([m.predict(encode(x)) for m in models], axis=0))}
 
 
@@ -47,7 +47,7 @@ def lightgbm_quantiles(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
     """A model for each of 30 levels, stopped on a tenth of the rows. Quantiles are then sorted."""
     encode, rows = _categories(x), np.arange(len(y))
     fold = train_test_split(rows, test_size=0.1, random_state=seed)
-    models = [_boosted(encode(x), y, *fold, seed, objective="quantile", alpha=a) for a in LEVELS]
+    models = [boosted(encode(x), y, *fold, seed, objective="quantile", alpha=a) for a in LEVELS]
 
     def score(x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
         quantiles = np.sort([model.predict(encode(x)) for model in models], axis=0)
@@ -84,7 +84,7 @@ METHODS = {
 }
 
 
-def _boosted(
+def boosted(
     x: pd.DataFrame, y: np.ndarray, train: np.ndarray, held: np.ndarray, seed: int, **options: Any
 ) -> Any:
     import lightgbm

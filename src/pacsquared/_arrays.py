@@ -16,6 +16,7 @@ Array: TypeAlias = NDArray[Any]
 Tree: TypeAlias = Any
 """Arrays in nested dictionaries, lists and tuples."""
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 _BLOCK_NUMBERS = 2**21
@@ -37,7 +38,7 @@ def blocks(rows: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
-def map_blocks(work: Callable[[slice], Result], parts: Iterable[slice]) -> list[Result]:
+def map_blocks(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
     """Work on blocks of rows on all cores, as NumPy leaves the interpreter free meanwhile."""
     parts = list(parts)
     if len(parts) < 2 or cores() < 2 or getattr(_worker, "busy", False):

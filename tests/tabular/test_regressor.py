@@ -15,7 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 import pacsquared as p2
 from pacsquared._engine.loop import Loop
-from pacsquared._learners.network.ensembles import Ensembles
+from pacsquared._learners.baseline import Constant
+from pacsquared._tabular import lineup
 from pacsquared.sklearn import PAC2Regressor, crps_scorer, log_scorer, predict_distribution
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -26,6 +27,13 @@ def regressor(**options):
     return PAC2Regressor(
         **{"hidden": (8,), "members": 2, "steps": 150, "learning_rate": 0.05} | options
     )
+
+
+class OneNormal(p2.TableLearner):
+    """A first-order learner that cannot follow two modes."""
+
+    def train(self, problem):
+        return [problem.candidate("one", [[Constant(np.zeros((2, 1)))]] * len(problem.folds))]
 
 
 def draw(rows, seed):
@@ -54,9 +62,9 @@ def test_it_learns_a_calibrated_distribution(fitted):
 def test_auto_finds_two_modes_and_says_what_it_gained():
     rng = np.random.default_rng(0)
     y, y_new = (rng.choice([-6, 6], len(v)) + v / 3 for v in (Y, Y_NEW))
-    model = regressor().fit(X, y)
+    model = regressor(learners=["network", OneNormal()]).fit(X, y)
     selection = model.selection_
-    assert selection.weights["pacm"] > 0.8
+    assert selection.weights["pacm"] + selection.weights["crps"] > 0.8
     assert selection.gain > max(0.8, 4 * selection.standard_error)
     assert "gain over first order" in selection.describe()
     assert log_scorer(model, X_NEW, y_new) > -2  # The best single normal scores -3.2.
@@ -97,7 +105,7 @@ def test_wild_values_spoil_no_other_row():
 
 def test_members_cannot_spike_on_rounded_targets():
     y = np.round(X["a"] / 2)
-    d = regressor(steps=400).fit(X, y).predict_distribution(X)
+    d = regressor(steps=400, likelihood="normal").fit(X, y).predict_distribution(X)
     assert -0.4 < d.log_prob(y).mean() <= d.log_prob(y).max() <= 1e-6
 
 
@@ -119,8 +127,8 @@ def test_columns_are_matched_by_name_and_rows_are_independent(fitted):
 
 
 def test_the_users_validation_set_is_the_one_used(monkeypatch):
-    seen, train = [], Ensembles.train
-    monkeypatch.setattr(Ensembles, "train", lambda s, p: seen.extend(p.folds) or train(s, p))
+    seen, train = [], lineup.train
+    monkeypatch.setattr(lineup, "train", lambda p, s: seen.extend(p.folds) or train(p, s))
     model = regressor().fit(X, Y, X_val=X_NEW[:77], y_val=Y_NEW[:77])
     assert model.selection_.rows == 77
     assert model.selection_.nll == pytest.approx(
@@ -130,20 +138,23 @@ def test_the_users_validation_set_is_the_one_used(monkeypatch):
 
 
 def test_groups_and_times_decide_which_rows_are_held_out(monkeypatch):
-    def train(self, problem):
-        raise StopIteration([fold.weights == 0 for fold in problem.folds])
+    def train(problem, settings):
+        raise LookupError([fold.weights == 0 for fold in problem.folds])
 
-    monkeypatch.setattr(Ensembles, "train", train)
+    monkeypatch.setattr(lineup, "train", train)
     groups = np.array(list("abcdefghijkl") * 25)
-    with pytest.raises(StopIteration) as by_group:
+    with pytest.raises(LookupError) as by_group:
         regressor().fit(X, Y, groups=groups)
-    for held in by_group.value.value:
+    for held in by_group.value.args[0]:
         assert held.any()
         assert not set(groups[held]) & set(groups[~held])
-    with pytest.raises(StopIteration) as by_time:
+    with pytest.raises(LookupError) as by_time:
         regressor(time="b").fit(X, Y)
-    (held,) = by_time.value.value
-    assert X["b"][held].min() > X["b"][~held].max()
+    *rolling, final = by_time.value.args[0]
+    assert len(rolling) == 3
+    assert not final.any()
+    for held in rolling:
+        assert X["b"][held].min() > X["b"][~held].max()
 
 
 def test_dependent_rows_are_remembered_and_not_certified(tmp_path):
@@ -154,32 +165,31 @@ def test_dependent_rows_are_remembered_and_not_certified(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:the time budget")
 def test_a_time_budget_cuts_training_short():
-    model = regressor(steps=10**8, time_budget=1).fit(X, Y)
-    assert model.selection_.curves["pacm"]["step"][-1] < 10**8
+    model = regressor(steps=10**8, time_budget=1, learners="network").fit(X, Y)
+    assert model.selection_.curves["crps"]["step"][-1] < 10**8
     assert np.isfinite(model.predict(X)).all()
 
 
 def test_a_budget_too_small_to_learn_in_warns():
     with pytest.warns(UserWarning, match="time budget allowed only"):
-        regressor(time_budget=1e-6).fit(X, Y)
+        regressor(time_budget=1e-6, learners="network").fit(X, Y)
 
 
 @pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
     started, run = [], Loop.run
 
-    def interrupted_in_the_second_fold(loop, keep_all):
-        started.append(loop)
-        if len(started) == 8:
+    def interrupted_in_the_second_fold(loop, keep_all=False):
+        started.extend([loop] * keep_all)
+        if len(started) == 5:
             loop.stop.set()
         return run(loop, keep_all)
 
-    monkeypatch.setattr("pacsquared._engine.executor.Executor.threads", 1)
     monkeypatch.setattr(Loop, "run", interrupted_in_the_second_fold)
     with pytest.warns(UserWarning, match="interrupted"):
-        model = regressor().fit(X, Y)
+        model = regressor(n_jobs=1).fit(X, Y)
     assert model.model_.interrupted
-    assert model.selection_.rows == fitted.selection_.rows // 3
+    assert model.selection_.rows == fitted.selection_.rows // 5
     assert log_scorer(model, X_NEW, Y_NEW) > -1.6
 
 
@@ -215,7 +225,7 @@ def test_clone_keeps_every_argument():
         "hidden": [5], "steps": 7, "learning_rate": 0.5, "batch_size": 9, "time_budget": 3.0,
         "conformal": True, "exposure": "e", "time": 1, "categorical": ["c"], "keep": ["k"],
         "random_state": 4, "progress": True, "checkpoint": "saved", "devices": 2,
-        "learners": ["network"],
+        "learners": ["network"], "bounds": (0, None), "n_jobs": 2,
     }  # fmt: skip
     assert clone(PAC2Regressor(**options)).get_params() == options
 
@@ -238,7 +248,14 @@ def test_distributions_are_reachable_through_pipelines_and_searches():
         ({}, np.append(Y[1:], 1e200), "row 299.*at most 1e"),
         ({}, Y * 1e-200, "smaller unit"),
         ({"likelihood": "poisson"}, Y, "row 0.*whole numbers"),
-        ({"exposure": "a"}, Y, "needs a count likelihood"),
+        ({"exposure": "a", "likelihood": "normal"}, Y, "needs a count likelihood"),
+        ({"bounds": (0, None)}, Y, "row 1.*within the bounds 0 to inf"),
+        ({"bounds": (3, 1)}, Y, "lower bound must be below"),
+        ({"bounds": 5}, Y, "must be a pair"),
+        ({"bounds": (-99, 99), "likelihood": "student-t"}, Y, "these bounds need"),
+        ({"learners": "forest"}, Y, "one of network, trees"),
+        ({"n_jobs": 0}, Y, "n_jobs must be"),
+        ({"objective": "crps", "likelihood": "student-t"}, Y, "needs uncensored numbers"),
         ({"objective": "best"}, Y, "one of auto"),
         ({"hidden": (4096,) * 3}, Y, "the limit is"),
     ],

@@ -1,7 +1,9 @@
 """Which learners a fit uses, and training them side by side."""
 
 import importlib
+import itertools
 
+from pacsquared._arrays import map_blocks
 from pacsquared._learners import ordinal
 from pacsquared._learners.baseline import Baseline
 from pacsquared._learners.learner import Candidate, Problem, TableLearner
@@ -25,13 +27,13 @@ def train(problem: Problem, settings: Settings) -> list[Candidate]:
     results = dict(
         zip(order, problem.executor.run([tasks[j][i] for _, j, i in order]), strict=True)
     )
-    candidates = Baseline().train(problem)
-    for j, (own, learner) in enumerate(jobs):
+
+    def gather(j: int) -> list[Candidate]:
+        own, learner = jobs[j]
         found = learner.gather(own, [results[min(i, 1), j, i] for i in range(len(tasks[j]))])
-        candidates += (
-            found if own is problem else [ordinal.thresholded(problem, own, each) for each in found]
-        )
-    return candidates
+        return found if own is problem else [ordinal.thresholded(problem, own, c) for c in found]
+
+    return list(itertools.chain(Baseline().train(problem), *map_blocks(gather, range(len(jobs)))))
 
 
 def separate_networks(settings: Settings) -> bool:

@@ -112,6 +112,8 @@ def _options(outcomes: Outcomes, found: Findings, settings: Settings) -> dict[st
     offset = step or (float(np.quantile(y[y > 0], 0.1)) if zeros else 0.0)
     knee = _KNEE * (float(y.max()) + offset)
     options[f"{rounded}lognormal"] = replace(link, low=max(link.low, 0.0), offset=offset, knee=knee)
+    if settings.objective == "crps":
+        return options
     if outcomes.ends is None and found.high == math.inf and found.low <= 0:
         options |= _exposed_options(y, found)
     return options

@@ -39,6 +39,8 @@ class Selection(Stored):
         likelihood, findings: The likelihood of a numeric target, and what its values showed.
         coverage: The share of held-out outcomes within their 90% interval or set.
         bias: The held-out rows' predicted total less their true one, over the sum of their sizes.
+        distilled: Of a distilled model, the ``nll`` and ``crps`` that it loses if outcomes follow
+            the blend. The other figures are then still the blend's.
     """
 
     weights: dict[str, float]
@@ -53,6 +55,7 @@ class Selection(Stored):
     findings: tuple[str, ...] = ()
     coverage: float | None = None
     bias: float | None = None
+    distilled: dict[str, float] | None = None
 
     def describe(self) -> str:
         """Return the account in a few sentences."""
@@ -76,6 +79,10 @@ class Selection(Stored):
             lines["held out"] = (
                 f"At the 90% level, {self.coverage:.0%} of held-out rows are covered{total}."
             )
+        if self.distilled is not None:
+            crps = f"CRPS {self.distilled['crps']:+.1%}, " if "crps" in self.distilled else ""
+            lost = f"{crps}NLL {self.distilled['nll']:+.3f}"
+            lines["distilled"] = f"Distilled: one network; against the blend, {lost}."
         return lines
 
     def _shares(self, shares: dict[str, float]) -> str:

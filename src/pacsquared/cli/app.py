@@ -13,6 +13,7 @@ COMMANDS = {
     "fit": "Learn to predict a column of a table from the others.",
     "predict": "Write a predictive distribution for each row, as CSV.",
     "evaluate": "Score a model on rows that it was not fitted to.",
+    "distill": "Make a small, fast model that reproduces another.",
     "inspect": "Show how a file and each of its columns are read.",
     "diagnose": "Ask whether a model of a column is wrong, and what that costs.",
     "combine": "Weight models that you already have, from their held-out scores.",

@@ -1,5 +1,6 @@
 """What the regressor and the classifier share: from ``X, y`` to a table model, and its file."""
 
+import copy
 import io
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -124,6 +125,22 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             execution=Execution(self.progress, self.checkpoint, self.devices, self.n_jobs),
         )
         return self._adopt(model, {"columns": list(features.names), "named": named, **labels})
+
+    def distill(self, X: Any, *, hidden: Sequence[int] = (128, 128), steps: int = 4000) -> Self:
+        """Return an estimator of one compact network that reproduces this one, for fast serving.
+
+        It holds no training rows. Its ``selection_.distilled`` says how much score it lost.
+
+        Args:
+            X: Rows like those that it will predict, such as the training rows. It learns from
+                rows made up between them, and needs no targets.
+            hidden: Widths of its hidden layers.
+            steps: Optimiser steps.
+        """
+        from pacsquared._tabular.distilling import distill
+
+        table, layers = self._table(X), tuple(hidden) if np.iterable(hidden) else (hidden,)
+        return copy.copy(self)._adopt(distill(self.model_, table, layers, steps), self._extra)  # type: ignore[arg-type]
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model as one file, which the command line reads too."""

@@ -83,7 +83,7 @@ class Gated(SplitLearner):
     def sized(self, rows: int) -> "Gated":
         """Fill in, from the number of rows, whatever was not given."""
         steps = np.interp(
-            np.log(rows), np.log([100, 400, 3e3, 2e4, 1e6]), [500, 1500, 1500, 6e3, 2e4]
+            np.log(rows), np.log([100, 400, 3e3, 2e4, 1e6]), [400, 800, 800, 4e3, 2e4]
         )
         return replace(
             self,
@@ -91,7 +91,7 @@ class Gated(SplitLearner):
             if self.hidden is None
             else self.hidden,
             steps=self.steps or int(steps),
-            batch_size=self.batch_size or (64 if rows < 4000 else 128 if rows < 15_000 else 256),
+            batch_size=self.batch_size or (64 if rows < 1000 else 128 if rows < 15_000 else 256),
         )
 
     def initial(self, problem: Problem, variant: Variant, rng: np.random.Generator) -> Tree:

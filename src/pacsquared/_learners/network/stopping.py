@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pacsquared._arrays import Array
 from pacsquared._learners.learner import Candidate, Problem
 from pacsquared._learners.member import Heads, Member
 from pacsquared._predictive.distribution import Distribution
@@ -15,7 +16,7 @@ from pacsquared._predictive.members import log_average
 NETWORK = "network"
 
 _FEW_STEPS = 100
-_MOST_ROWS = 10_000
+_MOST_ROWS = 6000
 _WILD_NATS = 12.0
 _LOG_FACTORS = (0.0, 0.25, 0.7)
 _LOG_SCORE_WEIGHT = 0.1
@@ -63,21 +64,15 @@ def best_stop(
     problem: Problem, label: str, runs: Sequence[Run], by_crps: bool = False
 ) -> Candidate:
     """Return the candidate of the best stopping point. A label starts with its objective."""
-    rows = problem.held_rows(len(runs))
-    stride = 1 + len(rows) // _MOST_ROWS
-    rows, curve = rows[::stride], {term: list[float]() for term in (*runs[0].history, "held_out")}
-    weights, best = problem.weights[rows] / problem.weights[rows].sum(), None
+    rows, best = problem.held_rows(len(runs)), None
+    some = slice(None, None, 1 + len(rows) // _MOST_ROWS)
+    curve = {term: list[float]() for term in (*runs[0].history, "held_out")}
     for point in range(max(len(run.members) for run in runs)):
         picks = [(run, min(point, len(run.members) - 1)) for run in runs]
         members = [run.members[i] for run, i in picks]
         candidate = problem.candidate(NETWORK, members, label.split(",")[0])
-        heads = Heads.end_to_end(candidate.held_out).take(slice(None, None, stride))
-        loss = nll = _log_loss(problem, heads, rows, weights)
-        if by_crps:
-            normals = problem.response.likelihood.predictive(heads.raw)._with(_shares=heads.shares)
-            assert isinstance(normals, Distribution)
-            crps = normals.crps(problem.y[rows] - problem.offsets[rows]).mean(axis=1)
-            loss = np.log(weights @ crps) + _LOG_SCORE_WEIGHT * nll
+        heads = Heads.end_to_end(candidate.held_out).take(some)
+        loss, nll = held_out_losses(problem, heads, rows[some], by_crps)
         for term in runs[0].history:
             curve[term].append(float(np.mean([run.history[term][i] for run, i in picks])))
         curve["held_out"].append(nll)
@@ -87,7 +82,21 @@ def best_stop(
     return replace(best[1], curves={label: curve})
 
 
-def _log_loss(problem: Problem, heads: Heads, rows: np.ndarray, weights: np.ndarray) -> float:
+def held_out_losses(
+    problem: Problem, heads: Heads, rows: Array, by_crps: bool
+) -> tuple[float, float]:
+    """Return the loss that stopping points are compared on, and the log loss."""
+    weights = problem.weights[rows] / problem.weights[rows].sum()
+    nll = _log_loss(problem, heads, rows, weights)
+    if not by_crps:
+        return nll, nll
+    normals = problem.response.likelihood.predictive(heads.raw)._with(_shares=heads.shares)
+    assert isinstance(normals, Distribution)
+    crps = normals.crps(problem.y[rows] - problem.offsets[rows]).mean(axis=1)
+    return float(np.log(weights @ crps) + _LOG_SCORE_WEIGHT * nll), nll
+
+
+def _log_loss(problem: Problem, heads: Heads, rows: Array, weights: Array) -> float:
     """The loss after the best of a few widenings, since the blend will correct the scale.
 
     The baseline is there for wild rows, so they need not stop training early.

@@ -21,10 +21,11 @@ from pacsquared._learners.learner import Problem
 from pacsquared._learners.member import Member
 from pacsquared._learners.network.forward import GatedMember, forward
 from pacsquared._learners.network.model import ScaledModel, TableNetwork
-from pacsquared._learners.network.stopping import Run, history_terms
+from pacsquared._learners.network.stopping import Run, held_out_losses, history_terms
 from pacsquared._likelihoods.normal import Normal
 
 _STOPPING_POINTS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
+_PATIENCE, _LEAST_WATCHED, _MOST_WATCHED = 2, 40, 2000
 _SECOND_MOMENT = 0.97
 _GAINS, _GAIN_RATE = ("gain", "amplitude"), 4.0
 _AVERAGING = 0.02
@@ -61,9 +62,18 @@ def train(
         Loop(job, source, training, executor.placement, key, [1.0]).run()
     left = seconds and max(min(seconds, executor.seconds_left or seconds), 1e-3)
     training = replace(training, steps=settings.steps, checkpoint=executor.folder, time_budget=left)
+    held = problem.folds[fold].held[:_MOST_WATCHED]
+    watched = problem.features.take(held)
+
+    def score(params: Tree) -> float:
+        heads = response.settled(GatedMember(params, y.shape[2], settings.heads).predict(watched))
+        return held_out_losses(problem, heads, held, variant.crps > 0)[0]
+
     loop = Loop(
         job, source, training, executor.placement, key, _STOPPING_POINTS, stop=executor.stop
     )
+    if len(held) >= _LEAST_WATCHED:  # Once a run overfits, the rest of it would never be used.
+        loop = replace(loop, score=score, training=replace(training, patience=_PATIENCE))
     progress = loop.run(keep_all=True)
     members: list[list[Member]] = [
         [GatedMember(p, y.shape[2], settings.heads)] for p in progress.kept

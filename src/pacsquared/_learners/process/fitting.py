@@ -18,7 +18,7 @@ from pacsquared._learners.readout import scored_candidate
 PROCESS = "gaussian-process"
 
 _MOST_ROWS, _MOST_INPUTS, _MOST_TARGETS = 3000, 200, 12
-_SUBSET, _STEPS, _RATE = 384, 60, 0.15
+_SUBSET, _STEPS, _RATE = 320, 50, 0.15
 _LEAST_NOISE = 1e-6
 _IMPUTATIONS = 6
 

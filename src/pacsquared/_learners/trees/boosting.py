@@ -73,14 +73,11 @@ class Trees(SplitLearner):
         sums = problem.response.likelihood.size if problem.classifies else problem.y.shape[1]
         sums = 1 if sums == 2 and problem.classifies else sums
         work = _WORK / (rows * (columns + 10) * sums * len(problem.folds))
-        rounds = (
-            60
-            if self.quick
-            else int(np.clip(work, 60, 1000 / math.sqrt(sums) / (1 + (rows < 1e4))))
-        )
+        most = 250 if rows < 4000 else 500 if rows < 15_000 else 1000
+        rounds = 60 if self.quick else int(np.clip(work, 60, most / math.sqrt(sums)))
         return {
             "rounds": rounds,
-            "learning_rate": 0.2 if self.quick else float(np.clip(25 / rounds, 0.05, 0.2)),
+            "learning_rate": 0.2 if self.quick else float(np.clip(20 / rounds, 0.05, 0.2)),
             "num_leaves": 12 if self.quick else 24 if rows < 15_000 else 63,
             "min_data_in_leaf": int(np.clip(rows // 100, 2, 20 if way == "greedy" else 5)),
             "feature_fraction": 1.0 if columns < 4 else 0.7 if columns < 100 else 0.3,
@@ -115,16 +112,13 @@ def _boost(
     offsets = np.squeeze(start + problem.offsets[:, [output]])
     settings |= objective
     boosters, losses = [], list[float]()
+
+    def dataset(x: Array, rows: Array, weights: Array, **like: Any) -> Any:
+        y, given = problem.y[rows, output], {"weight": weights[rows], "init_score": offsets[rows]}
+        return lightgbm.Dataset(x[rows], y, params=settings, **given, **like)
+
     for k, fold in enumerate(problem.folds):
-
-        def part(
-            rows: Array, weights: Array, x: Array = inputs[k % len(inputs)], **like: Any
-        ) -> Any:
-            y = problem.y[rows, output]
-            return lightgbm.Dataset(
-                x[rows], y, weight=weights[rows], init_score=offsets[rows], params=settings, **like
-            )
-
+        part = partial(dataset, inputs[k % len(inputs)])
         rows = np.flatnonzero(fold.weights)
         booster = lightgbm.Booster(settings, data := part(rows, fold.weights))
         if len(fold.held):

@@ -5,8 +5,8 @@ every tree, kept as bits, and the one leaf that all features leave is the row's 
 QuickScorer, Lucchese et al. 2015).
 """
 
-import re
 import weakref
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -43,10 +43,17 @@ class Forest(Stored):
     def parse(cls, text: str, start: Array) -> Self:
         """Read LightGBM's text format, for numeric splits."""
 
+        found = defaultdict(list)
+        for line in text.splitlines():
+            name, _, numbers = line.partition("=")
+            found[name].append(numbers)
+
         def field(name: str, empty: float) -> Array:
-            lines = [line.split() for line in re.findall(rf"^{name}=(.*)$", text, re.MULTILINE)]
-            width = max([1, *map(len, lines)])
-            return np.array([line + [empty] * (width - len(line)) for line in lines], float)
+            lines = [np.fromstring(line, sep=" ") for line in found[name]]
+            table = np.full((len(lines), max([1, *map(len, lines)])), empty, float)
+            for row, line in zip(table, lines, strict=True):
+                row[: len(line)] = line
+            return table
 
         exact = field("threshold", 0)
         threshold = exact.astype(np.float32)  # Rounded down, so that no float32 changes sides.
