@@ -14,6 +14,7 @@ from pacsquared._reading.table import Table
 from pacsquared._tabular import holding_out, lineup, pilot
 from pacsquared._tabular.blend import blend
 from pacsquared._tabular.encoding import Encoder
+from pacsquared._tabular.familiarity.profile import Profile
 from pacsquared._tabular.findings import examine
 from pacsquared._tabular.fingerprints import row_digests, sketch
 from pacsquared._tabular.model import TableModel
@@ -107,6 +108,8 @@ def fit_table(
         set_aside = encoder.encode(
             coded.schema.columns, [column[calibration] for column in coded.values], amounts
         )
+        time = roles.time and rows.table.find(roles.time)
+        profile = Profile.fit(coded.schema.columns, values, encoder.levels, time)
         del values
         coded.values.clear()  # As large as all the features, and not needed while training.
         mixture, selection = blend(problem, lineup.train(problem, settings), outcomes, units)
@@ -118,6 +121,7 @@ def fit_table(
         held_out_by="time" if roles.time is not None else None if roles.group is None else "group",
         interrupted=executor.stop.is_set(),
         roles=roles,
+        profile=profile,
     )
     if not settings.conformal:
         return model

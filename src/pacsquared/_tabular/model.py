@@ -12,6 +12,8 @@ from pacsquared._predictive.conformal import calibrated
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.encoding import Encoder
+from pacsquared._tabular.familiarity.drift import Drift, drifted
+from pacsquared._tabular.familiarity.profile import Profile
 from pacsquared._tabular.mixture import Blend
 from pacsquared._tabular.selection import Selection
 from pacsquared._tabular.settings import Roles, Settings, Task
@@ -30,6 +32,7 @@ class TableModel:
         calibration: The conformal scores of rows that were set aside, if any.
         interrupted: Whether Ctrl-C ended training early.
         roles: The part that each column played. Files of format 1 do not say.
+        profile: What the training rows' features were like. Files of format 1 do not say.
     """
 
     schema: Schema
@@ -45,6 +48,7 @@ class TableModel:
     calibration: Array | None = None
     interrupted: bool = False
     roles: Roles | None = None
+    profile: Profile | None = None
 
     @property
     def task(self) -> Task:
@@ -76,6 +80,15 @@ class TableModel:
     def predict_distribution(self, x: Any) -> Any:
         """Return each row's distribution. Classes are numbered in the order of ``classes``."""
         return self._predict(self.features(as_table(x)))
+
+    def drift(self, table: Table) -> list[Drift]:
+        """List the columns that have clearly drifted from training, the largest drift first.
+
+        A model from a file of format 1 cannot tell, and lists none.
+        """
+        if self.profile is None:
+            return []
+        return drifted(self.profile, self.schema.columns, self.schema.parse(table))
 
     def member_log_probs(self, data: tuple[Any, Any]) -> Array:
         columns = as_table(data[1], "y").columns.values()

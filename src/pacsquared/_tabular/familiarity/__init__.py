@@ -1,0 +1,1 @@
+"""What the training rows were like, and what to do with rows that are unlike them."""
