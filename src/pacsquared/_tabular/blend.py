@@ -29,7 +29,7 @@ _NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_LOSS = 0.05, 0.001
 _PRICE_OF_NO_BIAS = 0.005
 # Held-out rows see one fold's members, and new rows the mean of all folds', which errs less.
 # So the folds keep only some of their disagreement, and their scales shrink a little.
-_FOLD_SPREAD, _FOLD_GAIN = 0.5, 0.04
+_FOLD_SPREAD, _FOLD_GAIN = 0.7, 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ def blend(
         + held.pull * held.centring / held.centring.sum()
     ) / 2
     selection = account(candidates, shares, pool, held.all(), card, units[rows[some]], len(rows))
-    return _assembled(problem, candidates, folds, held), selection
+    return _assembled(problem, candidates, _kept_folds(problem, folds), held), selection
 
 
 def loss_of(held: HeldOut, card: Scorecard) -> float:
@@ -206,11 +206,14 @@ def _unbiased(held: HeldOut, card: Scorecard, whole: HeldOut, outcomes: Outcomes
     )
 
 
-def _assembled(
-    problem: Problem, candidates: Sequence[Candidate], folds: int, held: HeldOut
-) -> Blend:
+def _kept_folds(problem: Problem, finished: int) -> Sequence[int]:
     """Keep every fold's members; or, if the last fold learned from all rows, its alone."""
-    kept = range(folds) if len(problem.folds[folds - 1].held) else [folds - 1]
+    return range(finished) if len(problem.folds[finished - 1].held) else [finished - 1]
+
+
+def _assembled(
+    problem: Problem, candidates: Sequence[Candidate], kept: Sequence[int], held: HeldOut
+) -> Blend:
     found: dict[tuple[Any, ...], list[int]] = {}  # Folds may share their members.
     for k in np.flatnonzero(held.weights):
         for fold in kept:

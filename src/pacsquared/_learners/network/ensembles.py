@@ -23,7 +23,7 @@ from pacsquared._learners.network.forward import NetworkMember
 from pacsquared._learners.network.model import ScaledModel, TableNetwork
 from pacsquared._learners.network.stopping import (
     Run,
-    best_stop,
+    best_stops,
     finished_folds,
     history_terms,
     warn_if_rushed,
@@ -62,7 +62,7 @@ class Ensembles(SplitLearner):
     def gather(self, problem: Problem, results: list[Run]) -> list[Candidate]:
         warn_if_rushed(problem, results, self._training(problem).steps or 0)
         variants = zip(self._labels, finished_folds(results, len(self._labels)), strict=True)
-        return [best_stop(problem, label, runs) for label, runs in variants]
+        return best_stops(problem, dict(variants))
 
     def _run(
         self, problem: Problem, fold: int, label: str, seconds: float | None, **changes: Any

@@ -12,7 +12,7 @@ from pacsquared._arrays import Tree
 from pacsquared._learners.executor import Task
 from pacsquared._learners.learner import Candidate, Problem, SplitLearner
 from pacsquared._learners.network.forward import EMBEDDING, periods
-from pacsquared._learners.network.stopping import Run, best_stop, finished_folds, warn_if_rushed
+from pacsquared._learners.network.stopping import Run, best_stops, finished_folds, warn_if_rushed
 from pacsquared._likelihoods.normal import Normal
 
 
@@ -27,7 +27,7 @@ class Variant(NamedTuple):
     """
 
     crps: float = 1.0
-    log_loss: float = 0.15
+    log_loss: float = 0.1
     strength: float = 1.0
     frequency: float = 0.25
     amplitude: float = 1.0
@@ -36,8 +36,8 @@ class Variant(NamedTuple):
 
 
 _VARIANTS = {
-    "crps": Variant(),
-    "crps, detailed": Variant(frequency=1.0, amplitude=0.3),
+    "crps": Variant(frequency=0.35),
+    "crps, detailed": Variant(frequency=1.5, amplitude=0.3),
     "pacm, smooth": Variant(0.0, 1.0, 0.995, frequency=0.15, decay=0.15, gain_decay=0.1),
 }
 
@@ -53,6 +53,7 @@ class Gated(SplitLearner):
     learning_rate: float = 0.01
     batch_size: int | None = None
     strength: float = 1.0
+    open_ended: bool = False
 
     @staticmethod
     def suits(problem: Problem) -> bool:
@@ -77,13 +78,13 @@ class Gated(SplitLearner):
     def gather(self, problem: Problem, results: list[Run]) -> list[Candidate]:
         variants = self._variants(problem)
         warn_if_rushed(problem, results, self.sized(len(problem.y)).steps or 0)
-        dealt = zip(variants.items(), finished_folds(results, len(variants)), strict=True)
-        return [best_stop(problem, label, runs, each.crps > 0) for (label, each), runs in dealt]
+        dealt = finished_folds(results, len(variants))
+        return best_stops(problem, dict(zip(variants, dealt, strict=True)))
 
     def sized(self, rows: int) -> "Gated":
         """Fill in, from the number of rows, whatever was not given."""
         steps = np.interp(
-            np.log(rows), np.log([100, 400, 3e3, 2e4, 1e6]), [400, 800, 800, 4e3, 2e4]
+            np.log(rows), np.log([100, 400, 3e3, 2e4, 1e6]), [300, 450, 550, 3e3, 1.2e4]
         )
         return replace(
             self,
@@ -91,6 +92,7 @@ class Gated(SplitLearner):
             if self.hidden is None
             else self.hidden,
             steps=self.steps or int(steps),
+            open_ended=self.steps is None,
             batch_size=self.batch_size or (64 if rows < 1000 else 128 if rows < 15_000 else 256),
         )
 
@@ -134,7 +136,7 @@ class Gated(SplitLearner):
             if self.objective == "crps":
                 label, variant = (
                     label.replace("pacm", "crps"),
-                    variant._replace(crps=1.0, log_loss=0.15),
+                    variant._replace(crps=1.0, log_loss=0.1),
                 )
             elif not self.has_crps(problem):
                 label = label.replace("crps", "pacm")

@@ -1,7 +1,7 @@
 """Choosing, on the held-out rows of all folds together, when networks should have stopped."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared._learners.learner import Candidate, Problem
 from pacsquared._learners.member import Heads, Member
-from pacsquared._predictive.distribution import Distribution
+from pacsquared._likelihoods.normal import Normal
 from pacsquared._predictive.members import log_average
 
 NETWORK = "network"
@@ -18,8 +18,8 @@ NETWORK = "network"
 _FEW_STEPS = 100
 _MOST_ROWS = 6000
 _WILD_NATS = 12.0
-_LOG_FACTORS = (0.0, 0.25, 0.7)
-_LOG_SCORE_WEIGHT = 0.1
+_LOG_FACTORS = (0.0, 0.3, 0.8)
+_LOG_SCORE_WEIGHT = 0.25
 
 
 class Run(NamedTuple):
@@ -60,52 +60,74 @@ def warn_if_rushed(problem: Problem, runs: Sequence[Run], planned: int) -> None:
         )
 
 
-def best_stop(
-    problem: Problem, label: str, runs: Sequence[Run], by_crps: bool = False
-) -> Candidate:
-    """Return the candidate of the best stopping point. A label starts with its objective."""
-    rows, best = problem.held_rows(len(runs)), None
+class Judged(NamedTuple):
+    """Held-out rows' log-likelihoods; and the errors of their centres, if outcomes are points."""
+
+    log_lik: Array
+    errors: Array | None
+
+
+def best_stops(problem: Problem, runs: Mapping[str, Sequence[Run]]) -> list[Candidate]:
+    """Return a candidate for each variant's runs. A variant's label starts with its objective.
+
+    Stopping points are judged by the pool of all variants. A network that has begun to overfit is
+    worse alone, but its errors are its own, so it is often better in an ensemble.
+    """
+    rows = problem.held_rows(min(map(len, runs.values())))
     some = slice(None, None, 1 + len(rows) // _MOST_ROWS)
-    curve = {term: list[float]() for term in (*runs[0].history, "held_out")}
-    for point in range(max(len(run.members) for run in runs)):
-        picks = [(run, min(point, len(run.members) - 1)) for run in runs]
-        members = [run.members[i] for run, i in picks]
-        candidate = problem.candidate(NETWORK, members, label.split(",")[0])
-        heads = Heads.end_to_end(candidate.held_out).take(some)
-        loss, nll = held_out_losses(problem, heads, rows[some], by_crps)
-        for term in runs[0].history:
-            curve[term].append(float(np.mean([run.history[term][i] for run, i in picks])))
-        curve["held_out"].append(nll)
-        if best is None or loss < best[0]:
-            best = loss, candidate
-    assert best is not None
-    return replace(best[1], curves={label: curve})
+    weights = problem.weights[rows[some]]
+    options, judged, curves = [], [], {}
+    for label, own in runs.items():
+        points = range(max(len(run.members) for run in own))
+        picks = [[(run, min(point, len(run.members) - 1)) for run in own] for point in points]
+        members = ([run.members[i] for run, i in pick] for pick in picks)
+        options.append([problem.candidate(NETWORK, each, label.split(",")[0]) for each in members])
+        judged.append(
+            [
+                judge(problem, Heads.end_to_end(each.held_out).take(some), rows[some])
+                for each in options[-1]
+            ]
+        )
+        curves[label] = {
+            term: [float(np.mean([run.history[term][i] for run, i in pick])) for pick in picks]
+            for term in own[0].history
+        } | {"held_out": [-float(np.average(each.log_lik, weights=weights)) for each in judged[-1]]}
+    chosen = [int(np.argmin([pooled_loss([each], weights) for each in own])) for own in judged]
+    for k in [*range(len(chosen))] * 2:
+        others = [judged[j][point] for j, point in enumerate(chosen) if j != k]
+        chosen[k] = int(np.argmin([pooled_loss([each, *others], weights) for each in judged[k]]))
+    return [
+        replace(own[point], curves={label: curves[label]})
+        for label, own, point in zip(runs, options, chosen, strict=True)
+    ]
 
 
-def held_out_losses(
-    problem: Problem, heads: Heads, rows: Array, by_crps: bool
-) -> tuple[float, float]:
-    """Return the loss that stopping points are compared on, and the log loss."""
-    weights = problem.weights[rows] / problem.weights[rows].sum()
-    nll = _log_loss(problem, heads, rows, weights)
-    if not by_crps:
-        return nll, nll
-    normals = problem.response.likelihood.predictive(heads.raw)._with(_shares=heads.shares)
-    assert isinstance(normals, Distribution)
-    crps = normals.crps(problem.y[rows] - problem.offsets[rows]).mean(axis=1)
-    return float(np.log(weights @ crps) + _LOG_SCORE_WEIGHT * nll), nll
-
-
-def _log_loss(problem: Problem, heads: Heads, rows: Array, weights: Array) -> float:
-    """The loss after the best of a few widenings, since the blend will correct the scale.
+def judge(problem: Problem, heads: Heads, rows: Array) -> Judged:
+    """Score heads after the best of a few widenings, since the blend will correct their scale.
 
     The baseline is there for wild rows, so they need not stop training early.
     """
-    response, losses = problem.response, []
+    response, options = problem.response, []
     baseline = np.broadcast_to(response.baseline[:, None, None], heads.raw[:, :1].shape)
-    least = problem.log_likelihoods(baseline, rows)[0] - _WILD_NATS
+    least = np.fmax(problem.log_likelihoods(baseline, rows)[0] - _WILD_NATS, -1e6)
     for factor in _LOG_FACTORS if response.likelihood.has_scale else (0.0,):
         raw = response.likelihood.widened(heads.raw, replace(response.scaling, floor=-40.0), factor)
-        log_lik = log_average(heads.shares, problem.log_likelihoods(raw, rows))
-        losses.append(-float(weights @ np.fmax(np.fmax(log_lik, least), -1e6)))
-    return min(losses)
+        options.append(
+            np.fmax(log_average(heads.shares, problem.log_likelihoods(raw, rows)), least)
+        )
+    log_lik = max(options, key=lambda each: float(problem.weights[rows] @ each))
+    if response.likelihood != Normal() or problem.censored:
+        return Judged(log_lik, None)
+    return Judged(log_lik, response.centre(heads)[0] + problem.offsets[rows] - problem.y[rows])
+
+
+def pooled_loss(parts: Sequence[Judged], weights: Array) -> float:
+    """The log loss of an equal pool, averaged with the logarithm of its centre's absolute error."""
+    log_lik, errors = zip(*parts, strict=True)
+    loss = -np.average(
+        log_average(np.full(len(parts), 1 / len(parts)), np.array(log_lik)), weights=weights
+    )
+    if errors[0] is None:
+        return float(loss)
+    size = np.average(np.abs(np.mean(errors, axis=0)), axis=0, weights=weights)
+    return float(_LOG_SCORE_WEIGHT * loss + (1 - _LOG_SCORE_WEIGHT) * np.log(size + 1e-12).sum())

@@ -2,6 +2,8 @@
 
 import math
 import threading
+import time
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,10 +23,11 @@ from pacsquared._learners.learner import Problem
 from pacsquared._learners.member import Member
 from pacsquared._learners.network.forward import GatedMember, forward
 from pacsquared._learners.network.model import ScaledModel, TableNetwork
-from pacsquared._learners.network.stopping import Run, held_out_losses, history_terms
+from pacsquared._learners.network.stopping import Run, history_terms, judge, pooled_loss
 from pacsquared._likelihoods.normal import Normal
 
-_STOPPING_POINTS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
+_LONGER, _STILL_LEARNING = 3, 0.06
+_STOPPING_POINTS = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 _PATIENCE, _LEAST_WATCHED, _MOST_WATCHED = 2, 40, 2000
 _SECOND_MOMENT = 0.97
 _GAINS, _GAIN_RATE = ("gain", "amplitude"), 4.0
@@ -60,25 +63,45 @@ def train(
     )
     with _compiling:  # Or every thread would compile the same step.
         Loop(job, source, training, executor.placement, key, [1.0]).run()
-    left = seconds and max(min(seconds, executor.seconds_left or seconds), 1e-3)
-    training = replace(training, steps=settings.steps, checkpoint=executor.folder, time_budget=left)
+    deadline = time.time() + min(seconds or math.inf, executor.seconds_left or math.inf)
     held = problem.folds[fold].held[:_MOST_WATCHED]
-    watched = problem.features.take(held)
+    watched, run = problem.features.take(held), Run([], defaultdict(list), False)
+
+    def member(params: Tree) -> Member:
+        return GatedMember(params, y.shape[2], settings.heads)
 
     def score(params: Tree) -> float:
-        heads = response.settled(GatedMember(params, y.shape[2], settings.heads).predict(watched))
-        return held_out_losses(problem, heads, held, variant.crps > 0)[0]
+        heads = response.settled(member(params).predict(watched))
+        return pooled_loss([judge(problem, heads, held)], problem.weights[held])
 
-    loop = Loop(
-        job, source, training, executor.placement, key, _STOPPING_POINTS, stop=executor.stop
-    )
-    if len(held) >= _LEAST_WATCHED:  # Once a run overfits, the rest of it would never be used.
-        loop = replace(loop, score=score, training=replace(training, patience=_PATIENCE))
-    progress = loop.run(keep_all=True)
-    members: list[list[Member]] = [
-        [GatedMember(p, y.shape[2], settings.heads)] for p in progress.kept
-    ]
-    return Run(members, history_terms(progress.history()), executor.stop.is_set())
+    # A run that overfits stops. One that was still learning fast at its end goes on, for longer.
+    watch = len(held) >= _LEAST_WATCHED
+    again = watch and settings.open_ended and all(len(each.held) for each in problem.folds)
+    for steps in (settings.steps, _LONGER * settings.steps)[: 1 + again]:
+        left = None if seconds is None else max(deadline - time.time(), 1e-3)
+        limits = {"time_budget": left, "patience": _PATIENCE if watch else None}
+        training = replace(training, steps=steps, checkpoint=executor.folder, **limits)
+        loop = Loop(
+            job,
+            source,
+            training,
+            executor.placement,
+            key,
+            _STOPPING_POINTS,
+            score if watch else None,
+            stop=executor.stop,
+        )
+        progress = loop.run(keep_all=True)
+        history = progress.history()
+        run.members.extend([member(params)] for params in progress.kept)
+        for term, values in history_terms(history).items():
+            done = run.history[term][-1] if term == "step" and run.history[term] else 0
+            run.history[term] += [done + value for value in values]
+        gain = history.held_out[-3:][0] - history.held_out[-1]
+        if progress.step < steps or not gain > _STILL_LEARNING or executor.stop.is_set():
+            break
+        job, key = replace(job, start=progress.kept[-1]), key + 1
+    return Run(run.members, dict(run.history), executor.stop.is_set())
 
 
 @dataclass(frozen=True)
