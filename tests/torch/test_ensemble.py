@@ -168,3 +168,87 @@ def test_an_ordinary_loop_finds_two_modes_only_at_second_order():
     # Up to a constant, the best two lines score 0.5 + ln 2 and the best single line 5.
     assert held_out_nll(p2.Mixture()) < 1.5
     assert held_out_nll(p2.FirstOrder()) > 4
+
+
+class Counting(nn.Linear):
+    """Keeps a Python number up to date."""
+
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x) * self.calls
+
+
+class Branching(nn.Linear):
+    def forward(self, x):
+        return super().forward(x if self.bias.sum() > 0 else -x)
+
+
+def scaled():
+    module = nn.Sequential(nn.Linear(2, 2), nn.LeakyReLU())
+    module.forward = lambda x, factor=torch.rand(()).item(): factor * module[0](x)  # noqa: B008
+    return module
+
+
+def normalised():
+    return nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3), nn.LeakyReLU())
+
+
+def square_output(member):
+    member[0].register_forward_hook(lambda module, inputs, output: output**2)
+
+
+def halve_gradient(member):
+    member[2].register_full_backward_hook(lambda module, inputs, outputs: (inputs[0] / 2,))
+
+
+@pytest.mark.parametrize(
+    ("factory", "change"),
+    [
+        pytest.param(lambda: nn.utils.spectral_norm(nn.Linear(2, 3)), None, id="spectral hook"),
+        pytest.param(
+            lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(2, 3)), None, id="spectral"
+        ),
+        pytest.param(lambda: nn.Embedding(5, 3, sparse=True), None, id="sparse"),
+        pytest.param(lambda: nn.Embedding(5, 3, max_norm=0.5), None, id="max_norm"),
+        pytest.param(lambda: Counting(2, 3), None, id="sets an attribute"),
+        pytest.param(lambda: Branching(2, 3), None, id="branches on a value"),
+        pytest.param(scaled, None, id="a closure of its own"),
+        pytest.param(normalised, nn.Module.eval, id="one in eval mode"),
+        pytest.param(normalised, square_output, id="one with a hook"),
+        pytest.param(normalised, halve_gradient, id="one with a backward hook"),
+        pytest.param(normalised, lambda m: setattr(m[2], "negative_slope", 1), id="a new setting"),
+        pytest.param(normalised, lambda m: m.append(nn.Tanh()), id="a new layer"),
+    ],
+)
+def test_any_members_give_the_result_of_running_them_in_turn(factory, change):
+    both, outputs = [], []
+    for vectorize in (True, False):
+        torch.manual_seed(0)
+        both.append(ensemble := Ensemble(factory, MEMBERS, vectorize=vectorize))
+        embeds = isinstance(ensemble.members[0], nn.Embedding)
+        x = torch.arange(ROWS) % 5 if embeds else torch.randn(ROWS, 2)
+        ensemble(x)
+        if change:
+            change(ensemble.members[1])
+        outputs.append(ensemble(x))
+        outputs[-1].sin().sum().backward()
+    torch.testing.assert_close(*outputs)
+    assert_same_step(*both)
+
+
+def test_ordinary_members_run_as_one_also_after_a_bad_input(batch, monkeypatch):
+    ensemble = Ensemble(network, MEMBERS)
+    with pytest.raises(RuntimeError, match="channels"):
+        ensemble(torch.ones(ROWS, 3, 5, 5))
+    monkeypatch.delattr(Ensemble, "_in_turn")
+    assert ensemble(batch[0]).shape == (MEMBERS, ROWS, CLASSES)
+
+
+def test_a_buffer_that_changes_in_eval_mode_is_kept():
+    ensemble, x = Ensemble(Unusual, MEMBERS).eval(), torch.randn(ROWS, 2)
+    twin = in_turn(ensemble)
+    for model in (ensemble, twin):
+        model(x, shift=1.0)
+    torch.testing.assert_close(ensemble.state_dict(), twin.state_dict())

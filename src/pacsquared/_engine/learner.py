@@ -13,6 +13,7 @@ from pacsquared._engine import noise
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
 from pacsquared._engine.trees import check_integers, count_rows, take_rows
+from pacsquared.bounds.arguments import as_numbers
 from pacsquared.errors import InputError
 from pacsquared.objectives import CRPS, FirstOrder, Objective
 
@@ -141,7 +142,8 @@ class Learner:
         jax.tree.map(check_integers, batch)
         count_rows(batch)
         if weights is not None:
-            weights = jnp.asarray(weights)
+            given = weights if isinstance(weights, jax.Array) else as_numbers("weights", weights)
+            weights = jnp.asarray(given)
             if weights.shape != (count_rows(batch),):
                 raise InputError(f"expected one weight for each row, not shape {weights.shape}")
             # Masking the loss would not do: 0 * NaN reaches the gradient.

@@ -45,6 +45,10 @@ def test_the_predictor_is_the_one_whose_loss_is_bounded():
     assert stats.binom.cdf(errors, 500, found.error_bound) == pytest.approx(0.1)
     assert (found.rows, found.empirical_loss) == (500, pytest.approx(loss))
     assert "no better than guessing" not in str(found)
+    loss_line, error_line, both = str(found).splitlines()[1:4]
+    assert "with 90% confidence" in loss_line
+    assert "with 90% confidence" in error_line
+    assert both == "Both hold at once with at least 80% confidence."
     assert "no better than guessing" in str(certify(coin, X, LABELS))
 
 
@@ -138,6 +142,7 @@ def test_a_prior_is_learned_on_rows_that_do_not_certify(monkeypatch):
 
 BARE = p2.Model(lambda key: 0.0, lambda params, batch: batch[1])
 PAC = {"method": "first-order"}
+FLAT = p2.NetworkModel(LINE.network, LINE.likelihood, prior=lambda params: 0.0)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +151,7 @@ PAC = {"method": "first-order"}
         (p2.Fitted(LINE, p2.Ensemble(), None), PAC, "no finite KL"),
         (p2.Fitted(BARE, p2.MeanField(), None), {}, "no known limits"),
         (gaussian(p2.MeanField()), {}, "pass bins"),
+        (p2.Fitted(FLAT, p2.MeanField(), None), PAC, "may not integrate to 1"),
         (LINE, PAC, "pass bins"),
         (LINE, {}, "not fitted"),
         (coin, PAC, "needs a prior"),

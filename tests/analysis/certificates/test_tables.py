@@ -7,15 +7,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from pacsquared import DataWarning, InputError, certify
+from pacsquared import DataWarning, InputError, certify, combine
 from pacsquared._analysis.certificates.overlap import check_unseen
 from pacsquared._analysis.certificates.tables import default_edges
 from pacsquared._learners.response import Response
 from pacsquared._likelihoods import BY_NAME
 from pacsquared._tabular.fingerprints import row_digests, sketch
 from pacsquared.cli import run
-from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
+from pacsquared.sklearn import PAC2Classifier, PAC2Regressor, log_scorer
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 TRAIN, UNSEEN = (EXAMPLES / f"penguins-{part}.csv" for part in ("train", "test"))
@@ -24,7 +29,7 @@ NUMBERED = {"Adelie": "2", "Chinstrap": "10", "Gentoo": "1"}  # Two ways to sort
 
 
 def split(path, target):
-    frame = pd.read_csv(path).dropna(subset=target).replace(NUMBERED)
+    frame = pd.read_csv(path).dropna(subset=target).replace({target: NUMBERED})
     return frame.drop(columns=target), frame[target]
 
 
@@ -91,8 +96,51 @@ def test_the_training_rows_are_refused(classifier, mass, capsys):
         certify(classifier, x[::-2], y[::-2])
     with pytest.raises(InputError, match="holds training rows"):
         certify([classifier, classifier], x, y, method="second-order")
+    with pytest.raises(InputError, match="holds training rows"):
+        certify(classifier, x[:5], y[:5])
     with pytest.warns(DataWarning, match="equal training rows"):
-        assert "not copies" in certify(classifier, x[:5], y[:5]).assumptions[-1]
+        assert "not copies" in certify(classifier, x[:1], y[:1]).assumptions[-1]
+
+
+def reordered(x):
+    return x[x.columns[::-1]].add_prefix("raw ")
+
+
+def restored(x):
+    return x.rename(columns=lambda name: name.removeprefix("raw "))
+
+
+def searched(estimator, x, y):
+    return GridSearchCV(FrozenEstimator(estimator), {}, cv=2, scoring=log_scorer).fit(x, y)
+
+
+def piped(estimator):
+    return make_pipeline(FunctionTransformer(restored), estimator)
+
+
+def test_searches_and_pipelines_are_certified_and_refused_as_their_estimator_is(classifier, mass):
+    for estimator, target in ((classifier, "species"), (mass[0], "body_mass_g")):
+        (x, y), (new_x, new_y) = split(TRAIN, target), split(UNSEEN, target)
+        direct = certify(estimator, new_x, new_y)
+        for wrapped, shaped in (
+            (searched(estimator, x, y), restored),
+            (piped(estimator), reordered),
+            (searched(piped(estimator), reordered(x), y), reordered),
+            (estimator.predict_distribution, restored),
+        ):
+            with pytest.raises(InputError, match="holds training rows"):
+                certify(wrapped, shaped(x), y)
+            found = certify(wrapped, shaped(new_x), new_y)
+            assert found.bound == direct.bound
+            assert found.predictor(shaped(new_x)) == pytest.approx(direct.predictor(new_x))
+
+
+def test_a_table_model_inside_another_classifier_knows_its_rows(classifier):
+    seen, unseen = split(TRAIN, "species"), split(UNSEEN, "species")
+    calibrated = CalibratedClassifierCV(FrozenEstimator(classifier)).fit(*unseen)
+    for outer in (calibrated, combine([classifier, classifier], *unseen)):
+        with pytest.raises(InputError, match="holds training rows"):
+            certify(outer, *seen)
 
 
 def digests(values):

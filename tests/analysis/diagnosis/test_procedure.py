@@ -10,7 +10,7 @@ from pacsquared._analysis.diagnosis.crossfit import Arm, Trial
 from pacsquared._analysis.diagnosis.evidence import Sample, judge, usual_least_gain
 from pacsquared._analysis.diagnosis.folds import split_rows
 from pacsquared._analysis.diagnosis.procedure import Subject, examine
-from pacsquared._predictive import families
+from pacsquared._likelihoods.normal import NormalFamily
 
 ROWS = 1000
 SAMPLE = Sample(np.ones(ROWS), np.arange(ROWS))
@@ -130,5 +130,5 @@ def test_the_result_points_at_the_rows_and_ranges_that_gain():
     ],
 )
 def test_symptoms_are_named(errors, symptom):
-    predicted = p2.Distribution(families.Normal(np.zeros((1, ROWS)), np.ones((1, ROWS))))
+    predicted = p2.Distribution(NormalFamily(np.zeros((1, ROWS)), np.ones((1, ROWS))))
     assert leads.symptom(predicted, errors.rvs(ROWS, random_state=0)) == symptom

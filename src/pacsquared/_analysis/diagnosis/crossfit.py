@@ -15,7 +15,7 @@ from pacsquared.objectives import FirstOrder, Mixture, Objective
 OBJECTIVES: tuple[Objective, Objective] = (FirstOrder(), Mixture())
 STOPPING_POINTS = (1 / 16, 1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1.0)
 LEVEL = 0.9
-_WORST = -1e6
+WORST = -1e6
 
 
 @dataclass(frozen=True)
@@ -114,4 +114,4 @@ def _checked(scores: Array, rows: Array) -> Array:
         raise InputError(
             f"row {rows[bad][0]} has no finite score; remove or fill its missing values"
         )
-    return np.asarray(np.maximum(scores, _WORST))
+    return np.asarray(np.maximum(scores, WORST))

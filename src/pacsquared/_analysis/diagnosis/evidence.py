@@ -1,7 +1,6 @@
 """From rows' gains to a verdict."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,7 +10,9 @@ from pacsquared._arrays import Array
 from pacsquared._validation.differences import mean_and_error
 
 STANDARD_ERRORS = 2.5
+FALSE_ALARMS = float(special.ndtr(-STANDARD_ERRORS))
 CAPS = (2.0, 8.0, np.inf)
+_FLIPPED = 12
 _FAR_FROM_CONVERGED = 0.3
 
 Finding = Literal["misspecified", "no gain", "inconclusive", "unconverged"]
@@ -19,7 +20,7 @@ Finding = Literal["misspecified", "no gain", "inconclusive", "unconverged"]
 
 @dataclass(frozen=True)
 class Sample:
-    """The scored rows' weights, and the independent unit that each belongs to."""
+    """The scored rows' weights, and the number, from 0, of each one's independent unit."""
 
     weights: Array
     units: Array
@@ -27,10 +28,25 @@ class Sample:
     def mean(self, values: Array) -> tuple[float, float]:
         return mean_and_error(values, self.weights, self.units)
 
-    @cached_property
-    def standard_errors(self) -> float:
-        """How many make a gain significant: 2.5, or its equal under Student's t for few units."""
-        return float(special.stdtrit(len(np.unique(self.units)) - 1, special.ndtr(STANDARD_ERRORS)))
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would give as steady a mean."""
+        shares = self.weights / self.weights.sum()
+        return float(1 / (shares @ shares))
+
+    def chance(self, gains: Array) -> float:
+        """The chance of so large a mean, if each unit's gain could as well have been a loss.
+
+        Unlike a standard error this holds when a few units outweigh the rest. All signs of the
+        largest are tried, and the sum of the others is taken to be normal.
+        """
+        sums = np.bincount(self.units, self.weights / self.weights.sum() * gains)
+        sizes = np.sort(np.abs(sums))[::-1]
+        totals = np.zeros(1)
+        for size in sizes[:_FLIPPED]:
+            totals = np.concatenate([totals - size, totals + size])
+        spread = np.linalg.norm(sizes[_FLIPPED:]) + 1e-9 * sizes[0]
+        return float(np.mean(special.ndtr((totals - sums.sum()) / spread)))
 
     def clear_gain(self, gains: Array, least: float) -> float:
         """Return the largest mean of capped gains that is significant and at least ``least``, or 0.
@@ -38,12 +54,15 @@ class Sample:
         Under heavy tails a few rows gain so much that they swamp the standard error. Capping
         gains, but never losses, can only lower the mean, so evidence about it stays valid.
         """
-        means = (self.mean(np.minimum(gains, cap)) for cap in CAPS)
-        clear = (m for m, error in means if m >= least and m >= self.standard_errors * error)
-        return max(clear, default=0)
+        for cap in reversed(CAPS):
+            mean, error = self.mean(capped := np.minimum(gains, cap))
+            large = mean >= least and mean > STANDARD_ERRORS * error
+            if large and self.chance(capped) <= FALSE_ALARMS:
+                return mean
+        return 0.0
 
 
-def usual_least_gain(rows: int) -> float:
+def usual_least_gain(rows: float) -> float:
     """The nats a row that imperfect fitting can explain: 0.03, and more below 1,000 rows."""
     return 0.03 * max(1.0, 1000 / rows)
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacsquared._analysis.diagnosis.crossfit import OBJECTIVES, Trial
+from pacsquared._analysis.diagnosis.crossfit import OBJECTIVES, WORST, Trial
+from pacsquared._analysis.diagnosis.evidence import Sample
 from pacsquared._analysis.diagnosis.folds import Fold, split_rows
 from pacsquared._analysis.diagnosis.procedure import Subject, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
@@ -32,4 +33,12 @@ def diagnose_mixture(
         return Trial(np.zeros(len(own)), lambda _: None, lambda member, _: own[member])
 
     split = split_rows(np.ones(log_lik.shape[1]), groups, seed)
-    return replace(examine(Subject(trial, parameters=None), split, least_gain), refitted=False)
+    found = replace(examine(Subject(trial, parameters=None), split, least_gain), refitted=False)
+    # Few or uneven groups can choose a poor member. To rule out that any member is the truth,
+    # the mixture must beat each.
+    sample = Sample(split.weights[found.rows], split.units[found.rows])
+    scores = np.maximum(log_lik[:, found.rows], WORST)
+    gains = mixed(scores, mixture.weights) - scores
+    if found.misspecified and not all(sample.clear_gain(g, found.least_gain) for g in gains):
+        return replace(found, finding="inconclusive")
+    return found

@@ -39,10 +39,11 @@ class Subject:
 def examine(subject: Subject, split: Split, least_gain: float | None) -> Diagnosis:
     """Fit under both objectives on the same folds, and weigh the difference row by row."""
     rows = split.scored
-    least_gain = usual_least_gain(len(rows)) if least_gain is None else least_gain
+    sample = Sample(split.weights[rows], split.units[rows])
+    if least_gain is None:
+        least_gain = usual_least_gain(round(sample.effective_rows))
     check_positive("least_gain", least_gain)
     first, second = cross_fit(split, subject.train)
-    sample = Sample(split.weights[rows], split.units[rows])
     gains = second.log_prob() - first.log_prob()
     finding = judge(sample, gains, first.log_prob() - first.log_prob(share=0.5), least_gain)
     top = [i for i in np.argsort(-gains)[:_TOP_ROWS] if gains[i] > _NOTABLE_NATS]
