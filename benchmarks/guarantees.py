@@ -97,13 +97,12 @@ LOGITS = p2.NetworkModel(p2.Linear(len(CELLS)), p2.Bernoulli(), prior=p2.Prior(3
 
 
 def memorising_gaussian(method, rng):
-    """The posterior has memorised 40 coin tosses, and is the prior where it saw none."""
+    """The posterior has memorised 40 coin tosses, and is just as sure of those it never saw."""
     x, y = draw(COINS, 40, rng)
-    logits = np.float32(3 * np.sign(np.bincount(x, 2 * y - 1, len(CELLS))))
-    scales = np.float32(np.where(logits, 0, np.log(3)))
+    logits = np.float32(np.where(np.bincount(x, 2 * y - 1, len(CELLS)) > 0, 8, -8))
     state = {
         name: {"network": [{"weight": weight[None], "bias": np.zeros(1, np.float32)}]}
-        for name, weight in (("mean", logits), ("log_scale", scales))
+        for name, weight in (("mean", logits), ("log_scale", 0 * logits))
     }
     fitted = p2.Fitted(LOGITS, p2.MeanField(), state, draws=20)
     seed = int(rng.integers(2**32))

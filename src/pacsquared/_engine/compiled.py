@@ -81,13 +81,13 @@ class Job:
 
 
 @bounded_jit()
-def initial_state(job: Job, key: jax.Array) -> State:
+def initial_state(job: Job, key: Any) -> State:
     return job.learner(0.0).init(noise.fold(key, 0))
 
 
 @bounded_jit()
 def run_chunk(
-    job: Job, state: State, chunk: Chunk, rates: jax.Array, key: jax.Array, start: int, count: int
+    job: Job, state: State, chunk: Chunk, rates: Any, key: Any, start: int, count: int
 ) -> tuple[State, Terms, jax.Array]:
     """Take ``count`` steps. Return the state, the mean terms, and whether all is finite."""
     key = noise.fold(key, 1)

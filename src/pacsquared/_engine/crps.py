@@ -34,7 +34,7 @@ def closed_form(likelihood: Likelihood, raw: jax.Array, y: jax.Array) -> tuple[A
     if kind is Bernoulli:
         return _brier(jax.nn.sigmoid(raw[0]), y)
     if kind is Categorical:
-        truth = jax.nn.one_hot(y, len(raw), axis=0)
+        truth = jax.nn.one_hot(y.astype(int), len(raw), axis=0)
         fit, diversity = jax.vmap(_brier)(jax.nn.softmax(raw, axis=0), truth)
         return fit.sum(axis=0) / 2, diversity.sum(axis=0) / 2
     if kind not in (Normal, LogNormal):

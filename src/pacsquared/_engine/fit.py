@@ -102,7 +102,7 @@ def fit(
     return Fitted(model, posterior, jax.device_put(result.kept[0]), result.history(), key=words)
 
 
-_parted = bounded_jit()(parted)
+_parted: Callable[..., Tree] = bounded_jit()(parted)
 
 
 def _starting_state(start: Fitted, job: Job, key: np.ndarray) -> Tree:

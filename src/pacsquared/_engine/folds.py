@@ -1,6 +1,7 @@
 """Training a model on folds of its rows, keeping its members at several stopping points."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -34,8 +35,12 @@ class FoldTrainer:
     stopping_points: tuple[float, ...]
     draws: int = Fitted.draws
 
-    def __post_init__(self) -> None:
-        self._pool = resident(self.data, self.placement.place)
+    @cached_property
+    def _pool(self) -> Tree:
+        return resident(self.data, self.placement.place)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_pool"}
 
     def train(
         self,

@@ -74,6 +74,16 @@ class MLP:
             check_positive("initial_scale", self.initial_scale)
 
     def init(self, key: jax.Array, width: int) -> Tree:
+        """Draw one member's parameters.
+
+        Args:
+            key: A random key.
+            width: How many numbers the network must give for a row.
+
+        Returns:
+            A ``weight`` and a ``bias`` for each layer.
+        """
+
         def draw(index: int, shape: tuple[int, ...], scale: float) -> jax.Array:
             white = noise.normal(noise.fold(key, index), shape, jnp.result_type(float))
             return (self.initial_scale or scale) * white
@@ -88,6 +98,15 @@ class MLP:
         ]
 
     def apply(self, members: Tree, x: Any) -> jax.Array:
+        """Run every member.
+
+        Args:
+            members: Parameters stacked on a first axis.
+            x: Features, ``[rows, inputs]``.
+
+        Returns:
+            ``[members, width, rows]``.
+        """
         h = self._columns(x)
         for i, layer in enumerate(members):
             h = ACTIVATIONS[self.activation](h) if i else h
@@ -99,6 +118,15 @@ class MLP:
 
         Given its inputs a layer's outputs are Gaussian, so they can be drawn in place of its
         weights (local reparameterisation). Each layer draws whichever are fewer.
+
+        Args:
+            mean, scale: Of every parameter.
+            x: Features, ``[rows, inputs]``.
+            key: Fixes the noise.
+            draws: How many members to draw.
+
+        Returns:
+            ``[draws, width, rows]``.
         """
         h = self._columns(x)
         for i, (centre, spread) in enumerate(zip(mean, scale, strict=True)):

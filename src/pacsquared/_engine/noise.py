@@ -27,7 +27,7 @@ def as_key(key: Any) -> jax.Array:
     if not hasattr(key, "ndim") or isinstance(key, np.integer):
         check_count("key", key, least=0, most=2**32 - 1)
         return as_key(jnp.asarray(np.array([0, key], np.uint32)))
-    words = _words(key) if isinstance(key, jax.Array | np.ndarray) else np.zeros(0)
+    words: Any = _words(key) if isinstance(key, jax.Array | np.ndarray) else np.zeros(0)
     if words.ndim != 1 or len(words) < 2 or words.dtype != jnp.uint32:
         raise InputError("key must be a whole number, or one key from jax.random.key")
     typed: jax.Array = jax.random.wrap_key_data(words[:2], impl="threefry2x32")
@@ -84,7 +84,7 @@ def around(key: jax.Array, mean: Tree, scale: Tree, count: int) -> Tree:
     return jax.tree.map(lambda m, s, z: m[None] + s[None] * z, mean, scale, white)
 
 
-def _words(key: jax.Array) -> jax.Array:
+def _words(key: Any) -> jax.Array:
     return jax.random.key_data(key) if jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else key
 
 

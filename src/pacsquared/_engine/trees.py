@@ -65,7 +65,7 @@ def check_integers(array: Any) -> None:
 
 
 def count_rows(data: Tree) -> int:
-    shapes = [getattr(leaf, "shape", ()) for leaf in jax.tree.leaves(data)]
+    shapes: list[Any] = [getattr(leaf, "shape", ()) for leaf in jax.tree.leaves(data)]
     if not shapes or () in shapes or len({shape[0] for shape in shapes}) != 1:
         raise InputError(
             f"every array of the data must have the same rows on its first axis; got {shapes}"

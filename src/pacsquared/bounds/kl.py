@@ -154,7 +154,7 @@ def kl_minimiser(
 def _inverted(loss: float, limits: tuple[float, float], budget: float) -> float:
     if (ends := as_numbers("limits", limits)).shape != (2,):
         raise InputError(f"limits must be the least and the greatest loss, not {limits!r:.60}")
-    low, high = ends.tolist()
+    low, high = map(float, ends)
     loss = as_number("the mean loss", loss)
     if not -math.inf < low < high < math.inf:
         raise InputError(f"limits must be finite and rising, not {limits}; bound the loss first")

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from pacsquared._analysis.certificates.wrappers import unwrapped
 from pacsquared.bounds.arguments import as_shares
 from pacsquared.errors import InputError
 
@@ -25,13 +25,11 @@ def predict_distribution(estimator: Any, X: Any) -> Any:
     """
     if hasattr(estimator, "predict_distribution"):
         return estimator.predict_distribution(X)
-    if isinstance(estimator, Pipeline):
-        transformed = estimator[:-1].transform(X) if len(estimator) > 1 else X
-        return predict_distribution(estimator[-1], transformed)
-    if hasattr(estimator, "best_estimator_"):
-        return predict_distribution(estimator.best_estimator_, X)
+    inner, prepared = unwrapped(estimator)
+    if hasattr(inner, "predict_distribution"):
+        return inner.predict_distribution(prepared(X))
     raise InputError(
-        f"{type(estimator).__name__} predicts no distribution; pass a fitted PAC2Regressor or "
+        f"{type(inner).__name__} predicts no distribution; pass a fitted PAC2Regressor or "
         "PAC2Classifier, or a pipeline or search that ends in one"
     )
 

@@ -111,7 +111,8 @@ def restored(x):
 
 
 def searched(estimator, x, y):
-    return GridSearchCV(FrozenEstimator(estimator), {}, cv=2, scoring=log_scorer).fit(x, y)
+    fitted = make_pipeline(FrozenEstimator(estimator))
+    return GridSearchCV(fitted, {}, cv=2, scoring=log_scorer, error_score="raise").fit(x, y)
 
 
 def piped(estimator):

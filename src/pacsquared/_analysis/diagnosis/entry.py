@@ -38,6 +38,7 @@ def diagnose(
     features: Tree = ...,
     least_gain: float | None = ...,
     seed: int = ...,
+    n_jobs: int | None = ...,
     progress: bool = ...,
 ) -> Diagnosis: ...
 
@@ -72,6 +73,7 @@ def diagnose(
     keep: Sequence[str] = ...,
     least_gain: float | None = ...,
     seed: int = ...,
+    n_jobs: int | None = ...,
     progress: bool = ...,
 ) -> Diagnosis: ...
 
@@ -98,7 +100,9 @@ def diagnose(subject: Any, /, *args: Any, **options: Any) -> Diagnosis:
         *args: The target or the data.
         **options: Those named above, and for all three ``seed`` and ``least_gain``: the nats a
             row below which no alarm is raised. By default that is 0.03, or 30 divided by the
-            number of rows if that is more.
+            number of rows if that is more. A table and a ``Model`` also take ``progress``, and
+            ``n_jobs``: how many fits run at once, -1 for all cores. They run in threads, or on the
+            backend that ``joblib.parallel_config`` names, with the same result.
 
     Returns:
         The finding, the gain with its standard error, and leads. Print it to read them.
@@ -150,6 +154,7 @@ def _diagnose_frame(
     keep: Sequence[str] = (),
     least_gain: float | None = None,
     seed: int = 0,
+    n_jobs: int | None = None,
     progress: bool = False,
 ) -> Diagnosis:
     widths: Any = tuple(hidden) if np.iterable(hidden) else (hidden,)
@@ -165,7 +170,7 @@ def _diagnose_frame(
         categorical=_names(table, categorical),
         keep=_names(table, keep),
     )
-    return diagnose_table(table, roles, settings, least_gain, progress)
+    return diagnose_table(table, roles, settings, least_gain, progress, n_jobs)
 
 
 def _name(table: Table, given: Any) -> str | None:

@@ -16,7 +16,7 @@ LEAST_UNITS = 2 * FOLDS * PARTS
 _MOST_SCORED = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     """The rows of one pair of fits.
 

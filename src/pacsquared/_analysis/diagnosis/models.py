@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, STOPPING_POINTS, Trial
-from pacsquared._analysis.diagnosis.folds import FOLDS, Fold, split_rows
+from pacsquared._analysis.diagnosis.folds import Fold, split_rows
 from pacsquared._analysis.diagnosis.leads import array_features, named_parameters
-from pacsquared._analysis.diagnosis.procedure import Subject, examine
+from pacsquared._analysis.diagnosis.procedure import Subject, check_least_gain, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
+from pacsquared._analysis.diagnosis.workers import fit_folds
 from pacsquared._arrays import Tree
 from pacsquared._engine.batches import Stream, row_weights
-from pacsquared._engine.console import progress_bar
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.folds import FoldTrainer
@@ -39,10 +39,12 @@ def diagnose_model(
     features: Tree = None,
     least_gain: float | None = None,
     seed: int = 0,
+    n_jobs: int | None = None,
     progress: bool = False,
 ) -> Diagnosis:
     check_model(model)
     _check(posterior, training, data)
+    check_least_gain(least_gain)
     data = as_data(data)
     rows = count_rows(data)
     shares = np.ones(rows) if weights is None else row_weights(weights, rows)
@@ -61,11 +63,11 @@ def diagnose_model(
     columns = array_features(features, rows)
     # Hidden units can swap places, so their spread over members means nothing.
     opaque = isinstance(model, NetworkModel) and bool(getattr(model.network, "hidden", True))
+    trainer = FoldTrainer(data, posterior, OBJECTIVES, Placement(training.devices), STOPPING_POINTS)
+    fits = fit_folds(trainer, [model], training, split.folds, n_jobs, progress)
 
-    def train(fold: Fold, objective: Objective) -> Trial:
-        snapshots, history = trainer.train(
-            model, objective, training, fold.weights, fold.seed, advance=advance
-        )
+    def trial(fold: Fold, objective: Objective) -> Trial:
+        [(snapshots, history)] = fits[fold, objective]
         held = take_rows(data, fold.held)
 
         def mixture(members: Tree) -> Fitted:
@@ -82,11 +84,7 @@ def diagnose_model(
             predict=predict if predicts else None,
         )
 
-    with progress_bar(progress, FOLDS * len(OBJECTIVES)) as advance:
-        placement = Placement(training.devices)
-        trainer = FoldTrainer(data, posterior, OBJECTIVES, placement, STOPPING_POINTS)
-        subject = Subject(train, y, columns, None if opaque else parameters)
-        return examine(subject, split, least_gain)
+    return examine(Subject(trial, y, columns, None if opaque else parameters), split, least_gain)
 
 
 def _check(posterior: Posterior, training: Training, data: Tree) -> None:

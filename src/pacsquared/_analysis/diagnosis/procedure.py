@@ -36,13 +36,18 @@ class Subject:
     place: Callable[[int], str] = "row {}".format
 
 
+def check_least_gain(least_gain: float | None) -> None:
+    if least_gain is not None:
+        check_positive("least_gain", least_gain)
+
+
 def examine(subject: Subject, split: Split, least_gain: float | None) -> Diagnosis:
     """Fit under both objectives on the same folds, and weigh the difference row by row."""
+    check_least_gain(least_gain)
     rows = split.scored
     sample = Sample(split.weights[rows], split.units[rows])
     if least_gain is None:
         least_gain = usual_least_gain(round(sample.effective_rows))
-    check_positive("least_gain", least_gain)
     first, second = cross_fit(split, subject.train)
     gains = second.log_prob() - first.log_prob()
     finding = judge(sample, gains, first.log_prob() - first.log_prob(share=0.5), least_gain)

@@ -43,6 +43,8 @@ class Diagnosis:
             leave room for one; or "unconverged", if training was too short to tell.
         gain, standard_error: How much lower the second order's held-out log loss is than the
             first order's, in nats a row.
+        least_gain: The gain below which no alarm is raised.
+        first_order, second_order: Each objective's held-out ``nll`` and ``coverage_90``.
         rows, y, row_gains: The scored rows' positions in the data, their targets if known, and
             their gains.
         top_rows: The places and gains of the rows that gain most.

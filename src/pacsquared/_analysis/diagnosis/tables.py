@@ -1,21 +1,20 @@
 """The diagnosis of a table, read and encoded as for a fit."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, STOPPING_POINTS, Trial
-from pacsquared._analysis.diagnosis.folds import FOLDS, Fold, split_rows
+from pacsquared._analysis.diagnosis.folds import Fold, split_rows
 from pacsquared._analysis.diagnosis.leads import MOST_PARAMETERS, Feature, Parameters
-from pacsquared._analysis.diagnosis.procedure import Subject, examine
+from pacsquared._analysis.diagnosis.procedure import Subject, check_least_gain, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._analysis.diagnosis.shared_trunk import SharedTrunk, TrunkNetwork, unfolded
+from pacsquared._analysis.diagnosis.workers import fit_folds
 from pacsquared._arrays import Array, Tree
 from pacsquared._checks import check_count
-from pacsquared._engine.console import progress_bar
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.folds import FoldTrainer
@@ -42,38 +41,49 @@ _LOG_FACTORS = (0.0, -0.1, 0.1, 0.25, 0.5)
 
 
 def diagnose_table(
-    table: Table, roles: Roles, settings: Settings, least_gain: float | None, progress: bool
+    table: Table,
+    roles: Roles,
+    settings: Settings,
+    least_gain: float | None,
+    progress: bool,
+    n_jobs: int | None = None,
 ) -> Diagnosis:
     """Of the settings this reads the likelihood, hidden layers, steps and seed."""
     check_count("steps", settings.steps or 16, least=16)
+    check_least_gain(least_gain)
     rows = labelled_rows(table, roles, settings)
     groups = None if roles.group is None else read.read_order(rows.table, roles.group, times=False)
     split = split_rows(rows.weights, groups, settings.seed)
     coded = encode(rows, roles, settings, slice(None))
-    with progress_bar(progress, FOLDS * len(OBJECTIVES) * len(_PRIORS)) as advance:
-        trainer = _Trainer(rows, coded, settings, advance)
-        features = list(map(_feature, coded.schema.columns, coded.values))
-        parameters = None if settings.layers else lambda _: _coefficients(coded, rows)
-        subject = Subject(trainer, trainer.outcomes, features, parameters, rows.table.position)
-        found = examine(subject, split, least_gain)
+    trials = _Trials(rows, coded, settings, split.folds, n_jobs, progress)
+    features = list(map(_feature, coded.schema.columns, coded.values))
+    parameters = None if settings.layers else lambda _: _coefficients(coded, rows)
+    subject = Subject(trials, trials.outcomes, features, parameters, rows.table.position)
+    found = examine(subject, split, least_gain)
     scored = rows.table.positions[found.rows]
     return replace(found, rows=np.flatnonzero(np.isin(table.positions, scored)))
 
 
-class _Trainer:
-    """Fits a fold. The candidates run over priors, stopping points and factors on the scale."""
+class _Trials:
+    """The folds' fits, whose candidates run over priors, stopping points and scale factors."""
 
     def __init__(
-        self, rows: Labelled, coded: Encoded, settings: Settings, advance: Callable[[float], None]
+        self,
+        rows: Labelled,
+        coded: Encoded,
+        settings: Settings,
+        folds: list[Fold],
+        n_jobs: int | None,
+        progress: bool,
     ) -> None:
         y, self.classes = rows.y, np.array(rows.targets[0].levels)
-        self.features, self.response, self.advance = coded.features, coded.response, advance
+        self.features, self.response = coded.features, coded.response
         self.outputs, self.outcomes = y.shape[1], y[:, 0] if y.shape[1] == 1 else y
         if len(self.classes):
             self.outcomes = self.classes[self.outcomes]
         self.network = TableNetwork(*coded.encoder.sizes, settings.layers)
         usual = np.interp(np.log(len(y)), np.log([1000, 10_000, 1_000_000]), [600, 3000, 10_000])
-        self.training = Training(
+        training = Training(
             steps=settings.steps or round(usual),
             batch_size=64 if len(y) <= 4096 else 256,
             learning_rate=0.02,
@@ -81,11 +91,14 @@ class _Trainer:
             clip_norm=1.0,
         )
         data, posterior = (self.features, self.response.scaled(y)), SharedTrunk(_MEMBERS)
-        self.trainer = FoldTrainer(data, posterior, OBJECTIVES, Placement(None), STOPPING_POINTS)
+        trainer = FoldTrainer(data, posterior, OBJECTIVES, Placement(None), STOPPING_POINTS)
+        self.fits = fit_folds(trainer, self._models(), training, folds, n_jobs, progress)
 
     def __call__(self, fold: Fold, objective: Objective) -> Trial:
         likelihood, linear = self.response.likelihood, not self.network.hidden
-        steps, snapshots = self._snapshots(fold, objective)
+        fits = self.fits[fold, objective]
+        steps = np.concatenate([history.step for _, history in fits])
+        snapshots = [members for kept, _ in fits for members in kept]
         network = self.network if linear else TrunkNetwork(self.network)
         model = NetworkModel(network, likelihood, outputs=self.outputs)
         snapshots = list(map(unfolded, snapshots)) if linear else snapshots
@@ -113,21 +126,13 @@ class _Trainer:
             predict=predict,
         )
 
-    def _snapshots(self, fold: Fold, objective: Objective) -> tuple[Array, list[Tree]]:
+    def _models(self) -> list[ScaledModel]:
         # On few rows a fixed prior would outweigh the data, and flatten the network.
         slack = max(1.0, 1000 / len(self.outcomes)) ** 0.25
         likelihood, scaling = self.response.likelihood, self.response.scaling
-        steps, snapshots = [], []
-        for prior in (Prior(scale * slack) for scale in _PRIORS):
-            model = ScaledModel(
-                TrunkNetwork(self.network), likelihood, scaling, prior, self.outputs
-            )
-            members, history = self.trainer.train(
-                model, objective, self.training, fold.weights, fold.seed, advance=self.advance
-            )
-            steps.append(history.step)
-            snapshots += members
-        return np.concatenate(steps), snapshots
+        network = TrunkNetwork(self.network)
+        priors = (Prior(scale * slack) for scale in _PRIORS)
+        return [ScaledModel(network, likelihood, scaling, prior, self.outputs) for prior in priors]
 
 
 def _feature(column: Column, values: Array) -> Feature:
