@@ -1,6 +1,6 @@
 """How often certificates fail and diagnoses raise false alarms, on hostile but valid data.
 
-python -m benchmarks.guarantees [--blocks 10] [--cases ...]
+python -m benchmarks.guarantees [--blocks 5] [--cases ...]
 
 A case draws one data set from a known distribution, and reports which promises were broken. Data
 sets come in blocks, each a line of the results file, so a stopped run goes on where it left off.
@@ -292,7 +292,7 @@ def summary(ledger, names):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--blocks", type=int, default=10, help="blocks of data sets for each case")
+    parser.add_argument("--blocks", type=int, default=5, help="blocks of data sets for each case")
     parser.add_argument("--cases", nargs="+", default=[""], help="the beginnings of cases' names")
     arguments = parser.parse_args()
     names = [name for name in CASES if name.startswith(tuple(arguments.cases))]

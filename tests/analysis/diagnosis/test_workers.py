@@ -33,7 +33,7 @@ def test_a_tables_fits_can_be_sent_away(monkeypatch):
     fit, sent = workers._fit, []
 
     def far_away(*arguments):
-        sent.append(pickle.dumps(arguments))
+        sent.append(pickle.dumps(pickle.loads(pickle.dumps(arguments))))  # Through a scheduler.
         return pickle.loads(pickle.dumps(fit(*pickle.loads(sent[-1]))))
 
     x = np.linspace(0, 1, len(Y))[:, None]

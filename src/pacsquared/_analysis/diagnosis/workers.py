@@ -64,7 +64,7 @@ class _Stop(threading.Event):
     """Ends the threads' fits after an error or Ctrl-C. Other backends end their own workers."""
 
     def __reduce__(self) -> tuple[Callable[[], threading.Event], tuple[()]]:
-        return threading.Event, ()
+        return _Stop, ()
 
 
 def _jax_settings() -> tuple[Any, Any]:
