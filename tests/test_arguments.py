@@ -80,6 +80,7 @@ CALLS = {
     "p2.diagnose(FRAME, 'y', weight=Y)": "given by name",
     "p2.diagnose(FRAME, None)": "column's name",
     "p2.diagnose(FITTED, Y, groups=[None, 'a'] * 20)": "fill the missing",
+    "p2.diagnose(p2.Fitted(MODEL, p2.Point(), np.zeros(1)), Y)": "has one member",
     "p2.diagnose(PAC2Regressor(), (FRAME, Y))": "not fitted",
 }
 

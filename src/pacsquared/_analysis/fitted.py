@@ -15,6 +15,17 @@ def check_fitted(model: Any) -> None:
         raise InputError(f"the {type(model).__name__} is not fitted; call its fit first")
 
 
+def check_uncensored(model: Any) -> None:
+    """Refuse a table model whose target is censored, as new rows' bounds would pass for values."""
+    roles = getattr(getattr(model, "model_", model), "roles", None)
+    if getattr(roles, "censored", False):
+        raise InputError(
+            "the model's target is censored, and this analysis needs every outcome exactly; use "
+            "evaluate, since keeping only the rows that were seen would bias it"
+        )
+
+
 def is_mixture(model: Any) -> TypeGuard[FittedMixture]:
     check_fitted(model)
+    check_uncensored(model)
     return isinstance(model, FittedMixture)

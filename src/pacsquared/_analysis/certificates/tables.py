@@ -10,6 +10,7 @@ import numpy as np
 
 from pacsquared._analysis.certificates.outcomes import Forecast, forecast
 from pacsquared._analysis.certificates.overlap import check_unseen
+from pacsquared._analysis.fitted import check_uncensored
 from pacsquared._arrays import Array
 from pacsquared._learners.response import Response
 from pacsquared._reading.files import read_table
@@ -29,6 +30,7 @@ def table_forecast(owner: Any, data: Any, y: Any, edges: Array | None) -> Foreca
     if len(model.targets) > 1:
         raise InputError("a certificate covers one target; fit a model for each")
     check_independent(model)
+    check_uncensored(model)
     target = model.targets[0]
     classes: Any
     if not model.classes:
@@ -84,6 +86,8 @@ def default_edges(response: Response) -> Array:
     unfloored = replace(response, scaling=replace(response.scaling, floor=-np.inf))
     marginal = unfloored.predictive(response.baseline[:, None, None], np.zeros(1))
     edges = np.unique(marginal.quantile(np.arange(1, _BINS) / _BINS))
+    if len(edges) > 1 and not marginal.sf(edges[-1]).any():  # A pile at an upper bound.
+        edges = edges[:-1]
     if marginal.discrete or len(edges) == 1:
         return edges
     digits = 1 - math.floor(math.log10(np.diff(edges).min()))

@@ -193,6 +193,8 @@ def _with_targets(table: Table, target: Any) -> tuple[Table, tuple[str, ...]]:
         raise InputError(f"the target must be a column's name or one value a row, not {target!r}")
     if isinstance(target, str) or (short and all(map(table.matches, map(str, target[:1])))):
         return table, _names(table, target)
+    if isinstance(target, np.ndarray) and target.dtype.names and target.dtype[0].kind == "b":
+        raise InputError("a diagnosis needs every outcome exactly; use evaluate for censored ones")
     values = as_table(target, "the target")
     if len(values) != len(table):
         raise InputError(

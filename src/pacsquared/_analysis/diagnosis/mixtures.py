@@ -13,6 +13,7 @@ from pacsquared._analysis.diagnosis.procedure import Subject, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._predictive.mixture import FittedMixture
 from pacsquared._validation.stacking import mixed
+from pacsquared.errors import InputError
 from pacsquared.objectives import Objective
 
 
@@ -25,6 +26,8 @@ def diagnose_mixture(
     seed: int = 0,
 ) -> Diagnosis:
     """Set the mixture against its best single member, which other unseen rows choose."""
+    if len(mixture.weights) < 2:
+        raise InputError("the mixture has one member, so it cannot beat it; diagnose the data")
     log_lik = mixture.member_log_probs(data)
 
     def trial(fold: Fold, objective: Objective) -> Trial:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._analysis.diagnosis.crossfit import LEVEL, OBJECTIVES, STOPPING_POINTS, Trial
-from pacsquared._analysis.diagnosis.folds import Fold, split_rows
+from pacsquared._analysis.diagnosis.folds import LEAST_UNITS, Fold, split_rows
 from pacsquared._analysis.diagnosis.leads import MOST_PARAMETERS, Feature, Parameters
 from pacsquared._analysis.diagnosis.procedure import Subject, check_least_gain, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
@@ -23,14 +23,17 @@ from pacsquared._engine.posteriors import Ensemble
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.training import Training
 from pacsquared._learners.network.model import ScaledModel, TableNetwork
+from pacsquared._likelihoods.hurdle_gamma import HurdleGamma
 from pacsquared._likelihoods.zero_inflated import ZeroInflated
 from pacsquared._predictive.calibration import covered
 from pacsquared._predictive.classes import relabelled
 from pacsquared._reading.schema import Column
 from pacsquared._reading.table import Table
 from pacsquared._tabular import targets as read
+from pacsquared._tabular.holding_out import copies
 from pacsquared._tabular.preparing import Encoded, Labelled, encode, labelled_rows
 from pacsquared._tabular.settings import Roles, Settings
+from pacsquared.errors import InputError
 from pacsquared.objectives import Objective
 
 _MEMBERS = 8
@@ -51,10 +54,11 @@ def diagnose_table(
     """Of the settings this reads the likelihood, hidden layers, steps and seed."""
     check_count("steps", settings.steps or 16, least=16)
     check_least_gain(least_gain)
+    if settings.likelihood == "auto":
+        raise InputError('a diagnosis tests one likelihood; name the one, such as "normal"')
     rows = labelled_rows(table, roles, settings)
-    groups = None if roles.group is None else read.read_order(rows.table, roles.group, times=False)
-    split = split_rows(rows.weights, groups, settings.seed)
     coded = encode(rows, roles, settings, slice(None))
+    split = split_rows(rows.weights, _groups(rows, coded, roles), settings.seed)
     trials = _Trials(rows, coded, settings, split.folds, n_jobs, progress)
     features = list(map(_feature, coded.schema.columns, coded.values))
     parameters = None if settings.layers else lambda _: _coefficients(coded, rows)
@@ -62,6 +66,14 @@ def diagnose_table(
     found = examine(subject, split, least_gain)
     scored = rows.table.positions[found.rows]
     return replace(found, rows=np.flatnonzero(np.isin(table.positions, scored)))
+
+
+def _groups(rows: Labelled, coded: Encoded, roles: Roles) -> Array | None:
+    """The named groups, or else copies of a row, which are no more independent."""
+    if roles.group is not None:
+        return read.read_order(rows.table, roles.group, times=False)
+    units = copies(coded.values, rows.y)
+    return units if units.max() + 1 >= LEAST_UNITS else None
 
 
 class _Trials:
@@ -151,8 +163,8 @@ def _coefficients(coded: Encoded, labelled: Labelled) -> Parameters:
     outputs: dict[str, Any] = {"the logits": slice(None)}
     if labelled.labels is None:
         roles = ["the mean", "the scale", "the shape"][: likelihood.size]
-        if isinstance(likelihood, ZeroInflated):
-            roles[-1] = "the extra zeros"
+        if isinstance(likelihood, ZeroInflated | HurdleGamma):
+            roles[-1] = "the extra zeros" if isinstance(likelihood, ZeroInflated) else "the zeros"
         count = len(labelled.targets)
         outputs = {role: slice(i * count, (i + 1) * count) for i, role in enumerate(roles)}
     # The tree's leaves are the embedding if there is one, then the bias and the weights.

@@ -32,6 +32,7 @@ def diagnose(
     hidden: Annotated[str, _MODEL] = _HIDDEN,
     steps: Annotated[int | None, _MODEL] = None,
     seed: Annotated[int, _MODEL] = Settings.seed,
+    jobs: Annotated[int | None, _MODEL] = None,
     reading: Reading = DETECT,
 ) -> None:
     """Ask whether a model of a column is wrong, and what that costs.
@@ -59,6 +60,8 @@ def diagnose(
         Optimiser steps for each fit. Set from the row count unless given.
     seed
         Fixes every random choice.
+    jobs
+        How many fits run at once; -1 for all cores.
     """
     settings = Settings(likelihood=likelihood, hidden=widths(hidden), steps=steps, seed=seed)
     check_report_path(report, inputs=[data])
@@ -68,7 +71,8 @@ def diagnose(
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
     from pacsquared._analysis.diagnosis.tables import diagnose_table
 
-    found = diagnose_table(table, roles, settings, least_gain, not quiet and sys.stderr.isatty())
+    progress = not quiet and sys.stderr.isatty()
+    found = diagnose_table(table, roles, settings, least_gain, progress, jobs)
     if json:
         show_json(found.to_json())
     else:
