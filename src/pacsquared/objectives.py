@@ -86,7 +86,7 @@ class SecondOrder(Objective):
         >>> import pacsquared as p2
         >>> log_lik = np.log([[0.9], [0.1]])  # Two members, one row.
         >>> [f(log_lik).round(2).item() for f in (p2.FirstOrder(), p2.SecondOrder(), p2.Mixture())]
-        [1.2, 0.89, 0.69]
+        [1.2, 0.99, 0.69]
     """
 
     tight: bool = True

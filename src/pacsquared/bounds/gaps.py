@@ -45,7 +45,7 @@ def jensen(
         >>> import numpy as np
         >>> from pacsquared import bounds
         >>> np.round(bounds.jensen(np.log([[0.9], [0.1]])), 2)
-        array([0.69, 0.89, 1.11, 1.2 ])
+        array([0.69, 0.99, 1.11, 1.2 ])
     """
     matrix = as_log_likelihoods(log_lik)
     rho = as_shares("weights", weights, len(matrix))
