@@ -18,7 +18,8 @@ from pacsquared._tabular.scoring import Scorecard
 
 _MOST_ROWS, _ROWS_A_SECOND = 6000, 400
 _FOLDS = 3
-_CLEAR_GAIN = 0.005
+_LOG_LOSS = 0.4  # More of it, since under a heavy tail a few rows decide the other scores.
+_CLEAR_GAIN = 0.01
 
 
 def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
@@ -53,6 +54,6 @@ def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
         outcomes, predicted[0], cell=0.0 if first.classifies else resolution(outcomes.y[:, 0])
     )
     pool = card.pool([card.scores(each) for each in predicted])
-    losses = np.array([pool.loss(one) for one in np.eye(len(problems))])
+    losses = np.array([pool.loss(one) + _LOG_LOSS * pool.log_loss(one) for one in np.eye(len(problems))])
     losses[0] -= _CLEAR_GAIN
     return int(np.nanargmin(losses))
