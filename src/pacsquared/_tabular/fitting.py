@@ -105,9 +105,7 @@ def fit_table(
                 problem, outcomes, coded, values, rows.table.find(roles.time)
             )
         amounts = np.exp(coded.features.log_exposure[calibration])
-        set_aside = encoder.encode(
-            coded.schema.columns, [column[calibration] for column in coded.values], amounts
-        )
+        set_aside = [column[calibration] for column in coded.values]
         time = roles.time and rows.table.find(roles.time)
         profile = Profile.fit(coded.schema.columns, values, encoder.levels, time)
         del values
@@ -125,7 +123,7 @@ def fit_table(
     )
     if not settings.conformal:
         return model
-    blocks = model.predict_blocks(set_aside)
+    blocks = model.predict_blocks(model.encode(set_aside, amounts))
     scores = [conformity(predicted, rows.y[calibration[block]]) for block, predicted in blocks]
     return replace(model, calibration=np.concatenate(scores))
 

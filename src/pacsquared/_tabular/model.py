@@ -1,7 +1,8 @@
 """The fitted table model, which the estimators and the command line share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.encoding import Encoder
 from pacsquared._tabular.familiarity.drift import Drift, drifted
-from pacsquared._tabular.familiarity.profile import Profile
+from pacsquared._tabular.familiarity.profile import Profile, stacked
+from pacsquared._tabular.familiarity.scenarios import Widened, widened
+from pacsquared._tabular.familiarity.screening import Screen, Screened
 from pacsquared._tabular.mixture import Blend
 from pacsquared._tabular.selection import Selection
 from pacsquared._tabular.settings import Roles, Settings, Task
 from pacsquared._tabular.targets import read_exposure, read_targets
+from pacsquared.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,8 +78,35 @@ class TableModel:
         return block_rows(len(self.schema.columns) + outputs)
 
     def features(self, table: Table) -> Features:
-        values, exposure = self.schema.parse(table), read_exposure(table, self.exposure)
-        return self.encoder.encode(self.schema.columns, values, exposure)
+        """Encode rows, with a notice if some are unlike the training rows."""
+        features = self.encode(self.schema.parse(table), read_exposure(table, self.exposure))
+        if isinstance(features, Screened):
+            self.screen.announce(features.values, table.source)
+        return features
+
+    def encode(self, parsed: Sequence[Array], exposure: Array) -> Features:
+        features = self.encoder.encode(self.schema.columns, parsed, exposure)
+        return features if self.profile is None else self.screen.screened(features, parsed)
+
+    @cached_property
+    def screen(self) -> Screen:
+        if self.profile is None:
+            raise InputError(
+                "this model was saved by version 0.1, which kept no description of the training "
+                "rows; fit it again"
+            )
+        return Screen(self.profile, self.schema.columns)
+
+    def novelty(self, table: Table) -> Array:
+        """Return, for each row, the share of training rows that were less unusual."""
+        screen, parsed = self.screen, self.schema.parse(table)
+        found = np.empty(len(table))
+        for rows in blocks(len(table), block_rows(len(parsed))):
+            values = stacked(screen.columns, [column[rows] for column in parsed])
+            unseen = screen.outside(values) & screen.categories
+            unlike_any = (unseen | screen.far(values) | screen.first_gaps(values)).any(axis=0)
+            found[rows] = np.maximum(screen.profile.novelty(values), unlike_any)
+        return found
 
     def predict_distribution(self, x: Any) -> Any:
         """Return each row's distribution. Classes are numbered in the order of ``classes``."""
@@ -103,6 +134,14 @@ class TableModel:
         for rows in blocks(features.rows, self.block_rows):
             yield rows, self._predict(features.take(rows))
 
+    def heads(self, features: Features) -> Widened:
+        if isinstance(features, Screened):
+            return widened(self.blend, self.encoder, self.screen, features)
+        return Widened(*self.blend.heads(features), features.log_exposure)
+
     def _predict(self, features: Features) -> Any:
-        predicted = self.blend.predict(features)
+        if isinstance(features, Screened):
+            predicted = self.heads(features).distribution(self.blend)
+        else:
+            predicted = self.blend.predict(features)
         return predicted if self.calibration is None else calibrated(predicted, self.calibration)

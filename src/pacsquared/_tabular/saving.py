@@ -1,5 +1,6 @@
 """A table model as a JSON header and named arrays, and back."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,8 @@ def load_model(path: str | Path) -> TableModel:
 
 
 def contents_of(model: TableModel, extra: dict[str, Any]) -> Contents:
-    parts: dict[str, Any] = vars(model) | {"settings": vars(model.settings)}
+    parts = {field.name: getattr(model, field.name) for field in fields(model)}
+    parts["settings"] = vars(model.settings)
     arrays: dict[str, Any] = {}
     header = {
         "kind": _KIND,
@@ -78,3 +80,5 @@ def _try_out(model: TableModel) -> None:
     if model.classes:
         predicted.sets().reshape(len(model.classes))
     model.selection.describe()
+    if model.profile is not None:
+        model.profile.check(columns)

@@ -181,6 +181,19 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """Return each member's log score of each row of ``(X, y)``, as ``[members, rows]``."""
         return np.asarray(self.predict_distribution(data[0]).member_log_probs(data[1]))
 
+    def novelty(self, X: Any) -> NDArray[Any]:
+        """Score how unlike the training rows each row is.
+
+        Args:
+            X: Rows with the training columns.
+
+        Returns:
+            For each row, from 0 to 1, the share of training rows that were less unusual. An unseen
+            level, a value missing for the first time, or one far outside the range scores 1.
+        """
+        table = self._table(X)
+        return self.model_.novelty(table)
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model file's bytes, so that it names no private class."""
         state = dict(super().__getstate__())

@@ -93,6 +93,20 @@ class Profile(Stored):
         levels = np.linspace(0, 1, _DISTANCES)
         return replace(profile, distances=np.quantile(np.concatenate(distances), levels))
 
+    def check(self, columns: Sequence[Column]) -> None:
+        """Raise ValueError unless it could describe these columns."""
+        count, copula = len(columns), self.copula
+        vectors = (self.missing, self.pooled, copula.centre, copula.spread, copula.noise)
+        if not (
+            {vector.shape for vector in (*vectors, *self.edges, *self.margins)} == {(count,)}
+            and [isinstance(each, Levels) for each in self.marginals]
+            == are_categories(columns).tolist()
+            and self.distances.shape == (_DISTANCES,)
+            and np.all(copula.noise > 0)
+            and self.rows > 0
+        ):
+            raise ValueError("the profile does not match the columns")
+
     def learned(self, shares: Array) -> Array:
         """Whether so many rows of a kind are enough for members to have learned what it means."""
         return (shares * self.rows > _ROWS_TO_LEARN - 0.5) | (shares >= _SHARE_TO_LEARN)
