@@ -24,7 +24,7 @@ from pacsquared._tabular.mixture import Blend
 SCENARIOS = 16
 _NODES = normal_nodes(SCENARIOS)
 _PROBES = np.array([0.25, 0.5, 1.0])  # Shares of the way from the edge to the median.
-_TREND, _TREND_SD = 0.7, 0.5  # Shares of the slope at the edge.
+_TREND, _TREND_SD = 0.7, 0.6  # Shares of the slope at the edge.
 _LOGIT_REACH, _LOG_REACH, _PLAIN_REACH = 3.0, 1.5, 6.0
 _WHOLE_CYCLES = np.array([364.0, 7.0, 1.0])  # Days that leave a date's year, week or day in place.
 _FARTHEST = 1e9
