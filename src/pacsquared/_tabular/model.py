@@ -110,7 +110,7 @@ class TableModel:
 
     def predict_distribution(self, x: Any) -> Any:
         """Return each row's distribution. Classes are numbered in the order of ``classes``."""
-        return self._predict(self.features(as_table(x)))
+        return self.predict(self.features(as_table(x)))
 
     def drift(self, table: Table) -> list[Drift]:
         """List the columns that have clearly drifted from training, the largest drift first.
@@ -132,14 +132,14 @@ class TableModel:
     def predict_blocks(self, features: Features) -> Iterator[tuple[slice, Any]]:
         """Yield the distributions of encoded rows a block at a time, each with its rows."""
         for rows in blocks(features.rows, self.block_rows):
-            yield rows, self._predict(features.take(rows))
+            yield rows, self.predict(features.take(rows))
 
     def heads(self, features: Features) -> Widened:
         if isinstance(features, Screened):
             return widened(self.blend, self.encoder, self.screen, features)
         return Widened(*self.blend.heads(features), features.log_exposure)
 
-    def _predict(self, features: Features) -> Any:
+    def predict(self, features: Features) -> Any:
         if isinstance(features, Screened):
             predicted = self.heads(features).distribution(self.blend)
         else:

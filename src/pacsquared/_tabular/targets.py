@@ -97,6 +97,17 @@ def read_targets(table: Table, targets: Sequence[Column]) -> tuple[Array, Array]
     return ~missing, y[~missing] if labels else y[~missing].astype(float)
 
 
+def target_number(targets: Sequence[Column], target: str | int | None) -> int:
+    """Find a target by name or position. A lone one needs neither."""
+    names = [column.name for column in targets]
+    if target in names:
+        return names.index(str(target))
+    if target in range(len(names)) or (target is None and len(names) == 1):
+        return int(target or 0)
+    problem = "say which target is meant" if target is None else f"there is no target {target!r}"
+    raise InputError(f"{problem}: choose from {listing(list(map(quote, names)), most=8)}")
+
+
 def check_spread(table: Table, column: Column, y: Array) -> None:
     """Refuse a numeric target from which no distribution can be learned in float64."""
     if column.levels:

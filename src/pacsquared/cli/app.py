@@ -13,6 +13,8 @@ COMMANDS = {
     "fit": "Learn to predict a column of a table from the others.",
     "predict": "Write a predictive distribution for each row, as CSV.",
     "evaluate": "Score a model on rows that it was not fitted to.",
+    "explain": "Write each column's part in each row's prediction, as CSV.",
+    "recalibrate": "Update a model's level and spread from recent outcomes.",
     "distill": "Make a small, fast model that reproduces another.",
     "inspect": "Show how a file and each of its columns are read.",
     "diagnose": "Ask whether a model of a column is wrong, and what that costs.",
@@ -45,7 +47,7 @@ def dispatch(arguments: Sequence[str]) -> None:
     if name in COMMANDS:
         _run_command(name, rest)
     elif name in ("--help", "-h", "help"):
-        lines = (f"  {command:<10}{summary}" for command, summary in COMMANDS.items())
+        lines = (f"  {command:<13}{summary}" for command, summary in COMMANDS.items())
         print(_OVERVIEW.format(commands="\n".join(lines)))
     elif name == "--version":
         print("pacsquared", __version__)

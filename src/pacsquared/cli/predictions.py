@@ -18,27 +18,41 @@ _FLOAT64_DIGITS = 17
 
 
 class Predictions:
-    """One model's output columns, for a chosen interval level and quantiles."""
+    """One model's output columns, for a chosen interval level, quantiles and limits to exceed."""
 
-    def __init__(self, model: TableModel, level: float | None, quantiles: tuple[float, ...]):
+    def __init__(
+        self,
+        model: TableModel,
+        level: float | None,
+        quantiles: tuple[float, ...],
+        limits: tuple[float, ...] = (),
+        novelty: bool = False,
+    ):
         self._model = model
         self._quantiles = quantiles
+        self._limits = limits
+        self._novelty = novelty
         self._classifies = model.task == "classification"
         if self._classifies and quantiles:
             raise InputError("classes have no quantiles: drop --quantiles, or pass --level")
+        if self._classifies and limits:
+            raise InputError("classes have no values to exceed: drop --exceed")
         unasked = level is None and not quantiles and not self._classifies
         self._level = DEFAULT_LEVEL if unasked else level
         self.header = self._class_header() if self._classifies else self._number_header()
+        self.header += ["novelty"] * novelty
 
     def columns(self, table: Table) -> list[list[str]]:
         """One list of fields for each name in `header`, with one field for each row."""
         if not len(table):
             self._model.schema.parse(table)  # A table of no rows must still have the columns.
             return [[] for _ in self.header]
-        distribution = self._model.predict_distribution(table)
+        distribution, novelty = self._model.predict_distribution(table), []
+        if self._novelty:
+            novelty = [[f"{share:.3f}" for share in self._model.novelty(table).tolist()]]
         if self._classifies:
-            return self._class_columns(distribution)
-        return self._number_columns(distribution, len(table))
+            return self._class_columns(distribution) + novelty
+        return self._number_columns(distribution, len(table)) + novelty
 
     def _class_header(self) -> list[str]:
         sets = [] if self._level is None else [f"set_{100 * self._level:.12g}"]
@@ -60,6 +74,7 @@ class Predictions:
         if self._level is not None:
             names += [f"{end}_{100 * self._level:.12g}" for end in ("lower", "upper")]
         names += [f"q{level}" for level in self._quantiles]
+        names += [f"p_above_{limit:.15g}" for limit in self._limits]
         if len(self._model.targets) == 1:
             return names
         return [f"{target.name}_{name}" for target in self._model.targets for name in names]
@@ -70,6 +85,7 @@ class Predictions:
             statistics.extend(distribution.interval(self._level))
         if self._quantiles:
             statistics.extend(distribution.quantile(list(self._quantiles)))
+        statistics.extend(map(distribution.sf, self._limits))
         by_target = np.stack(statistics).reshape(len(statistics), rows, -1).transpose(2, 0, 1)
         return [format_numbers(values, target[1]) for target in by_target for values in target]
 

@@ -6,6 +6,7 @@ labels are drawn as they are written, never as mathematics.
 
 from pacsquared.plots._bands import bands
 from pacsquared.plots._calibration import coverage, pit, reliability
+from pacsquared.plots._explaining import dependence, importance
 from pacsquared.plots._learning import learning_curves
 
-__all__ = ["bands", "coverage", "learning_curves", "pit", "reliability"]
+__all__ = ["bands", "coverage", "dependence", "importance", "learning_curves", "pit", "reliability"]

@@ -14,6 +14,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from pacsquared._analysis.explaining import entry as explaining
+from pacsquared._analysis.explaining.result import Explanation
 from pacsquared._learners.learner import TableLearner
 from pacsquared._reading.table import Table, as_table
 from pacsquared._storage import format_1, read_model
@@ -96,19 +98,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         encode, labels = self._target_encoding(y)
         targets = encode(y)
         names = [unused_name(name, features.names) for name in targets.names]
-        columns = {"y": dict(zip(names, targets.columns.values(), strict=True))}
         roles = self._roles(features, tuple(names))
         if isinstance(encoded := labels.pop("ordered", None), list):
             settings = replace(settings, ordered=tuple(encoded))
         late = given.pop("validation", {})
-        for role, values in given.items():
-            if values is not None:
-                source = _ARGUMENTS[role]
-                if np.ndim(np.asarray(values, dtype=object)) != 1:
-                    raise InputError(f"{source} must have one value for each row")
-                name = unused_name(source, (*features.names, *names))
-                columns[source] = {name: next(iter(as_table(values, source).columns.values()))}
-                roles = replace(roles, **{role: name})  # type: ignore[arg-type]
+        own = dict(zip(names, targets.columns.values(), strict=True))
+        columns, roles = _with_roles(features, own, roles, given)
         validation = None
         if X_val is not None:
             held_out = dict(zip(names, encode(y_val).columns.values(), strict=False))
@@ -278,6 +273,29 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._matched(X, self._extra["columns"], self._extra["named"])
 
+    def _column_name(self, column: str | int) -> str:
+        return column_name(as_table({name: [] for name in self._extra["columns"]}), column)
+
+    def _explain(self, X: Any, statistic: explaining.Statistic, background: Any) -> Explanation:
+        columns, index = self._extra["columns"], X.index if hasattr(X, "iloc") else None
+        if background is not None:
+            background = self._matched(background, columns, self._extra["named"], "background")
+        others = explaining.background_rows(self.model_, background)
+        return explaining.explain(self.model_, self._table(X), statistic, others, columns, index)
+
+    def _recalibrate(self, X: Any, y: Table, **given: Any) -> Self:
+        """``given`` is as for ``_fit``."""
+        from pacsquared._analysis.recalibration import recalibrate
+
+        names = [target.name for target in self.model_.targets]
+        if len(y.names) != len(names):
+            raise InputError(f"y has {len(y.names)} targets, but the model has {len(names)}")
+        cells = map(y.cells, names) if set(y.names) == set(names) else y.columns.values()
+        table, targets = self._table(X), dict(zip(names, cells, strict=True))
+        columns, roles = _with_roles(table, targets, Roles(tuple(names)), given)
+        updated = recalibrate(self.model_, joined(table, columns), roles)
+        return self._adopt(updated.model, self._extra)
+
     def _distribution(self, X: Any) -> Any:
         table = self._table(X)
         index = X.index if hasattr(X, "iloc") else None
@@ -289,3 +307,19 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         table = self._table(X)
         x = self.model_.features(table)
         return np.concatenate([summary(block) for _, block in self.model_.predict_blocks(x)])
+
+
+def _with_roles(
+    features: Table, targets: dict[str, Any], roles: Roles, given: dict[str, Any]
+) -> tuple[dict[str, dict[str, Any]], Roles]:
+    """Return the columns to add to the features, by their argument, and their roles."""
+    columns = {"y": targets}
+    for role, values in given.items():
+        if values is not None:
+            source = _ARGUMENTS[role]
+            if np.ndim(np.asarray(values, dtype=object)) != 1:
+                raise InputError(f"{source} must have one value for each row")
+            name = unused_name(source, (*features.names, *targets))
+            columns[source] = {name: next(iter(as_table(values, source).columns.values()))}
+            roles = replace(roles, **{role: name})  # type: ignore[arg-type]
+    return columns, roles

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from pacsquared._analysis.explaining.entry import class_statistic
+from pacsquared._analysis.explaining.result import Explanation
 from pacsquared._predictive.classes import ClassDistribution, relabelled
 from pacsquared._reading.messages import listing
 from pacsquared._reading.schema import infer_column
@@ -52,6 +55,39 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """Return each row's distribution over ``classes_``, which also gives class sets."""
         return self._labelled(self._distribution(X))
 
+    def explain(self, X: Any, of: Any = None, *, background: Any = None) -> Explanation:
+        """Share each row's probability of a class out among the columns, as Shapley values.
+
+        Args:
+            X: The rows to explain.
+            of: The class. Of two, it is by default the second in ``classes_``.
+            background: Up to 200 rows to compare with. By default, made-up rows that are like the
+                training rows.
+
+        Returns:
+            ``values [rows, columns]``, which add up to each row's probability less ``base``.
+        """
+        check_is_fitted(self)
+        statistic = class_statistic(self.classes_.tolist(), self._order.tolist(), of)
+        return self._explain(X, statistic, background)
+
+    def recalibrate(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Update the classes' rates and the confidence from recent labels, without fitting again.
+
+        The less clearly the rows show a change, the less is changed.
+
+        Args:
+            X, y: At least 10 rows that the model has not seen; or 40, if it is conformal.
+            sample_weight: The rows' relative weights.
+
+        Returns:
+            This estimator, updated.
+        """
+        check_is_fitted(self)
+        texts = [self.model_.classes[k] for k in self._order]
+        spelling = dict(zip(self.classes_.tolist(), texts, strict=True))
+        return self._recalibrate(X, _spelt(y, spelling, "y"), weight=sample_weight)
+
     def _labelled(self, numbered: ClassDistribution) -> ClassDistribution:
         return relabelled(numbered, self._order, self.classes_)
 
@@ -74,13 +110,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         spelling = dict(zip(classes.tolist(), texts, strict=True))
         name = target_names(y, 1)[0]
 
-        def encode(values: Any) -> Table:
-            labels = _labels(values, warn=False)
-            known = zip(labels.tolist(), ~pd.isna(labels), strict=True)
-            return as_table(
-                {name: [spelling.get(x, repr(x)) if ok else "" for x, ok in known]}, "y"
-            )
-
+        encode = partial(_spelt, spelling=spelling, name=name)
         return encode, {"classes": classes.tolist(), "texts": texts, "ordered": order and texts}
 
     def _given_order(self, y: Any) -> list[Any] | None:
@@ -106,6 +136,12 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         if sorted(self._order) != list(range(len(model.classes))):
             raise InputError("the labels do not match the model's classes")
         return super()._adopt(model, extra)
+
+
+def _spelt(y: Any, spelling: dict[Any, str], name: str) -> Table:
+    labels = _labels(y, warn=False)
+    known = zip(labels.tolist(), ~pd.isna(labels), strict=True)
+    return as_table({name: [spelling.get(x, repr(x)) if ok else "" for x, ok in known]}, "y")
 
 
 def _labels(y: Any, warn: bool) -> NDArray[Any]:

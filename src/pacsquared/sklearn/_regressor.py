@@ -7,7 +7,10 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
+from pacsquared._analysis.explaining.entry import numeric_statistic
+from pacsquared._analysis.explaining.result import Explanation
 from pacsquared._likelihoods.base import Numeric
 from pacsquared._predictive.distribution import Distribution
 from pacsquared._reading.table import Table, as_table
@@ -106,10 +109,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         Returns:
             The fitted estimator.
         """
-        if pair := times_and_events(y):
-            if event is not None:
-                raise InputError("y already holds the events; leave event out")
-            y, event = pair
+        y, event = _split(y, event)
         late = {}
         if y_val is not None and (event is not None or y_upper is not None):
             pair = y_val if isinstance(y_val, tuple) else times_and_events(y_val)
@@ -127,6 +127,65 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         """Return each row's predictive distribution, in the target's units."""
         return cast(Distribution, self._distribution(X))
 
+    def explain(
+        self,
+        X: Any,
+        of: str | float = "mean",
+        *,
+        target: str | int | None = None,
+        background: Any = None,
+    ) -> Explanation:
+        """Share each row's prediction out among the columns, as Shapley values.
+
+        They are exact for up to six columns, and beyond that estimated from orderings.
+
+        Args:
+            X: The rows to explain.
+            of: "mean", "sd", or a quantile's level, such as 0.95.
+            target: Which of several targets, by name or position.
+            background: Up to 200 rows to compare with. By default, made-up rows that are like the
+                training rows.
+
+        Returns:
+            ``values [rows, columns]``, which add up to each row's prediction less ``base``.
+
+        Example:
+            >>> import numpy as np
+            >>> from pacsquared.sklearn import PAC2Regressor
+            >>> rng = np.random.default_rng(0)
+            >>> X = rng.normal(size=(300, 2))
+            >>> model = PAC2Regressor(learners="trees").fit(X, 3 * X[:, 1] + rng.normal(size=300))
+            >>> list(model.explain(X[:10]).importance().index)
+            ['x1', 'x0']
+        """
+        check_is_fitted(self)
+        return self._explain(X, numeric_statistic(self.model_, of, target), background)
+
+    def recalibrate(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        event: ArrayLike | None = None,
+        y_upper: ArrayLike | None = None,
+    ) -> Self:
+        """Update the predictions' level and spread from recent outcomes, without fitting again.
+
+        The less clearly the rows show a change, the less is changed.
+
+        Args:
+            X, y: At least 10 rows that the model has not seen; or 40, if it is conformal.
+            sample_weight, event, y_upper: As for ``fit``.
+
+        Returns:
+            This estimator, updated.
+        """
+        check_is_fitted(self)
+        y, event = _split(y, event)
+        targets = as_table(y, "y")
+        return self._recalibrate(X, targets, weight=sample_weight, event=event, upper=y_upper)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
@@ -139,3 +198,10 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
             return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
 
         return encode, {}
+
+
+def _split(y: Any, event: Any) -> tuple[Any, Any]:
+    """Return the outcomes and the events, of which a structured ``y`` holds both."""
+    if (pair := times_and_events(y)) and event is not None:
+        raise InputError("y already holds the events; leave event out")
+    return pair or (y, event)

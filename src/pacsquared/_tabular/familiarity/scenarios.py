@@ -97,7 +97,9 @@ def _scenarios(
     anchors, inward, steps = _anchored(screen, periods, values, beyond)
     filled = np.repeat(anchors[:, None], SCENARIOS, axis=1)
     if gappy.any():
-        filled[:, :, gappy] = screen.profile.imputed(anchors[:, gappy], unknown[:, gappy], SCENARIOS)
+        filled[:, :, gappy] = screen.profile.imputed(
+            anchors[:, gappy], unknown[:, gappy], SCENARIOS
+        )
     # An unseen level is like any one of the known levels, however rare and whatever the row.
     levels = screen.profile.edges[1, :, None] + 1
     for j in np.flatnonzero(unseen.any(axis=1)):

@@ -1,0 +1,1 @@
+"""Which columns made a prediction what it is."""
