@@ -42,6 +42,7 @@ def importance(explanation: "Explanation", *, most: int = 15, ax: Axes | None = 
     ax = axis(ax)
     ax.barh(range(len(names)), widths, color=["C0"] * len(sizes[:most]) + ["0.7"])
     ax.set_yticks(range(len(names)), names, **LITERAL)
+    ax.locator_params("x", nbins=5)
     ax.set_ylim(len(names) - 0.4, -0.6)
     label_axes(ax, f"Mean absolute effect on the {explanation.of}", "")
     return ax

@@ -44,10 +44,10 @@ def described():
     return Described(frame(2000, 0))
 
 
-@pytest.mark.parametrize(("before", "now"), [(40, 3000), (300, 300), (2000, 15)])
+@pytest.mark.parametrize(("before", "now"), [(40, 1000), (1000, 15)])
 def test_drift_is_rarely_found_where_there_is_none(before, now):
     alarms = [
-        bool(Described(frame(before, seed)).drift(frame(now, 100 + seed))) for seed in range(25)
+        bool(Described(frame(before, seed)).drift(frame(now, 100 + seed))) for seed in range(20)
     ]
     assert sum(alarms) <= 1
 

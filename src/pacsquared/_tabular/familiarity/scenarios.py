@@ -25,7 +25,8 @@ SCENARIOS = 16
 _NODES = normal_nodes(SCENARIOS)
 _PROBES = np.array([0.25, 0.5, 1.0])  # Shares of the way from the edge to the median.
 _TREND, _TREND_SD = 0.7, 0.6  # Shares of the slope at the edge.
-_LOGIT_REACH, _LOG_REACH, _PLAIN_REACH = 3.0, 1.5, 6.0
+_LOGIT_REACH, _LOG_REACH, _PLAIN_REACH = 4.0, 1.5, 6.0
+_LOGIT_TREND = 1.0  # The furthest that a trend moves a logit, so that doubt outgrows it.
 _WHOLE_CYCLES = np.array([364.0, 7.0, 1.0])  # Days that leave a date's year, week or day in place.
 _FARTHEST = 1e9
 
@@ -117,7 +118,9 @@ def _scenarios(
     rises *= (steps[far] / _PROBES[:, None])[..., None, None]
     trend, variance = np.zeros((2, *own.shape[1:]))
     reach = _reach(blend.response)
-    trend[far] = _saturated(_TREND * _mean(rises), reach)
+    trend[far] = _saturated(
+        _TREND * _mean(rises), _LOGIT_TREND if blend.response.classifies else reach
+    )
     variance[far] = _saturated(_TREND_SD * np.sqrt(_mean(rises**2)), reach) ** 2
     # A few levels understate how levels vary: this is close to Student's interval for one more.
     few = np.max(unseen * 4 / np.maximum(levels - 1, 1), axis=0)
