@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pacsquared._analysis.explaining.result import Explanation
-from pacsquared._analysis.explaining.shapley import coalitions
+from pacsquared._analysis.explaining.shapley import MOST_EXACT, coalitions
 from pacsquared._arrays import Array, blocks
 from pacsquared._reading.messages import listing, warn
 from pacsquared._reading.table import Table
@@ -21,7 +21,7 @@ from pacsquared._tabular.model import TableModel
 from pacsquared._tabular.targets import read_exposure, target_number
 from pacsquared.errors import InputError
 
-_MADE_UP_ROWS, _LEAST_MADE_UP_ROWS, _MADE_UP_CELLS = 32, 4, 2048
+_EXACT_ROWS, _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 32, 4, 16, 2048  # Of a made-up background.
 _MOST_GIVEN_ROWS = 200
 
 
@@ -60,8 +60,8 @@ def background_rows(model: TableModel, given: Table | None) -> Array:
     """Return ``[columns, rows]``: the user's own rows, or some that are made up."""
     columns = model.schema.columns
     if given is None:
-        count = np.clip(_MADE_UP_CELLS // len(columns), _LEAST_MADE_UP_ROWS, _MADE_UP_ROWS)
-        return model.screen.profile.sample(int(count))
+        count = int(np.clip(_MOST_CELLS // len(columns), _LEAST_ROWS, _MOST_ROWS))
+        return model.screen.profile.sample(_EXACT_ROWS if len(columns) <= MOST_EXACT else count)
     if not len(given):
         raise InputError(f"{given.source} has no rows; a background needs at least one")
     if len(given) > _MOST_GIVEN_ROWS:

@@ -36,7 +36,7 @@ def explain(
     model
         A file written by fit.
     data
-        The rows to explain. Each takes about a thousand predictions. "-" is standard input.
+        The rows to explain. Each takes hundreds of predictions. "-" is standard input.
     of
         What to explain: mean (the default), sd, a quantile such as 0.95, or a class.
     target
