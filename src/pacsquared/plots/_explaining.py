@@ -97,7 +97,7 @@ def dependence(
     if swept.kind in ("category", "boolean"):
         ticks = [(swept.levels or ("no", "yes"))[int(code)] for code in grid]
         grid, line = np.arange(len(grid)), {"marker": "o", "linestyle": ""}
-        slant = {"rotation": 45, "ha": "right"} if sum(map(len, ticks)) > 50 else {}
+        slant: Any = {"rotation": 45, "ha": "right"} if sum(map(len, ticks)) > 50 else {}
         ax.set_xticks(grid, ticks, **slant, **LITERAL)
         ax.set_xlim(-0.5, len(grid) - 0.5)
     elif swept.kind == "date":

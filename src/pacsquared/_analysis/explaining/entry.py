@@ -89,7 +89,7 @@ def explain(
     for rows in blocks(len(table), max(1, model.block_rows // (games * len(design)))):
         worth = np.empty((rows.stop - rows.start, games, len(design)))
         for block in blocks(worth.size, model.block_rows):
-            row, game, coalition = np.unravel_index(np.r_[block], worth.shape)
+            row, game, coalition = np.array(np.unravel_index(np.r_[block], worth.shape))
             own = cells[:, rows][:, row]
             mixed = np.where(design.members(game, coalition), own, background[:, game])
             features = model.encode(unstacked(columns, mixed), exposure[rows][row])

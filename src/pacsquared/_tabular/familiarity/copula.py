@@ -69,7 +69,7 @@ class Copula(Stored):
             sd = np.sqrt((shared**2).sum(axis=1, keepdims=True) + noise)
             ranks = (shared @ common + np.sqrt(noise) * own[~known]).argsort(1).argsort(1)
             means = np.einsum("rf,cf->cr", factors, loadings)
-            cells = np.ix_(~known, range(len(nodes)), rows)
+            cells = np.ix_(~known, np.arange(len(nodes)), rows)
             drawn[cells] = means[:, None] + (sd * nodes[ranks])[..., None]
         return drawn
 

@@ -103,7 +103,7 @@ def _scenarios(
         )
     # An unseen level is like any one of the known levels, however rare and whatever the row.
     levels = screen.profile.edges[1, :, None] + 1
-    for j in np.flatnonzero(unseen.any(axis=1)):
+    for j in np.flatnonzero(unseen.any(axis=1)).tolist():
         filled[j][:, unseen[j]] = ((_dealt(j) + 0.5) / SCENARIOS * levels[j] // 1)[:, None]
     distinct = gappy | (np.arange(SCENARIOS) == 0)[:, None]
     place = np.where(distinct, np.cumsum(distinct).reshape(distinct.shape) - 1, np.arange(rows))
@@ -215,4 +215,5 @@ def _mixed(blend: Blend, each: list[Heads], centres: Array, moves: Array) -> lis
 def _blur(centres: Array) -> Array:
     """A width that closes the gaps between scenarios, but not between heaps of equal ones."""
     second = np.sort(np.abs(centres[:, None] - centres), axis=0)[2]
-    return np.minimum(0.6 * second, 0.4 * np.sqrt(_mean((centres - _mean(centres)) ** 2)))
+    sd = np.sqrt(_mean((centres - _mean(centres)) ** 2))
+    return np.asarray(np.minimum(0.6 * second, 0.4 * sd))

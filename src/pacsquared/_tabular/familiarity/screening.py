@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class Screened(Features):
 
     @cached_property
     def _places(self) -> Array:
-        return np.cumsum(self.unfamiliar) - 1
+        return np.asarray(np.cumsum(self.unfamiliar) - 1)
 
 
 class Screen:
@@ -88,7 +89,7 @@ class Screen:
         }
         parts = []
         for what, marked in kinds.items():
-            if names := [quote(self.columns[j].name) for j in np.flatnonzero(marked.any(axis=1))]:
+            if names := [quote(c.name) for c in compress(self.columns, marked.any(axis=1))]:
                 parts.append(f"{what} in {listing(names, most=8)}")
         if parts:
             warn(
