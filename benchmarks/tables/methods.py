@@ -11,6 +11,8 @@ from sklearn.model_selection import KFold, train_test_split
 
 Scorer = Callable[[pd.DataFrame, np.ndarray], dict[str, float]]
 
+_latest: dict[str, Any] = {}
+
 # The mean pinball loss at these levels is half the CRPS of equal masses at those quantiles.
 LEVELS = (np.arange(30) + 0.5) / 30
 
@@ -20,8 +22,26 @@ def ours(x: pd.DataFrame, y: np.ndarray, seed: int, **options: Any) -> Scorer:
 
     if y.dtype.kind != "f":
         return partial(_class_scores, PAC2Classifier(random_state=seed, **options).fit(x, y))
-    regressor, span = PAC2Regressor(random_state=seed, **options).fit(x, y), np.ptp(y)
+    regressor = PAC2Regressor(random_state=seed, **options).fit(x, y)
+    _latest.update(rows=None if options else y.tobytes(), model=regressor)
+    return scorer(regressor, np.ptp(y))
 
+
+def distilled(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
+    """The default fit that has just been scored, or else a new one, as one network."""
+    if _latest.get("rows") != y.tobytes():
+        ours(x, y, seed)
+    return scorer(_latest["model"].distill(x), np.ptp(y))
+
+
+def networks(x: pd.DataFrame, y: np.ndarray, seed: int, strength: float) -> Scorer:
+    """The default networks alone, with their reward for diversity scaled by ``strength``."""
+    from pacsquared._learners.network.gated import Gated
+
+    return ours(x, y, seed, learners=[Gated(strength=strength)], likelihood="normal")
+
+
+def scorer(regressor: Any, span: float) -> Scorer:
     def score(x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
         d = regressor.predict_distribution(x)
         return {
@@ -77,7 +97,13 @@ def catboost(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
 
 
 METHODS = {
-    "scoringbench": {"ours": ours, "lightgbm": lightgbm},
+    "scoringbench": {
+        "ours": ours,
+        "distilled": distilled,
+        "lightgbm": lightgbm,
+        "strength 0": partial(networks, strength=0.0),
+        "strength 1": partial(networks, strength=1.0),
+    },
     "uci": {"ours": ours},
     "classes": {"ours": ours, "catboost": catboost},
     "large": {"ours": ours, "lightgbm-quantiles": lightgbm_quantiles},

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import ndtr
 
 import pacsquared as p2
 from pacsquared.sklearn import PAC2Regressor
@@ -66,13 +67,11 @@ def test_mostly_zero_amounts_have_a_mass_a_total_and_nothing_below():
 
 
 def test_a_pile_at_the_top_is_found_and_a_declared_bound_is_hard():
-    y, y_new = (
-        np.minimum(95 + 10 * x[:, 0] + 5 * e, 100) for x, e in ((X, NOISE), (NEW, NEW_NOISE))
-    )
+    y = np.minimum(95 + 10 * X[:, 0] + 5 * NOISE, 100)
     for bounds in ("auto", (0, 100)):
         d = quick(bounds=bounds, conformal=True).fit(X, y).predict_distribution(NEW)
         top = NEW[:, 0] > 0.84
-        assert d[top].mass(100).mean() == pytest.approx(np.mean(y_new[top] == 100), abs=0.06)
+        assert d[top].mass(100).mean() == pytest.approx(ndtr(2 * NEW[top, 0] - 1).mean(), abs=0.06)
         assert d.sf(100).max() == 0
         assert d.interval(0.95)[1].max() == d.sample(5).max() == 100
         assert np.isfinite(d.log_prob(101)).all() == (bounds == "auto")
@@ -95,7 +94,9 @@ def test_amounts_scale_with_their_exposure(tmp_path):
     model = PAC2Regressor.load(tmp_path / "m.p2")
     d = model.predict_distribution(pd.DataFrame({"x": 0.0, "years": [0.5, 2]}))
     assert d.mean()[1] / d.mean()[0] == pytest.approx(4, rel=0.01)
-    assert_allclose(d.mass(0), np.exp(-0.3 * np.array([0.5, 2])), atol=0.08)
+    for years in (0.5, 2):
+        mass = model.predict_distribution(frame.assign(years=years)).mass(0).mean()
+        assert mass == pytest.approx(np.exp(-0.3 * years * np.exp(frame["x"] / 2)).mean(), abs=0.03)
     assert model.predict(frame).sum() == pytest.approx(y.sum(), rel=0.05)
 
 

@@ -15,6 +15,7 @@ from pacsquared._likelihoods.scaling import resolution
 from pacsquared._tabular.lineup import trees_load
 from pacsquared._tabular.outcomes import Outcomes
 from pacsquared._tabular.scoring import Scorecard
+from pacsquared._validation.differences import mean_and_error
 
 _MOST_ROWS, _ROWS_A_SECOND = 6000, 400
 _FOLDS = 3
@@ -54,6 +55,9 @@ def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
         outcomes, predicted[0], cell=0.0 if first.classifies else resolution(outcomes.y[:, 0])
     )
     pool = card.pool([card.scores(each) for each in predicted])
-    losses = np.array([pool.loss(one) + _LOG_LOSS * pool.log_loss(one) for one in np.eye(len(problems))])
-    losses[0] -= _CLEAR_GAIN
+    losses = np.array(
+        [pool.loss(one) + _LOG_LOSS * pool.log_loss(one) for one in np.eye(len(problems))]
+    )
+    errors = [mean_and_error(each - pool.log_lik[0], card.weights)[1] for each in pool.log_lik]
+    losses[1:] += _CLEAR_GAIN + np.nan_to_num(errors[1:])
     return int(np.nanargmin(losses))
