@@ -2,7 +2,8 @@
 
     python -m benchmarks.conformal
 
-The model is a poor one on purpose: it ignores the features, and is too sure.  The guarantee must hold for any model.
+The model is a poor one on purpose: it ignores the features, and is too sure.
+The guarantee must hold for any model.
 """
 
 import warnings

@@ -5,6 +5,8 @@
 Each table is cut into three folds, so that every row is tested once.
 """
 
+# ruff: noqa: E501 (a table's features read best on one line)
+
 import argparse
 import time
 import warnings

@@ -114,7 +114,7 @@ class Response(Stored):
         return Heads(raw, heads.shares)
 
     def limited(self, levels: Array, censored: bool = False) -> Self:
-        """Set the limits of ``settled``, from the training targets on the first parameter's scale."""
+        """Set the limits of ``settled``, from training targets on the first parameter's scale."""
         low, high = levels.min(axis=0), levels.max(axis=0)
         if self.likelihood.takes_exposure:
             limits = np.full(low.shape, -np.inf), high + math.log(2), high + math.log(1.5)

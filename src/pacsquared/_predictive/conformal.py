@@ -17,7 +17,7 @@ from pacsquared._predictive.distribution import Distribution
 from pacsquared._predictive.members import as_levels
 
 _UNRESOLVED = 1e-12
-# So that rounding, here or in the search for a quantile, keeps outcomes that tie with the threshold.
+# So that rounding, here or in the search for a quantile, keeps outcomes that tie with the cut.
 _SLACK, _ROUNDING = 1 - 1e-6, 5e-13
 
 

@@ -1,4 +1,4 @@
-"""The continuous ranked probability score of mixtures, for families and shares ``[members, cells]``."""
+"""The CRPS of mixtures, for families and shares ``[members, cells]``."""
 
 import itertools
 from contextlib import suppress

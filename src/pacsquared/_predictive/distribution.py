@@ -136,7 +136,7 @@ class Distribution:
         return self.quantile(0.5)
 
     def interval(self, level: ArrayLike = 0.9) -> tuple[Array, Array]:
-        """Return the ends of the central interval that holds ``level``. A list adds a first axis."""
+        """Return the ends of the central interval of ``level``. A list adds a first axis."""
         levels = m.as_levels(level)
         low, high = self.quantile([(1 - levels) / 2, (1 + levels) / 2])
         return low, high

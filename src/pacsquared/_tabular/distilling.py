@@ -31,7 +31,7 @@ _DRAWS, _DRAWS_TO_A_STRATUM = 4, 8
 
 
 def distill(model: TableModel, table: Table, hidden: tuple[int, ...], steps: int) -> TableModel:
-    """Return a model of one network, which has learned the blend on rows like those of ``table``."""
+    """Return a model of one network, which has learned the blend on rows like ``table``'s."""
     student = Gated(hidden=hidden, steps=steps, batch_size=256, learning_rate=0.01)
     replace(model.settings, hidden=hidden, steps=steps).check_size(sum(model.encoder.sizes[:3]), 1)
     check_count("the number of rows to distil on", len(table), least=_LEAST_ROWS)
@@ -68,7 +68,7 @@ def distill(model: TableModel, table: Table, hidden: tuple[int, ...], steps: int
 def _similar_rows(
     model: TableModel, table: Table, count: int, rng: np.random.Generator
 ) -> Features:
-    """Make up rows between neighbours, as the blend's value at its own training rows is no guide."""
+    """Make up rows between neighbours, as the blend at its own training rows is no guide."""
     table = table.take(np.sort(rng.permutation(len(table))[:_MOST_ANCHORS]))
     columns, values = model.schema.columns, model.schema.parse(table)
     exposure = read_exposure(table, model.exposure)
@@ -92,7 +92,7 @@ def _similar_rows(
 
 
 def _draws(blend: Blend, features: Features, rng: np.random.Generator) -> Array:
-    """Draw ``[rows, draws, outputs]`` in the units that members predict in, one from each stratum."""
+    """Draw ``[rows, draws, outputs]`` in the members' units, one from each stratum."""
     predicted, response, rows = blend.predict(features), blend.response, features.rows
     if response.classifies:
         levels = (np.arange(4 * _DRAWS)[:, None] + rng.random(rows)) / (4 * _DRAWS)

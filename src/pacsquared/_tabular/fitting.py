@@ -133,11 +133,12 @@ def _check_censoring(rows: Labelled, settings: Settings) -> None:
         return
     if not np.isfinite(ends[:, 1]).any() or not np.isfinite(ends[:, 0]).any():
         raise InputError(
-            f"{rows.table.source} has no observed event: every outcome is censored on the same side; add rows whose event was seen"
+            f"{rows.table.source} has no observed event: every outcome is censored on the "
+            "same side; add rows whose event was seen"
         )
     if settings.conformal:
         raise InputError(
-            "conformal intervals need outcomes that were seen; leave conformal out for a censored target"
+            "conformal intervals need outcomes that were seen; leave it out for a censored target"
         )
 
 
@@ -172,8 +173,9 @@ def _wild_rows(rows: Labelled, calibration: Array) -> Array:
             for row in wild[:3]
         ]
         warn(
-            f"{rows.table.source}: left out {counted(len(wild), 'row')} with a target far beyond all others: "
-            f"{listing(shown, len(wild))}; if such outcomes are real, allow for them in any total"
+            f"{rows.table.source}: left out {counted(len(wild), 'row')} with a target far beyond "
+            f"all others: {listing(shown, len(wild))}; if such outcomes are real, "
+            "allow for them in any total"
         )
     return wild
 
@@ -181,7 +183,7 @@ def _wild_rows(rows: Labelled, calibration: Array) -> Array:
 def _with_response(
     problem: Problem, outcomes: Outcomes, training_rows: int, roles: Roles, settings: Settings
 ) -> tuple[Problem, str, tuple[str, ...]]:
-    """Pose a numeric target's problem under the likelihood that was named, or that suits it best."""
+    """Pose a numeric target's problem under the likelihood that was named, or that suits it."""
     seen, log_exposure = (
         outcomes.take(slice(training_rows)),
         problem.features.log_exposure[:training_rows],

@@ -49,7 +49,8 @@ def trees_load() -> bool:
         importlib.import_module("lightgbm")
     except (ImportError, OSError) as error:
         warn(
-            f"no trees are grown, as LightGBM does not load (on macOS, brew install libomp): {error}"
+            f"no trees are grown, as LightGBM does not load (on macOS, "
+            f"brew install libomp): {error}"
         )
         return False
     return True
@@ -88,6 +89,7 @@ def _networks(problem: Problem, s: Settings) -> TableLearner:
         )
     if s.objective == "crps" and not Gated.has_crps(problem):
         raise InputError(
-            'the objective "crps" needs uncensored numbers and a normal or lognormal likelihood; use "auto" or "pacm"'
+            'the objective "crps" needs uncensored numbers and a normal or lognormal '
+            'likelihood; use "auto" or "pacm"'
         )
     return Gated(s.objective, s.members, s.hidden, s.steps, s.learning_rate, s.batch_size)

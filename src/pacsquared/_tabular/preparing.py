@@ -152,7 +152,7 @@ def _likelihood(targets: tuple[Column, ...], roles: Roles, settings: Settings) -
     likelihood = BY_NAME[given] if isinstance(given, str) else given
     if roles.exposure is not None and not (likelihood.takes_exposure or given == "lognormal"):
         raise InputError(
-            "an exposure needs a count likelihood, such as poisson, or one for amounts, such as gamma"
+            "an exposure needs a count likelihood, such as poisson, or gamma for amounts"
         )
     if roles.censored and given not in ("normal", "lognormal"):
         raise InputError('censoring needs the likelihood "auto", "normal" or "lognormal"')

@@ -26,7 +26,7 @@ _KNEE = 1.5
 def responses(
     outcomes: Outcomes, log_exposure: Array, found: Findings, settings: Settings, exposed: bool
 ) -> dict[str, Response]:
-    """Return, by name, the one response that was asked for, or those that held-out rows must choose among."""
+    """Return, by name, the response that was asked for, or those that held-out rows must judge."""
     y, (low, high) = outcomes.y, settings.declared
     if settings.likelihood == "auto":
         options = _exposed_options(y, found) if exposed else _options(outcomes, found, settings)

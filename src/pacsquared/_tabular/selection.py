@@ -69,10 +69,12 @@ class Selection(Stored):
             lines["likelihood"] = f"Likelihood: {self.likelihood}{found}."
         if len(set(self.learners) - {BASELINE}) > 1:
             lines["learners"] = f"Learners: {self._shares(self.learners)}."
-        text = f"Blend: {self._shares(self.weights)}. NLL {self.nll:.3f} on {self.rows:,} held-out rows"
+        text = f"Blend: {self._shares(self.weights)}. "
+        text += f"NLL {self.nll:.3f} on {self.rows:,} held-out rows"
         if self.gain is not None and self.standard_error is not None:
             clear = "" if self.gain > 2 * self.standard_error else " (no clear gain)"
-            text += f"; gain over first order alone {self.gain:.3f} ± {self.standard_error:.3f} nats a row{clear}"
+            text += f"; gain over first order alone {self.gain:.3f} ± {self.standard_error:.3f}"
+            text += f" nats a row{clear}"
         lines["objective"] = text + "."
         if self.coverage is not None:
             total = "" if self.bias is None else f"; their total is off by {self.bias:+.1%}"

@@ -176,7 +176,7 @@ class Roles(Stored):
         targets: The columns to predict.
         task: The kind of prediction; by default told from the targets.
         weight: The rows' relative weights.
-        exposure: The time or size over which a count or an amount was taken; needed at prediction too.
+        exposure: The time or size that a count or an amount covers; needed at prediction too.
         group: Rows that share a value are held out together. Not a feature.
         time: The latest rows are the ones held out. Still a feature, unless dropped.
         drop: Columns to ignore.

@@ -33,7 +33,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     Args:
         ordered: The labels from the lowest to the highest, for ratings and the like. An ordered
-            Categorical ``y`` gives its own. ``classes_`` then has this order, and sets have no gaps.
+            Categorical ``y`` gives its own. ``classes_`` then has this order, and sets no gaps.
 
     Attributes:
         classes_: The labels, in the order of the probability columns.
@@ -120,7 +120,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         order = list(self.ordered) if np.iterable(self.ordered) else []
         if isinstance(self.ordered, str | set) or len(set(order)) < max(len(order), 2):
             raise InputError(
-                f"ordered must list each label once, from the lowest to the highest, not {self.ordered!r}"
+                f"ordered must list each label once, from lowest to highest, not {self.ordered!r}"
             )
         return order
 

@@ -47,7 +47,7 @@ def target_names(y: Any, count: int) -> list[str]:
 
 
 def times_and_events(y: Any) -> tuple[Any, Any] | None:
-    """Split scikit-survival's structured array, whose first field says whether the event was seen."""
+    """Split scikit-survival's structured array, whose first field marks the events seen."""
     names = getattr(getattr(y, "dtype", None), "names", None) or ()
     return (y[names[1]], y[names[0]]) if len(names) == 2 and y.dtype[0].kind == "b" else None
 

@@ -44,7 +44,12 @@ _VARIANTS = {
 
 @dataclass(frozen=True)
 class Gated(SplitLearner):
-    """Its attributes are the estimators' arguments. ``strength`` scales the reward for diversity."""
+    """Most attributes are the estimators' arguments.
+
+    Attributes:
+        strength: Scales the reward for diversity.
+        open_ended: Whether a run that is still learning may go on beyond ``steps``.
+    """
 
     objective: str = "auto"
     heads: int = 4
