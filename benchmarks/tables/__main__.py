@@ -10,6 +10,7 @@ from typing import Any
 from benchmarks.ledger import RESULTS, Ledger
 from benchmarks.tables.data import SUITES
 from benchmarks.tables.methods import METHODS
+from benchmarks.tables.report import report
 
 
 def main() -> None:
@@ -39,6 +40,7 @@ def main() -> None:
                     score = METHODS[suite][method](x, y, split)
                     seconds = time.process_time() - start
                     ledger.add(**run, **score(x_test, y_test), cpu_seconds=seconds)
+    print(report(ledger, args.data))
 
 
 def _chosen(known: Iterable[Any], asked: Collection[Any] | None) -> list[Any]:

@@ -1,85 +1,114 @@
-"""The recorded runs as Markdown tables."""
+"""The recorded runs as Markdown tables. Ratios are paired, over the splits that both methods ran."""
 
-import math
+from pathlib import Path
 
-from benchmarks.ledger import Ledger, markdown, mean_and_error
-from benchmarks.tables import data
+import numpy as np
+import pandas as pd
+
+from benchmarks.ledger import Ledger, markdown
 
 # The best test NLL of MC dropout, Deep Ensembles, NGBoost, Wasserstein boosting and CARD.
 PUBLISHED = {
     "boston": 2.32,
     "concrete": 2.83,
     "energy": 0.53,
-    "wine": 0.87,
     "yacht": 0.16,
     "kin8nm": -1.31,
     "naval": -6.49,
     "power": 2.60,
     "protein": 2.47,
 }
+REFERENCE = "TabICL v2"
 
 
-def report(ledger: Ledger) -> str:
-    def runs(table: str, method: str) -> dict[int, dict[str, float]]:
-        return {row["split"]: row for row in ledger.rows(table=table, method=method)}
-
-    def cell(table: str, method: str, score: str, digits: int = 2) -> str:
-        return mean_and_error((row[score] for row in runs(table, method).values()), digits)
-
-    def gain(table: str, method: str) -> str:
-        """How much lower our NLL is, paired over the splits that both have."""
-        ours, other = runs(table, "ours"), runs(table, method)
-        return mean_and_error((other[i]["nll"] - ours[i]["nll"] for i in ours if i in other), 3)
-
-    def crps(table: str, method: str) -> str:
-        size = runs(table, "ours")[0]["crps"]
-        return cell(table, method, "crps", max(0, 2 - math.floor(math.log10(size))))
-
-    numeric = [table for table in (*data.UCI, *data.MESSY) if runs(table, "ours")]
-    labels = [table for table in data.CLASSES if runs(table, "ours")]
-    three, four = (
-        ("ours", "first-order", "ngboost"),
-        ("ours", "first-order", "boosting", "logistic"),
+def report(ledger: Ledger, data: Path) -> str:
+    runs = pd.DataFrame(ledger.rows())
+    published = pd.read_csv(data / "scoringbench" / "published.csv").rename(
+        columns={"fold": "split"}
     )
-    names = ["ours", "first order only", "NGBoost"]
-    tables = {
-        "Negative log-likelihood": markdown(
-            ["table", "splits", *names, "best published", "gain over first order"],
-            (
-                [
-                    t,
-                    len(runs(t, "ours")),
-                    *(cell(t, m, "nll") for m in three),
-                    f"{PUBLISHED[t]:.2f}" if t in PUBLISHED else "",
-                    gain(t, "first-order"),
-                ]
-                for t in numeric
-            ),
-        ),
-        "CRPS": markdown(["table", *names], ([t, *(crps(t, m) for m in three)] for t in numeric)),
-        "Coverage of the 90% interval": markdown(
-            ["table", *names], ([t, *(cell(t, m, "coverage", 3) for m in three)] for t in numeric)
-        ),
-        "Classification log loss": markdown(
-            [
-                "table",
-                "splits",
-                *names[:2],
-                "boosting",
-                "logistic",
-                "gain over first order",
-                "over boosting",
-                "over logistic",
-            ],
-            (
-                [t, len(runs(t, "ours")), *(cell(t, m, "nll", 3) for m in four)]
-                + [gain(t, peer) for peer in four[1:]]
-                for t in labels
-            ),
-        ),
-        "CPU seconds a fit": markdown(
-            ["table", *names],
-            ([t, *(cell(t, m, "cpu_seconds", 0) for m in three)] for t in numeric + labels),
-        ),
+    runs = pd.concat([runs, published.assign(suite="scoringbench")])
+    parts = []
+    for suite, table in SECTIONS.items():
+        own = runs[runs.suite == suite].set_index(["table", "split", "method"]).unstack("method")
+        if ("cpu_seconds", "ours") in own:
+            parts.append(f"### {suite}\n\n{table(own[own.cpu_seconds.ours.notna()])}")
+    return "\n\n".join(parts)
+
+
+def _scoringbench(runs: pd.DataFrame) -> str:
+    crps, rmse = runs.crps, runs.rmse
+    columns = {
+        f"CRPS over {REFERENCE}'s": _ratio(crps, "ours", REFERENCE),
+        "Over 0.1's": _ratio(crps, "ours", "0.1"),
+        "RMSE over 0.1's": _ratio(rmse, "ours", "0.1"),
+        "Over LightGBM's": _ratio(rmse, "ours", "lightgbm"),
+        "Distilled CRPS over the blend's": _ratio(crps, "distilled", "ours"),
     }
-    return "\n\n".join(f"### {title}\n\n{table}" for title, table in tables.items())
+    table = pd.DataFrame({name: _with_mean(each) for name, each in columns.items()})
+    table["Coverage"] = pd.concat(
+        [runs.coverage.ours.groupby("table").mean(), pd.Series({"All": runs.coverage.ours.mean()})]
+    )
+    others = [
+        name for name in crps if name not in (REFERENCE, "lightgbm") and crps[name].notna().any()
+    ]
+    lines = [
+        [name, crps[name].count(), f"{_with_mean(_ratio(crps, name, REFERENCE))['All']:.3f}"]
+        for name in others
+    ]
+    notes = [f"Largest sd, over the target's range: {runs.largest_sd.ours.max():.2f}"]
+    if "strength 0" in crps:
+        gains = (runs.nll["strength 0"] - runs.nll["strength 1"]).dropna()
+        ratios = _ratio(crps, "strength 1", "strength 0").dropna()
+        notes.append(
+            f"Strength 1 over strength 0: CRPS {_with_mean(ratios)['All']:.3f}, lower on {(ratios < 1).sum()} of "
+            f"{len(ratios)}; NLL lower by a median of {gains.median():.3f}, on {(gains > 0).sum()}"
+        )
+    return "\n\n".join(
+        [_markdown(table), markdown(["Method", "Runs", "CRPS ratio"], lines), *notes]
+    )
+
+
+def _uci(runs: pd.DataFrame) -> str:
+    nll = runs.nll.dropna(subset=["ours", "0.1"]).groupby("table", sort=False).mean()
+    return _markdown(
+        nll[["ours", "0.1"]].assign(published=pd.Series(PUBLISHED)).reindex(PUBLISHED).dropna(), 2
+    )
+
+
+def _paired(score: str):
+    def table(runs: pd.DataFrame) -> str:
+        scores = runs[score].dropna(axis=1, how="all")
+        ratios = {
+            f"Over {name}": _with_mean(_ratio(scores, "ours", name))
+            for name in scores
+            if name != "ours"
+        }
+        return _markdown(pd.DataFrame(ratios).assign(Ours=scores.ours.groupby("table").mean()))
+
+    return table
+
+
+SECTIONS = {
+    "scoringbench": _scoringbench,
+    "uci": _uci,
+    "classes": _paired("nll"),
+    "large": _paired("crps"),
+}
+
+
+def _ratio(scores: pd.DataFrame, top: str, bottom: str) -> pd.Series:
+    return scores.reindex(columns=[top])[top] / scores.reindex(columns=[bottom])[bottom]
+
+
+def _with_mean(ratios: pd.Series) -> pd.Series:
+    """Geometric means: of each table, and of all."""
+    logs = np.log(ratios).groupby("table").mean()
+    return np.exp(pd.concat([logs, pd.Series({"All": logs.mean()})]))
+
+
+def _markdown(table: pd.DataFrame, digits: int = 3) -> str:
+    rows = (
+        [name, *("" if np.isnan(x) else f"{x:.{digits}f}" for x in row)]
+        for name, row in table.iterrows()
+    )
+    return markdown(["Table", *table.columns], rows)

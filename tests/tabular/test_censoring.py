@@ -10,6 +10,8 @@ import pacsquared as p2
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(700, 2))
 TRUTH = stats.lognorm(0.7, scale=np.exp(2 + 0.6 * np.array([-1, 0, 1])))

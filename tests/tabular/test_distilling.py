@@ -12,6 +12,8 @@ from pacsquared._storage import read_model
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(400, 2)), columns=["a", "b"])
 LATENT = X["a"].to_numpy() + 0.5 * RNG.normal(size=400)

@@ -9,6 +9,8 @@ from scipy.special import ndtr
 import pacsquared as p2
 from pacsquared.sklearn import PAC2Regressor
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 RNG = np.random.default_rng(0)
 X, NEW = RNG.normal(size=(600, 3)), RNG.normal(size=(1500, 3))
 NOISE, NEW_NOISE = RNG.normal(size=600), RNG.normal(size=1500)

@@ -1,5 +1,6 @@
 """From parsed columns to the features that members read."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -125,8 +126,11 @@ class Encoder(Stored):
     def _encode(
         self, numeric: list[Array], categories: list[Array]
     ) -> tuple[list[Array], list[Array], list[Array]]:
-        scales = zip(numeric, self.centre, self.spread, strict=True)
-        dense, ranks, codes = [_scaled(*each) for each in scales], [], []
+        dense, ranks, codes = [], [], []
+        if numeric:
+            dense.extend(
+                _scaled(np.array(numeric, float), self.centre[:, None], self.spread[:, None])
+            )
         if self.muted >= 0:
             dense[self.muted] = np.zeros_like(dense[self.muted])
         if len(self.whitening):
@@ -168,7 +172,7 @@ def _known(column: Array, stride: int) -> Array:
     return known.astype(float) if len(known) else np.zeros(1)
 
 
-def _scaled(column: Array, centre: float, spread: float) -> Array:
+def _scaled(column: Array, centre: Array | float, spread: Array | float) -> Array:
     with np.errstate(over="ignore"):
         return _tamed(np.nan_to_num((column.astype(float) - centre) / spread))
 
@@ -181,11 +185,18 @@ def _tamed(z: Array) -> Array:
 
 
 def _rank(column: Array, knots: Array) -> Array:
-    values, tie = np.unique(knots, return_inverse=True)
-    middles = np.bincount(tie, np.linspace(-1, 1, len(knots))) / np.bincount(tie)
+    unit, values, middles = _rank_table(np.asarray(knots, float).tobytes())
+    with np.errstate(over="ignore"):
+        return np.interp(column.astype(float) / unit, values, middles)
+
+
+@functools.lru_cache(4096)
+def _rank_table(knots: bytes) -> tuple[float, Array, Array]:
+    """Tied knots share the middle of their ranks."""
+    values, tie = np.unique(np.frombuffer(knots), return_inverse=True)
+    middles = np.bincount(tie, np.linspace(-1, 1, len(tie))) / np.bincount(tie)
     unit = max(np.abs(values).max(), 1e-300)
-    clipped = np.clip(column.astype(float), values[0], values[-1])
-    return np.interp(clipped / unit, values / unit, middles)
+    return unit, values / unit, middles
 
 
 def _cycles(days: Array) -> Array:

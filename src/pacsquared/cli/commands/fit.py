@@ -112,7 +112,8 @@ def fit(
     members
         A network's heads, networks trained together, or draws a step for a Gaussian posterior.
     hidden
-        Widths of the hidden layers, or "none" for a linear model. Set from the row count unless given.
+        Widths of the hidden layers, or "none" for a linear model. Set from the row count
+        unless given.
     steps
         Optimiser steps for each group of members. Set from the row count unless given.
     learning_rate
