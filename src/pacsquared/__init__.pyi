@@ -8,6 +8,7 @@ from ._analysis.combining.result import Combination as Combination
 from ._analysis.combining.weigh import combine as combine
 from ._analysis.diagnosis.entry import diagnose as diagnose
 from ._analysis.diagnosis.result import Diagnosis as Diagnosis
+from ._analysis.evaluation.result import Evaluation as Evaluation
 from ._analysis.explaining.result import Explanation as Explanation
 from ._engine.batches import Stream as Stream
 from ._engine.fit import fit as fit

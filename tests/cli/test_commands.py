@@ -10,8 +10,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from pacsquared._analysis.evaluation.entry import evaluate
 from pacsquared._reading.files import read_table
-from pacsquared._tabular import fitting, metrics
+from pacsquared._tabular import fitting
 from pacsquared._tabular.model import TableModel
 from pacsquared._tabular.saving import load_model
 from pacsquared._tabular.settings import Execution, Roles, Settings
@@ -283,7 +284,7 @@ def test_numbers_keep_the_digits_that_matter(value, sd, text):
 
 def test_evaluate_scores_a_regression(cli, mass, unseen):
     scores = cli("evaluate", mass.path, unseen, "--json").json
-    assert scores == pytest.approx(metrics.evaluate(mass.model, read_table(unseen)))
+    assert scores == evaluate(mass.model, read_table(unseen)).to_json()
     rows = cli("predict", mass.path, unseen, "--carry", "body_mass_g").rows
     y, mean, low, high = numbers(rows, "body_mass_g", "mean", "lower_90", "upper_90")
     assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((y - mean) ** 2)))
@@ -293,7 +294,7 @@ def test_evaluate_scores_a_regression(cli, mass, unseen):
 
 def test_evaluate_prints_a_classifier_s_scores(cli, species, unseen):
     data = unseen.read_bytes().replace(b"Gentoo", b"=Gentoo")
-    lines = cli("evaluate", species.path, "-", stdin=data).out.splitlines()
+    lines = cli("evaluate", species.path, "-", stdin=data).out.split("\n\n")[0].splitlines()
     scores = {name: float(value) for name, value, *_ in map(str.split, lines)}
     assert scores.keys() >= {"rows", "nll", "accuracy", "calibration_error"}
     assert scores["rows"] == 86

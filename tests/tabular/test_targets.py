@@ -6,7 +6,6 @@ from pacsquared._likelihoods.scaling import resolution
 from pacsquared._reading.table import as_table
 from pacsquared._tabular.fitting import fit_table
 from pacsquared._tabular.holding_out import is_plenty
-from pacsquared._tabular.metrics import calibration_error
 from pacsquared._tabular.settings import Roles, Settings
 from pacsquared._tabular.targets import choose_task, infer_targets
 from pacsquared._validation.stacking import stack
@@ -46,11 +45,6 @@ def test_too_wide_a_table_is_refused_before_its_columns_are_typed(monkeypatch):
 def test_resolution_is_the_rounding_step():
     assert resolution(np.array([0, 0, 0, 1, 2, 3, 7, 19.0])) == 1
     assert resolution(np.array([0.1 + 0.2, 0.3, 0.4, 0.5, 0.9])) == pytest.approx(0.1)
-
-
-def test_calibration_error_weighs_each_bin_by_its_rows():
-    confidence, correct = np.array([0.55, 0.95, 0.95, 1.0]), np.array([1, 1, 0, 1])
-    assert calibration_error(confidence, correct) == pytest.approx((0.45 + 0.9) / 4)
 
 
 def test_stacking_recovers_the_shares_of_models_that_each_explain_their_own_rows():

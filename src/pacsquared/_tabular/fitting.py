@@ -17,6 +17,7 @@ from pacsquared._tabular.encoding import Encoder
 from pacsquared._tabular.familiarity.profile import Profile
 from pacsquared._tabular.findings import examine
 from pacsquared._tabular.fingerprints import row_digests, sketch
+from pacsquared._tabular.marginal import marginal_quantiles
 from pacsquared._tabular.model import TableModel
 from pacsquared._tabular.outcomes import Outcomes
 from pacsquared._tabular.preparing import Encoded, Labelled, encode, labelled_rows
@@ -120,6 +121,7 @@ def fit_table(
         interrupted=executor.stop.is_set(),
         roles=roles,
         profile=profile,
+        marginal=None if labels is not None else marginal_quantiles(rows.outcomes.take(seen)),
     )
     if not settings.conformal:
         return model

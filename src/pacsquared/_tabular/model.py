@@ -37,6 +37,7 @@ class TableModel:
         interrupted: Whether Ctrl-C ended training early.
         roles: The part that each column played. Files of format 1 do not say.
         profile: What the training rows' features were like. Files of format 1 do not say.
+        marginal: Evenly spaced quantiles of the training targets, as ``[quantiles, targets]``.
     """
 
     schema: Schema
@@ -53,6 +54,7 @@ class TableModel:
     interrupted: bool = False
     roles: Roles | None = None
     profile: Profile | None = None
+    marginal: Array | None = None
 
     @property
     def task(self) -> Task:

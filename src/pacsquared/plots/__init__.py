@@ -8,5 +8,15 @@ from pacsquared.plots._bands import bands
 from pacsquared.plots._calibration import coverage, pit, reliability
 from pacsquared.plots._explaining import dependence, importance
 from pacsquared.plots._learning import learning_curves
+from pacsquared.plots._survival import survival
 
-__all__ = ["bands", "coverage", "dependence", "importance", "learning_curves", "pit", "reliability"]
+__all__ = [
+    "bands",
+    "coverage",
+    "dependence",
+    "importance",
+    "learning_curves",
+    "pit",
+    "reliability",
+    "survival",
+]

@@ -12,7 +12,7 @@ from pacsquared.errors import InputError
 Predicted = Distribution | ClassDistribution
 
 
-def by_name(predicted: Any, y: Any, kind: Any, plot: str) -> dict[str, Any]:
+def by_name(predicted: Any, y: Any, kind: Any, plot: str, upper: Any = None) -> dict[str, Any]:
     """Check the distributions against the plot and the outcomes, before anything is drawn."""
     named = dict(predicted) if isinstance(predicted, Mapping) else {"": predicted}
     if not named or not all(isinstance(each, Predicted) for each in named.values()):
@@ -25,6 +25,9 @@ def by_name(predicted: Any, y: Any, kind: Any, plot: str) -> dict[str, Any]:
             continue
         if not np.ndim(y):
             raise InputError(f"expected an outcome for each of {len(each)} rows, not {y!r}")
-        if (missing := np.isnan(each.log_prob(y))).any():
+        if upper is not None and (isinstance(each, ClassDistribution) or len(each.shape) > 1):
+            raise InputError("censoring needs one numeric target")
+        log_probs = each.log_prob(y) if upper is None else each.log_prob(y, upper)
+        if (missing := np.isnan(log_probs)).any():
             raise InputError(f"row {missing.argmax()} has no outcome; leave such rows out")
     return {str(name): each for name, each in named.items()}

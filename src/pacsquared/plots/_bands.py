@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared._predictive.distribution import Distribution
+from pacsquared._predictive.survival import outcome_ends
 from pacsquared.errors import InputError
 from pacsquared.plots._arguments import by_name
 from pacsquared.plots._drawing import axis, label_axes, legend, name_of
@@ -27,17 +28,33 @@ def bands(
     output: int = 0,
     xlabel: str | None = None,
     ylabel: str | None = None,
+    event: ArrayLike | None = None,
+    y_upper: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the median and central intervals, with the outcomes ``y`` as points.
 
-    Rows are placed along ``x``, or by default in the order of their medians. At most 400 are
-    drawn, evenly spread over that order. Of several targets, ``output`` numbers the one to draw.
-    The axes' labels default to the names of series.
+    At most 400 rows are drawn, evenly spread over their order. An outcome that is censored on one
+    side is an arrowhead that points to where it lies, and one between two ends is a line.
+
+    Args:
+        predicted: A distribution of numbers.
+        y: The outcomes, or scikit-survival's structured array.
+        event, y_upper: Censoring, as for an estimator's ``fit``.
+        x: Where to place the rows; by default in the order of their medians.
+        levels: The probability of each band.
+        output: Of several targets, the number of the one to draw.
+        xlabel, ylabel: The axes' labels; by default the names of series.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axis.
     """
     if not isinstance(predicted, Distribution):
         raise InputError("bands takes one Distribution; for classes use reliability")
-    by_name(predicted, y, Distribution, "bands")
+    ylabel = ylabel or name_of(y, "Outcome")
+    y, upper = (None, None) if y is None else outcome_ends(y, event, y_upper)
+    by_name(predicted, y, Distribution, "bands", upper)
     rows = len(predicted)
     check_count("output", output, least=0, most=int(np.prod(predicted.shape[1:])) - 1)
     if x is not None and np.shape(x) not in ((rows,), (rows, 1)):
@@ -49,7 +66,9 @@ def bands(
     median = column(predicted.quantile(0.5))
     ends = {level: predicted.interval(level) for level in sorted(np.ravel(levels), reverse=True)}
     spaced = np.linspace(0, rows - 1, min(rows, _MOST_ROWS)).round().astype(int)
-    shown = np.argsort(median if x is None else np.ravel(x), kind="stable")[spaced]
+    # Medians tie at a pile or a count, where the width of the band is what tells rows apart.
+    keys = [*(column(high) for _, high in ends.values()), median] if x is None else [np.ravel(x)]
+    shown = np.lexsort(keys)[spaced]
     along = spaced + 1 if x is None else np.ravel(x)[shown]
     ax = axis(ax)
     (line,) = ax.plot(along, median[shown], linewidth=1.2)
@@ -59,7 +78,22 @@ def bands(
         style: dict[str, Any] = {"color": line.get_color(), "alpha": 0.1 + 0.3 * depth / len(ends)}
         drawn[f"{100 * level:g}%"] = ax.fill_between(along, low, high, linewidth=0, **style)
     if y is not None:
-        (drawn["outcome"],) = ax.plot(along, column(y)[shown], ".", color="0.15", markersize=3)
+        drawn |= _outcomes(
+            ax, along, column(y)[shown], column(y if upper is None else upper)[shown]
+        )
     usual = "Rows in the order of their median" if x is None else name_of(x, "x")
-    label_axes(ax, xlabel or usual, ylabel or name_of(y, "Outcome"))
+    label_axes(ax, xlabel or usual, ylabel)
     return legend(ax, drawn, loc="best", ncols=2)
+
+
+def _outcomes(ax: Axes, along: Array, low: Array, high: Array) -> dict[str, Artist]:
+    seen, drawn = low == high, dict[str, Artist]()
+    if seen.any():
+        (drawn["outcome"],) = ax.plot(along[seen], low[seen], ".", color="0.15", markersize=3)
+    open_ends = {"at least": (high == np.inf, low, "^"), "at most": (low == -np.inf, high, "v")}
+    for name, (rows, end, marker) in open_ends.items():
+        if rows.any():
+            (drawn[name],) = ax.plot(along[rows], end[rows], marker, color="C1", markersize=2.5)
+    if (rows := ~seen & np.isfinite(low) & np.isfinite(high)).any():
+        drawn["between"] = ax.vlines(along[rows], low[rows], high[rows], color="C1", linewidth=0.6)
+    return drawn

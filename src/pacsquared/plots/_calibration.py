@@ -11,9 +11,11 @@ from scipy.stats import binom
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared._predictive.calibration import covered, pit_shares
+from pacsquared._predictive.calibration import held_and_claimed, pit_shares
 from pacsquared._predictive.classes import ClassDistribution
+from pacsquared._predictive.conformal import ConformalClassDistribution, ConformalDistribution
 from pacsquared._predictive.distribution import Distribution
+from pacsquared._predictive.survival import outcome_ends
 from pacsquared.plots._arguments import Predicted, by_name
 from pacsquared.plots._drawing import CHANCE, IDEAL, axis, diagonal, label_axes, legend
 
@@ -25,16 +27,29 @@ def pit(
     y: ArrayLike,
     *,
     bins: int = 20,
+    event: ArrayLike | None = None,
+    y_upper: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the histogram of each outcome's predicted percentile, which should be flat.
 
-    A U means that predictions are too narrow, and a hump that they are too wide. Each count is
-    spread over the percentiles that it covers.
+    A U means that predictions are too narrow, and a hump that they are too wide. A count, a pile
+    at a bound or a censored outcome is spread over the percentiles that it covers.
+
+    Args:
+        predicted: A distribution, or a dict of them by name.
+        y: The outcomes, or scikit-survival's structured array.
+        event, y_upper: Censoring, as for an estimator's ``fit``.
+        bins: How many bars.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axis.
     """
     check_count("bins", bins, most=1000)
-    named, edges = by_name(predicted, y, Distribution, "pit"), np.linspace(0, 1, bins + 1)
-    heights = {name: np.diff(pit_shares(each, y, edges)) * bins for name, each in named.items()}
+    (y, upper), edges = outcome_ends(y, event, y_upper), np.linspace(0, 1, bins + 1)
+    named = by_name(predicted, y, Distribution, "pit", upper)
+    heights = {name: np.diff(pit_shares(d, y, edges, upper)) * bins for name, d in named.items()}
     ax, rows = axis(ax), len(next(iter(named.values())))
     low, high = np.multiply(binom.interval(0.95, rows, 1 / bins), bins / rows)
     drawn = {name: ax.stairs(h, edges, baseline=None, linewidth=2) for name, h in heights.items()}
@@ -55,7 +70,15 @@ def reliability(
 ) -> Axes:
     """Draw how often a class occurs against its predicted probability, with 95% Wilson intervals.
 
-    The class is ``label``, or by default each row's likeliest.
+    Args:
+        predicted: A distribution of classes, or a dict of them by name.
+        y: The labels.
+        label: The class; by default each row's likeliest.
+        bins: How many equal ranges of probability to pool rows in.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axis.
     """
     check_count("bins", bins, most=1000)
     named, points = by_name(predicted, y, ClassDistribution, "reliability"), {}
@@ -76,25 +99,52 @@ def reliability(
 
 
 def coverage(
-    predicted: Predicted | Mapping[str, Predicted], y: ArrayLike, *, ax: Axes | None = None
+    predicted: Predicted | Mapping[str, Predicted],
+    y: ArrayLike,
+    *,
+    event: ArrayLike | None = None,
+    y_upper: ArrayLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the share of outcomes in their central interval, or set of classes, against its level.
 
-    Counts and classes come whole, so for them a right model lies above the diagonal.
+    The band is where the first distribution would lie if it were right. Counts, piles and classes
+    come whole, which lifts it above the diagonal. A censored outcome counts by its predicted
+    chance of being inside.
+
+    Args:
+        predicted: A distribution, or a dict of them by name.
+        y: The outcomes, or scikit-survival's structured array.
+        event, y_upper: Censoring, as for an estimator's ``fit``.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axis.
     """
-    named = by_name(predicted, y, object, "coverage")
-    shares = {name: [covered(d, y, level).mean() for level in _LEVELS] for name, d in named.items()}
-    ax, first = axis(ax), next(iter(named.values()))
-    drawn: dict[str, Artist] = {
-        name: ax.plot(_LEVELS, share, marker="o", markersize=4)[0] for name, share in shares.items()
+    y, upper = outcome_ends(y, event, y_upper)
+    named = by_name(predicted, y, object, "coverage", upper)
+    # Each is [levels, 2]: the share that was held, and the share that was claimed.
+    shares = {
+        name: np.array([_mean_coverage(each, y, level, upper) for level in _LEVELS])
+        for name, each in named.items()
     }
-    if isinstance(first, Distribution) and not first.discrete:
-        chance = np.divide(binom.interval(0.95, len(first), _LEVELS), len(first))
-        drawn["95% range by chance"] = ax.fill_between(_LEVELS, *chance, **CHANCE)
+    ax, (name, first) = axis(ax), next(iter(named.items()))
+    drawn: dict[str, Artist] = {
+        name: ax.plot(_LEVELS, share[:, 0], marker="o", markersize=4)[0]
+        for name, share in shares.items()
+    }
+    conformal = isinstance(first, ConformalDistribution | ConformalClassDistribution)
+    claimed = _LEVELS if conformal else np.clip(shares[name][:, 1], 0, 1)
+    chance = np.divide(binom.interval(0.95, len(first), claimed), len(first))
+    drawn["95% range by chance"] = ax.fill_between(_LEVELS, *chance, **CHANCE)
     diagonal(ax)
     region = "interval" if isinstance(first, Distribution) else "set of classes"
     label_axes(ax, f"Level of the {region}", "Share of outcomes inside")
     return legend(ax, drawn, loc="lower right")
+
+
+def _mean_coverage(predicted: Predicted, y: Any, level: float, upper: Array | None) -> list[float]:
+    return [part.mean() for part in held_and_claimed(predicted, y, level, upper)]
 
 
 def _wilson(share: Array, rows: Array) -> tuple[Array, Array]:

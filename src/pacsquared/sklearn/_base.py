@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from pacsquared._analysis.evaluation.result import Evaluation
 from pacsquared._analysis.explaining import entry as explaining
 from pacsquared._analysis.explaining.result import Explanation
 from pacsquared._learners.learner import TableLearner
@@ -31,6 +32,7 @@ from pacsquared._tabular.settings import (
     Task,
 )
 from pacsquared.errors import InputError
+from pacsquared.sklearn._evaluation import evaluated
 from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
 
 _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered")
@@ -136,6 +138,34 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
         table, layers = self._table(X), tuple(hidden) if np.iterable(hidden) else (hidden,)
         return copy.copy(self)._adopt(distill(self.model_, table, layers, steps), self._extra)  # type: ignore[arg-type]
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        by: Any = None,
+        level: float = 0.9,
+        groups: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        y_upper: ArrayLike | None = None,
+    ) -> Evaluation:
+        """Score the model on rows that it was not fitted to, and look for its faults.
+
+        Args:
+            X: Features.
+            y: The outcomes, or scikit-survival's structured array of events and times.
+            by: What to split the rows by: a column of ``X`` by name or position, a list of such
+                columns, or an array or series with a value for each row. By default the worst
+                segments are searched for.
+            level: The probability of the intervals, or sets of classes, whose coverage is checked.
+            groups: Rows that share a value count as one in standard errors.
+            event, y_upper: Censoring, as for ``fit``.
+
+        Returns:
+            The scores, the segments and a verdict.
+        """
+        return evaluated(self, self._table(X), y, by, level, groups, event, y_upper)
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model as one file, which the command line reads too."""

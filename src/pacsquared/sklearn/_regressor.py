@@ -13,11 +13,13 @@ from pacsquared._analysis.explaining.entry import numeric_statistic
 from pacsquared._analysis.explaining.result import Explanation
 from pacsquared._likelihoods.base import Numeric
 from pacsquared._predictive.distribution import Distribution
+from pacsquared._predictive.survival import concordance, outcome_ends, times_and_events
+from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tabular.settings import LikelihoodName, Settings
 from pacsquared.errors import InputError
 from pacsquared.sklearn._base import TableEstimator
-from pacsquared.sklearn._tables import target_names, times_and_events
+from pacsquared.sklearn._tables import target_names
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -185,6 +187,30 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         y, event = _split(y, event)
         targets = as_table(y, "y")
         return self._recalibrate(X, targets, weight=sample_weight, event=event, upper=y_upper)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Score the predictive means. ``evaluate`` and the scorers judge whole distributions.
+
+        Args:
+            X: Features.
+            y: The outcomes, or scikit-survival's structured array of events and times.
+            sample_weight: The rows' weights, which censored times cannot take.
+
+        Returns:
+            R²; or of a structured array, Harrell's concordance, as in scikit-survival.
+        """
+        low, high = outcome_ends(y)
+        if high is None:
+            r2 = float(super().score(X, y, sample_weight))
+            if self.model_.roles is not None and self.model_.roles.censored:
+                warn("R² takes every y as seen; if some are censored, use evaluate")
+            return r2
+        if sample_weight is not None:
+            raise InputError("concordance takes no weights; score with log_scorer instead")
+        means = self.predict(X)
+        if means.shape != low.shape or np.isnan(low).any():
+            raise InputError(f"y must hold one time for each of {len(means)} rows of one target")
+        return concordance(means, low, high)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,6 +9,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from pacsquared._analysis.certificates.wrappers import unwrapped
+from pacsquared._predictive.survival import outcome_ends
 from pacsquared.bounds.arguments import as_shares
 from pacsquared.errors import InputError
 
@@ -88,13 +89,18 @@ def log_scorer(estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None =
     Args:
         estimator: As for ``predict_distribution``.
         X: Features.
-        y: The outcomes.
+        y: The outcomes. Censored times must come as scikit-survival's structured array.
         sample_weight: The rows' weights.
 
     Returns:
         The mean over rows, in nats.
     """
-    return _mean(predict_distribution(estimator, X).log_prob(_outcomes(y)), sample_weight)
+    predicted, (low, high) = predict_distribution(estimator, X), outcome_ends(_outcomes(y))
+    if high is None:
+        return _mean(predicted.log_prob(low), sample_weight)
+    if not hasattr(predicted, "sf"):
+        raise InputError("y holds censored times, which a classifier cannot score; pass labels")
+    return _mean(predicted.log_prob(low, high), sample_weight)
 
 
 @_Scorer
@@ -115,7 +121,10 @@ def crps_scorer(estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None 
     predicted = predict_distribution(estimator, X)
     if not hasattr(predicted, "crps"):
         raise InputError("crps_scorer scores numbers; for classes use log_scorer")
-    return -_mean(predicted.crps(_outcomes(y)), sample_weight)
+    low, high = outcome_ends(_outcomes(y))
+    if high is not None and (low < high).any():
+        raise InputError("crps_scorer needs outcomes that were seen; if censored, use log_scorer")
+    return -_mean(predicted.crps(low), sample_weight)
 
 
 def _restored(name: str, weight_request: bool | str | None) -> _Scorer:

@@ -46,12 +46,6 @@ def target_names(y: Any, count: int) -> list[str]:
     return ["y"] if count == 1 else [f"y{i}" for i in range(count)]
 
 
-def times_and_events(y: Any) -> tuple[Any, Any] | None:
-    """Split scikit-survival's structured array, whose first field marks the events seen."""
-    names = getattr(getattr(y, "dtype", None), "names", None) or ()
-    return (y[names[1]], y[names[0]]) if len(names) == 2 and y.dtype[0].kind == "b" else None
-
-
 def column_name(table: Table, column: Any) -> str:
     """Find a column by name or by position."""
     if not isinstance(column, Integral):

@@ -1,19 +1,10 @@
-"""`pacsquared evaluate`: score a model on rows whose targets are known."""
+"""`pacsquared evaluate`: score a model on rows whose targets are known, and find its faults."""
 
 from pacsquared.cli.dash import PathOrDash
+from pacsquared.cli.lists import column_names
 from pacsquared.cli.page import check_report_path
 from pacsquared.cli.reading import DETECT, Reading
-from pacsquared.cli.terminal import show_columns, show_json
-
-_MEANINGS = {
-    "rows": "rows scored",
-    "nll": "negative log-likelihood in nats a row; lower is better",
-    "crps": "continuous ranked probability score, in the target's units; lower is better",
-    "coverage_90": "share of targets inside their 90% interval; 0.9 is ideal",
-    "rmse": "root mean squared error of the mean",
-    "accuracy": "share of rows whose likeliest class is right",
-    "calibration_error": "gap between confidence and accuracy; 0 is ideal",
-}
+from pacsquared.cli.terminal import show_result
 
 
 def evaluate(
@@ -21,11 +12,16 @@ def evaluate(
     data: PathOrDash,
     /,
     *,
+    by: list[str] | None = None,
+    level: float = 0.9,
+    group: str | None = None,
+    event: str | None = None,
+    upper: str | None = None,
     json: bool = False,
     report: PathOrDash | None = None,
     reading: Reading = DETECT,
 ) -> None:
-    """Score a model on rows that it was not fitted to.
+    """Score a model on rows that it was not fitted to, and look for its faults.
 
     Parameters
     ----------
@@ -33,28 +29,35 @@ def evaluate(
         A file written by fit.
     data
         A table with the model's columns and its target. "-" is standard input.
+    by
+        Columns whose segments to score. By default the worst segments are searched for.
+    level
+        The probability of the intervals, or sets of classes, whose coverage is checked.
+    group
+        Rows that share a value of this column count as one in standard errors. By default as in
+        the fit.
+    event
+        The column that says whether each outcome was seen. By default as in the fit.
+    upper
+        The column of the outcomes' upper ends. By default as in the fit.
     json
         Print JSON.
     report
-        Also write the scores and their plots to this file, as one HTML page.
+        Also write the verdict, the scores and their plots to this file, as one HTML page.
     """
     check_report_path(report, inputs=[model, data])
 
-    from pacsquared._tabular import metrics
+    from pacsquared._analysis.evaluation import entry
     from pacsquared._tabular.saving import load_model
 
     fitted, table = load_model(model), reading.table(data)
-    scores = metrics.evaluate(fitted, table)
-    lines = [(name, _figure(value), _MEANINGS.get(name, "")) for name, value in scores.items()]
-    if json:
-        show_json(scores)
-    else:
-        show_columns(lines)
+    columns = column_names(table, by or ())
+    found = entry.evaluate(
+        fitted, table, by=columns, level=level, group=group, event=event, upper=upper
+    )
+    show_result(found, json)
     if report is not None:
         from pacsquared.cli.reports import evaluation_page
 
-        evaluation_page(fitted, table, scores, lines).save(report)
-
-
-def _figure(value: float) -> str:
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+        roles = entry.roles_in(fitted, table, group, event, upper)
+        evaluation_page(fitted, table, roles, found).save(report)

@@ -11,7 +11,9 @@ from scipy import stats
 
 import pacsquared as p2
 from pacsquared import plots
-from pacsquared._predictive import families
+from pacsquared._likelihoods.link import Link, LinkedFamily
+from pacsquared._likelihoods.normal import NormalFamily
+from pacsquared._likelihoods.poisson import PoissonFamily
 from pacsquared._predictive.conformal import calibrated, conformity
 
 ROWS = 200
@@ -25,7 +27,7 @@ LABELS = ["dog", "dog", "cat", "cat", "cat", "cat", "cat", "cat", "dog"]
 
 
 def normal(scale):
-    return p2.Distribution(families.Normal(MEANS[None], np.full((1, ROWS), scale)))
+    return p2.Distribution(NormalFamily(MEANS[None], np.full((1, ROWS), scale)))
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def test_the_pit_is_flat_for_a_right_model_and_a_u_for_a_narrow_one(ax):
 
 def test_the_pit_of_right_counts_is_flat_too(ax):
     counts = stats.poisson.ppf((np.arange(ROWS) + 0.5) / ROWS, 0.7)
-    plots.pit(p2.Distribution(families.Poisson(np.full((1, ROWS), 0.7))), counts, ax=ax)
+    plots.pit(p2.Distribution(PoissonFamily(np.full((1, ROWS), 0.7))), counts, ax=ax)
     assert ax.patches[0].get_data().values == pytest.approx(np.ones(20), abs=0.1)
 
 
@@ -54,6 +56,49 @@ def test_coverage_is_that_of_the_intervals_that_the_user_gets(ax):
     expected = 2 * stats.norm.cdf(0.5 * stats.norm.ppf((1 + levels) / 2)) - 1
     assert shares == pytest.approx(expected, abs=0.01)
     assert ax.lines[1].get_ydata() == pytest.approx(levels, abs=0.011)
+
+
+def piled():
+    """Normal values, of which the 69% below 0 are piled there."""
+    latent = NormalFamily(np.full((1, ROWS), -0.5), np.ones((1, ROWS)))
+    return p2.Distribution(LinkedFamily(latent, Link(low=0))), np.maximum(Y - MEANS - 0.5, 0)
+
+
+def test_a_pile_leaves_the_pit_flat_and_lifts_the_band_of_coverage():
+    left, right = Figure().subplots(1, 2)
+    plots.pit(*piled(), ax=left)
+    assert left.patches[0].get_data().values == pytest.approx(np.ones(20), abs=0.1)
+    plots.coverage(*piled(), ax=right)
+    band, points = right.collections[0].get_paths()[0], right.lines[0].get_xydata()[1:-1]
+    assert band.contains_points(points).all()
+    assert not band.contains_point((0.5, 0.5))
+
+
+def test_bands_order_rows_that_share_a_median_by_their_width(ax):
+    predicted = p2.Distribution(PoissonFamily(MEANS[None] / 300 + 0.01))
+    plots.bands(predicted, predicted.quantile(0.95), levels=[0.9], ax=ax)
+    assert (np.diff(ax.lines[1].get_ydata()) >= 0).all()
+
+
+def test_censored_outcomes_are_not_drawn_as_seen():
+    axes, seen = Figure().subplots(1, 3), Y < MEANS + 0.5
+    y = np.rec.fromarrays([seen, np.minimum(Y, MEANS + 0.5)])
+    plots.pit(normal(1), y, bins=5, ax=axes[0])
+    assert axes[0].patches[0].get_data().values == pytest.approx(np.ones(5), abs=0.02)
+    levels, shares = plots.coverage(normal(1), y, ax=axes[1]).lines[0].get_data()
+    assert shares == pytest.approx(levels, abs=0.01)
+    _, points, arrows = plots.bands(normal(1), y, ax=axes[2]).lines
+    assert (len(points.get_xdata()), len(arrows.get_xdata())) == (seen.sum(), (~seen).sum())
+
+
+def test_survival_sets_each_stratum_s_mean_curve_against_its_kaplan_meier(ax):
+    seen = np.arange(ROWS) % 3 > 0
+    plots.survival(normal(1), Y, event=seen, strata=2, ax=ax)
+    (times, predicted), (steps, heights) = (line.get_data() for line in ax.lines[2:])
+    late = MEANS >= ROWS / 2
+    assert predicted == pytest.approx(stats.norm.sf(times[:, None], MEANS[late]).mean(axis=1))
+    curve = stats.ecdf(stats.CensoredData.right_censored(Y[late], ~seen[late])).sf
+    assert heights == pytest.approx(curve.evaluate(steps))
 
 
 def test_coverage_of_class_sets(ax):
@@ -73,7 +118,7 @@ def test_reliability(ax, label, points):
 
 
 def test_bands_keep_each_outcome_with_its_row(ax):
-    both = p2.Distribution(families.Normal(np.dstack([-MEANS, MEANS]), np.ones((1, ROWS, 2))))
+    both = p2.Distribution(NormalFamily(np.dstack([-MEANS, MEANS]), np.ones((1, ROWS, 2))))
     plots.bands(both, np.column_stack([-Y, Y]), x=2 * MEANS, levels=[0.9], output=1, ax=ax)
     (x, median), (_, outcomes) = (line.get_data() for line in ax.lines)
     assert median == pytest.approx(x / 2)
@@ -109,6 +154,7 @@ def test_names_are_not_read_as_mathematics_or_hidden():
         (plots.coverage, (normal(1), Y[:5]), "shape"),
         (plots.pit, (normal(1), np.append(np.nan, Y[1:])), "row 0 has no outcome"),
         (plots.bands, (CLASSES, LABELS), "for classes"),
+        (plots.survival, (CLASSES, LABELS), "one numeric target"),
         (plots.learning_curves, (Y,), "history"),
     ],
 )

@@ -1,0 +1,190 @@
+"""What ``evaluate`` returns."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pacsquared._analysis.evaluation.wording import MEANINGS, figure
+from pacsquared._reading.messages import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Lines = list[tuple[str, ...]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """How well a model predicted some rows, and what is wrong with it. Print it to read it.
+
+    Attributes:
+        scores: By name, over all rows.
+        standard_errors: Of those scores that have one.
+        faults: A sentence for each fault. A right model has none at least 19 times in 20.
+        verdict: A few sentences on the faults, the skill and any drift.
+        segments: Those asked for, or else the worst. Each has its ``segment``, its scores, a
+            ``p_value`` that allows for how many were looked at, and a ``fault`` or None.
+        drift: The ``column``, ``size``, ``p_value`` and ``phrase`` of each that has drifted.
+        totals_over_time: For a model with ``time``, how many totals lay within their range, for
+            each length of stretch.
+        notes: How the figures were made, where that varies.
+        level: That of the intervals or sets that were checked.
+
+    Example:
+        >>> import numpy as np
+        >>> from pacsquared.sklearn import PAC2Regressor
+        >>> rng = np.random.default_rng(0)
+        >>> X, noise = rng.normal(size=(600, 2)), rng.normal(size=600)
+        >>> y = 3 * X[:, 0] + noise
+        >>> model = PAC2Regressor(learners="trees").fit(X[:300], y[:300])
+        >>> found = model.evaluate(X[300:], y[300:] + 5)
+        >>> found.scores["bias"] < 0, len(found.faults) > 0
+        (True, True)
+    """
+
+    scores: dict[str, float]
+    standard_errors: dict[str, float]
+    faults: tuple[str, ...]
+    verdict: str
+    segments: tuple[dict[str, Any], ...]
+    drift: tuple[dict[str, Any], ...]
+    totals_over_time: tuple[dict[str, Any], ...]
+    notes: tuple[str, ...]
+    level: float
+    _measure: str
+    _bias_of: str
+    _searched: int | None
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Lay the scores out as a table.
+
+        Returns:
+            A row named "all", then one for each segment. A standard error's column is its
+            score's name with ``_se``.
+        """
+        import pandas as pd
+
+        whole = {"segment": "all"} | flat(self.scores, self.standard_errors, self._bias_of)
+        return pd.DataFrame([whole, *self.segments]).set_index("segment")
+
+    def to_json(self) -> dict[str, Any]:
+        """Describe the evaluation in plain values.
+
+        Returns:
+            What ``evaluate --json`` prints: each score and its ``_se``, then the other attributes.
+            A number that is not finite is None.
+        """
+        tables = ("segments", "drift", "totals_over_time")
+        return (
+            _finite(flat(self.scores, self.standard_errors, self._bias_of))
+            | {"level": self.level, "verdict": self.verdict, "faults": list(self.faults)}
+            | {name: list(map(_finite, getattr(self, name))) for name in tables}
+            | {"segments_searched": self._searched, "notes": list(self.notes)}
+        )
+
+    def __repr__(self) -> str:
+        (_, scores), *others = self._tables().items()
+        parts = [_aligned(scores[1:]), *(f"{title}\n{_aligned(lines)}" for title, lines in others)]
+        parts.append("\n".join(map(_wrapped, self.notes)))
+        faults = [_wrapped(fault, "- ") for fault in self.faults]
+        return "\n\n".join(filter(None, [*parts, "\n".join([_wrapped(self.verdict), *faults])]))
+
+    def _tables(self) -> dict[str, Lines]:
+        """Each table by its title, headings first: for the terminal and the report alike."""
+        tables = {"Scores": self._score_lines()}
+        if self.segments:
+            searched = f"The worst of {self._searched or 0:,} segments"
+            tables["Segments" if self._searched is None else searched] = self._segment_lines()
+        if self.totals_over_time:
+            tables["Totals over time"] = [
+                ("each", "totals", f"in their {100 * self.level:.12g}% range", "miss (1 is ideal)"),
+                *(
+                    (t["length"], f"{t['count']:,}", f"{t['held']:,}", f"{t['miss']:.1f}")
+                    for t in self.totals_over_time
+                ),
+            ]
+        if self.drift:
+            moved = [(each["column"], each["phrase"]) for each in self.drift]
+            tables["Drift from training"] = [("column", "change"), *moved]
+        return tables
+
+    @property
+    def _coverage(self) -> str:
+        return f"coverage_{100 * self.level:.12g}"
+
+    def _score_lines(self) -> Lines:
+        scores, classes = self.scores, "accuracy" in self.scores
+        of = f" of {self._bias_of!r}" * bool(self._bias_of)
+        total = "number of events" if "concordance" in scores else "count" if classes else "total"
+        meanings = MEANINGS | {
+            "skill": f"gain in {self._measure} over ignoring the features; 0 is none, 1 is perfect",
+            "bias": f"predicted {total}{of} less the true one, as a share of it; 0 is ideal",
+        }
+        for name in (name for name in scores if name.startswith("coverage_")):
+            meanings[name] = f"share inside their {name[9:]}% {'set' if classes else 'interval'}"
+        meanings[self._coverage] += f"; {scores['expected_coverage']:.3g} is expected"
+        errors = {k: f"± {figure(v, 2)}" for k, v in self.standard_errors.items() if v < math.inf}
+        lines = [
+            (name, figure(value), errors.get(name, ""), meanings[name])
+            for name, value in scores.items()
+            if name in meanings
+        ]
+        return [("score", "value", "error", "meaning"), *lines]
+
+    def _segment_lines(self) -> Lines:
+        def shown(each: dict[str, Any], name: str, form: str = "") -> str:
+            value, error = each[name], each[f"{name}_se"]
+            if not math.isfinite(value):
+                return "-"
+            text = format(value, form) if form else figure(value, 3)
+            if not math.isfinite(error):
+                return text
+            return f"{text} ± {format(error, form.lstrip('+')) if form else figure(error, 2)}"
+
+        several = len({each.get("bias_of") for each in self.segments} | {self._bias_of or None}) > 1
+        lines = [
+            (
+                each["segment"],
+                str(each["rows"]),
+                each["fault"] or "none",
+                shown(each, self._measure),
+                shown(each, "skill", ".1%"),
+                shown(each, "bias", "+.1%") + f" ({each.get('bias_of')})" * several,
+                shown(each, self._coverage, ".1%"),
+            )
+            for each in self.segments
+        ]
+        headings = ("segment", "rows", "fault", self._measure, "skill", "bias", self._coverage)
+        return [headings, *lines]
+
+
+def flat(scores: dict[str, float], errors: dict[str, float], bias_of: str) -> dict[str, Any]:
+    """Each score followed by its standard error."""
+    record: dict[str, Any] = {}
+    for name, value in scores.items():
+        record |= {name: value} | ({f"{name}_se": errors[name]} if name in errors else {})
+    return record | ({"bias_of": bias_of} if bias_of else {})
+
+
+def _finite(record: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in record.items()
+    }
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
+    return textwrap.fill(printable(text), 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+
+
+def _aligned(lines: Lines) -> str:
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in line] for line in lines]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(x + " " * (w - cell_len(x)) for x, w in zip(line, widths, strict=True)).rstrip()
+        for line in cells
+    )
