@@ -89,7 +89,7 @@ class Screen:
         }
         parts = []
         for what, marked in kinds.items():
-            if names := [quote(c.name) for c in compress(self.columns, marked.any(axis=1))]:
+            if names := [quote(c.name) for c in compress(self.columns, map(np.any, marked))]:
                 parts.append(f"{what} in {listing(names, most=8)}")
         if parts:
             warn(
