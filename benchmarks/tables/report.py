@@ -1,4 +1,4 @@
-"""The recorded runs as Markdown tables. Ratios are paired, over the splits that both methods ran."""
+"""The recorded runs as Markdown tables. Ratios are over the splits that both methods ran."""
 
 from pathlib import Path
 
@@ -60,7 +60,8 @@ def _scoringbench(runs: pd.DataFrame) -> str:
         gains = (runs.nll["strength 0"] - runs.nll["strength 1"]).dropna()
         ratios = _ratio(crps, "strength 1", "strength 0").dropna()
         notes.append(
-            f"Strength 1 over strength 0: CRPS {_with_mean(ratios)['All']:.3f}, lower on {(ratios < 1).sum()} of "
+            f"Strength 1 over strength 0: CRPS {_with_mean(ratios)['All']:.3f}, "
+            f"lower on {(ratios < 1).sum()} of "
             f"{len(ratios)}; NLL lower by a median of {gains.median():.3f}, on {(gains > 0).sum()}"
         )
     return "\n\n".join(

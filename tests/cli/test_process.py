@@ -19,6 +19,7 @@ from pacsquared._reading.files import ReadOptions
 from pacsquared._tabular.settings import Roles, Settings
 from pacsquared.cli import cache, process
 from pacsquared.cli.app import COMMANDS
+from pacsquared.cli.columns import Columns
 from pacsquared.cli.commands.fit import fit
 from pacsquared.cli.reading import Reading
 from pacsquared.errors import DataWarning, DivergenceError, InputError
@@ -30,8 +31,9 @@ def defaults(cls):
 
 def test_every_setting_and_role_is_a_flag_of_fit():
     flags = {name: flag.default for name, flag in inspect.signature(fit).parameters.items()}
+    flags["learners"] = flags["learners"] or "auto"  # A list of names, when it is given.
     assert defaults(Settings).items() <= flags.items()
-    assert defaults(Roles).keys() - flags.keys() == {"targets"}
+    assert defaults(Roles).keys() - flags.keys() - defaults(Columns).keys() == {"targets"}
 
 
 def test_the_reading_flags_are_the_read_options():
@@ -42,8 +44,14 @@ def test_the_reading_flags_are_the_read_options():
 def test_help_describes_every_flag(cli, name):
     command = getattr(importlib.import_module(f"pacsquared.cli.commands.{name}"), name)
     assert command.__doc__.splitlines()[0] in cli("--help").out
-    for flag in inspect.signature(command).parameters.keys() - {"reading"}:
-        assert flag in map(str.strip, command.__doc__.splitlines())
+    flags, described = set(inspect.signature(command).parameters), command.__doc__
+    if "columns" in flags:
+        flags, described = (
+            flags - {"columns"} | defaults(Columns).keys(),
+            described + Columns.__doc__,
+        )
+    for flag in flags - {"reading"}:
+        assert flag in map(str.strip, described.splitlines())
     assert "--separator" in cli(name, "--help").out
 
 

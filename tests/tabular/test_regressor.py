@@ -249,7 +249,7 @@ def test_distributions_are_reachable_through_pipelines_and_searches():
         ({}, Y * 1e-200, "smaller unit"),
         ({"likelihood": "poisson"}, Y, "row 0.*whole numbers"),
         ({"exposure": "a", "likelihood": "normal"}, Y, "needs a count likelihood"),
-        ({"bounds": (0, None)}, Y, "row 1.*within the bounds 0 to inf"),
+        ({"bounds": (0, None)}, Y, f"row {np.argmax(Y < 0)}.*within the bounds 0 to inf"),
         ({"bounds": (3, 1)}, Y, "lower bound must be below"),
         ({"bounds": 5}, Y, "must be a pair"),
         ({"bounds": (-99, 99), "likelihood": "student-t"}, Y, "these bounds need"),

@@ -66,12 +66,13 @@ def as_levels(level: Any) -> Array:
 
 def as_rows(key: Any, rows: int) -> Array:
     """Return the rows that a position, a slice, a mask or a list of positions picks."""
+    picked: Array | None
     try:
         picked = np.arange(rows)[key if isinstance(key, slice) else np.asarray(key)]
     except IndexError:
         if isinstance(key, Integral):
             raise
-        picked = np.arange(rows)[:0] if np.shape(key) == (0,) else None
+        picked = np.arange(0) if np.shape(key) == (0,) else None
     if picked is None or np.ndim(picked) > 1:
         raise InputError(f"pick among {rows} rows by a position, a slice, a list or a mask")
     return np.atleast_1d(picked)

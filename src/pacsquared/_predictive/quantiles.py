@@ -58,6 +58,7 @@ def _trace(family: Family, shares: Array, levels: list[float]) -> Iterator[Array
         centre, sd = np.log(centre), 1.0
     else:
         sd = np.sqrt(average(shares, family.variance() + (means - centre) ** 2))
+    bend: Array | float
     last, t, slope, bend = -np.inf, centre, centre, 0.0
     for level in levels:
         score = float(special.ndtri(level))

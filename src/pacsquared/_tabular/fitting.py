@@ -23,7 +23,7 @@ from pacsquared._tabular.outcomes import Outcomes
 from pacsquared._tabular.preparing import Encoded, Labelled, encode, labelled_rows
 from pacsquared._tabular.responses import responses, training_targets
 from pacsquared._tabular.settings import Execution, Roles, Settings
-from pacsquared._tabular.targets import read_exposure, read_order
+from pacsquared._tabular.targets import check_spread, read_exposure, read_order
 from pacsquared._validation.folds import last_rows, shuffled_units
 from pacsquared.errors import InputError
 
@@ -167,6 +167,8 @@ def _wild_rows(rows: Labelled, calibration: Array) -> Array:
     """Rows whose target is so far from all others that it would rule every mean and sd."""
     if rows.labels is not None:
         return np.arange(0)
+    for column, values in zip(rows.targets, rows.y.T, strict=True):
+        check_spread(rows.table, column, values)
     seen = np.delete(np.arange(len(rows.y)), calibration)
     wild = seen[np.any([is_wild(column) for column in rows.y[seen].T], axis=0)]
     if len(wild):

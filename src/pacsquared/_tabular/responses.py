@@ -153,9 +153,11 @@ def _latent(link: Link, outcomes: Outcomes, log_exposure: Array) -> Response:
         least /= np.quantile(y[y > 0], 0.9) + link.offset
     inside = z[usable & ((y > link.low) & (y < link.high)).all(axis=1)]
     widest = np.maximum(inside.std(axis=0) / spread, 1) if len(inside) else np.ones(len(spread))
+    # A pile needs a member that is narrow enough to lie beyond its bound.
+    coarsest = 0.3 if ((y <= link.low) | (y >= link.high)).any() else np.inf
     offset, floor = (
         -log_exposure.mean(dtype=float) / spread,
-        np.log(np.clip(least / spread, 1e-6, 0.3)),
+        np.log(np.clip(least / spread, 1e-6, coarsest)),
     )
     scaling = Scaling(centre, spread, offset, floor, np.log(widest))
     scaling = Scaling(*np.broadcast_arrays(*vars(scaling).values()))

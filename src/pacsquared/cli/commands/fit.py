@@ -103,8 +103,7 @@ def fit(
     learners
         Some of network,trees,gaussian-process. Those that suit the table's size unless given.
     objective
-        What networks minimise. auto blends several with the other learners; any other gives
-        networks alone.
+        What networks minimise. Any but auto, which blends several, gives networks alone.
     posterior
         The family of distributions over network weights.
     likelihood
