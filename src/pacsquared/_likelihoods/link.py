@@ -131,16 +131,16 @@ class LinkedFamily(Family):
             for point, rise in zip(points, np.diff((points - origin) ** power), strict=False):
                 total += rise * self.sf(point)
             return total
-        start, end = (float(link.latent(np.float64(bound))) for bound in (link.low, link.high))
+        start, end = (float(link.latent(np.array(bound))) for bound in (link.low, link.high))
         if start > -np.inf:
-            total += (link.low - origin) ** power * normal.cdf(np.float64(start))
+            total += (link.low - origin) ** power * normal.cdf(np.array(start))
         if end < np.inf:
-            total += (link.high - origin) ** power * normal.sf(np.float64(end))
+            total += (link.high - origin) ** power * normal.sf(np.array(end))
         if link.offset is None:
             return total + _partial_moment(normal, origin, start, end, power)
         bend = math.log(link.knee)
         tilted = NormalFamily(normal.loc + power * normal.scale**2, normal.scale)
-        inside = tilted.log_between(np.float64(start), np.float64(min(end, bend)))
+        inside = tilted.log_between(np.array(start), np.array(min(end, bend)))
         total += np.exp(power * normal.loc + (power * normal.scale) ** 2 / 2 + inside)
         if end > bend:
             total += link.knee**power * _partial_moment(normal, bend - 1, bend, end, power)

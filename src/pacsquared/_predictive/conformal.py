@@ -35,7 +35,9 @@ class ConformalDistribution(Distribution):
         high = np.full(levels.shape + self.shape, self._support.high)
         for which in np.ndindex(levels.shape):
             for output in np.ndindex(self.shape[1:]):
-                tail = min(_threshold(self._scores[:, *output], levels[which]) - _ROUNDING, 0.5)
+                tail = min(
+                    _threshold(self._scores[:, *output], float(levels[which])) - _ROUNDING, 0.5
+                )
                 if tail > _UNRESOLVED:
                     ends = self.quantile([tail, 1 - tail])[:, :, *output]
                     low[*which, :, *output], high[*which, :, *output] = ends

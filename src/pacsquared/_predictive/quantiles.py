@@ -55,7 +55,7 @@ def _trace(family: Family, shares: Array, levels: list[float]) -> Iterator[Array
     if family.positive:
         zeros = average(shares, family.mass(np.zeros(1)))
         low, high = np.log(np.maximum(low, _LEAST_POSITIVE)), np.log(high)
-        centre, sd = np.log(centre), 1.0
+        centre, sd = np.log(centre), np.ones(1)
     else:
         sd = np.sqrt(average(shares, family.variance() + (means - centre) ** 2))
     bend: Array | float

@@ -215,7 +215,7 @@ def _assembled(
     problem: Problem, candidates: Sequence[Candidate], kept: Sequence[int], held: HeldOut
 ) -> Blend:
     found: dict[tuple[Any, ...], list[int]] = {}  # Folds may share their members.
-    for k in np.flatnonzero(held.weights):
+    for k in np.flatnonzero(held.weights).tolist():
         for fold in kept:
             found.setdefault((k, *candidates[k].members[fold]), []).append(fold)
     kinds = np.array([key[0] for key in found])

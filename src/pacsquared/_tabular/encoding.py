@@ -126,7 +126,7 @@ class Encoder(Stored):
     def _encode(
         self, numeric: list[Array], categories: list[Array]
     ) -> tuple[list[Array], list[Array], list[Array]]:
-        dense, ranks, codes = [], [], []
+        dense, ranks, codes = list[Array](), [], []
         if numeric:
             dense.extend(
                 _scaled(np.array(numeric, float), self.centre[:, None], self.spread[:, None])

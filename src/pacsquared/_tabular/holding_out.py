@@ -63,7 +63,7 @@ def dealt_folds(units: Array, weights: Array, width: int, most: int) -> list[Fol
 def rolling_folds(times: Array, weights: Array) -> list[Fold]:
     """Hold out late stretches, each from a fit to what came before. The last fold has every row."""
     wanted = min(math.ceil(_ROLLING_SHARE * len(times)), _MOST_HELD_OUT)
-    folds, earlier = [], np.arange(len(times))
+    folds, earlier = list[Fold](), np.arange(len(times))
     for _ in range(_ROLLING_FOLDS if len(times) < 60_000 else 1):
         if folds and (np.ptp(times[earlier]) == 0 or len(earlier) < len(times) / 2):
             break

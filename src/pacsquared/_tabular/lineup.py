@@ -61,10 +61,7 @@ def _learners(problem: Problem, s: Settings) -> list[TableLearner]:
     if s.learners != "auto":
         if TREES in s.learners and not trees_load():
             raise InputError("trees need LightGBM; install it, or leave them out of the learners")
-        return [
-            named.get(each, each) if isinstance(each, str) else each
-            for each in dict.fromkeys(s.learners)
-        ]  # type: ignore[misc]
+        return [named[each] if isinstance(each, str) else each for each in s.learners]
     if separate_networks(s) or s.objective != "auto":
         return [named[NETWORK]]
     others = [TREES] * (Trees.suits(problem) and trees_load()) + [PROCESS] * GaussianProcess.suits(

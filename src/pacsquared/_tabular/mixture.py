@@ -102,7 +102,7 @@ class Blend(Stored):
         )
         sums = np.vstack([alignment.moves, alignment.doubt])
         # One term at a time, so that a row's arithmetic owes nothing to the other rows.
-        moves = sum(
+        moves: Any = sum(
             np.multiply.outer(column, centre)
             for column, centre in zip(sums.T, centres, strict=True)
         )

@@ -17,7 +17,7 @@ from pacsquared._storage import read_model, write_model
 from pacsquared._storage.codec import UnknownClassError, decode, encode
 from pacsquared._storage.container import Contents
 from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.settings import Settings
+from pacsquared._tabular.settings import Roles, Settings
 from pacsquared.errors import InputError
 
 _KIND = "table"
@@ -35,6 +35,7 @@ def load_model(path: str | Path) -> TableModel:
 def contents_of(model: TableModel, extra: dict[str, Any]) -> Contents:
     parts = {field.name: getattr(model, field.name) for field in fields(model)}
     parts["settings"] = vars(model.settings)
+    parts["roles"] = model.roles and vars(model.roles)
     arrays: dict[str, Any] = {}
     header = {
         "kind": _KIND,
@@ -53,11 +54,13 @@ def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[s
         raise InputError(f"{source} is not a table model; name a file that fit or save wrote")
     try:
         parts = decode(header["parts"], arrays)
+        roles = parts.get("roles")
         model = TableModel(
             schema=Schema.from_json(header["schema"]),
             targets=tuple(map(Column.from_json, header["targets"])),
             exposure=header["exposure"] and Column.from_json(header["exposure"]),
-            **parts | {"settings": Settings(**parts["settings"])},
+            **parts
+            | {"settings": Settings(**parts["settings"]), "roles": roles and Roles(**roles)},
         )
         _try_out(model)
         return model, dict(header["extra"])

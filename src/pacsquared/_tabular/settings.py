@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pacsquared._checks import check_choice, check_count, check_positive
-from pacsquared._storage.codec import Stored
 from pacsquared.errors import InputError
 
 ObjectiveName = Literal["auto", "first-order", "pac2", "pac2t", "pacm", "crps"]
@@ -169,7 +168,7 @@ class Execution:
 
 
 @dataclass(frozen=True)
-class Roles(Stored):
+class Roles:
     """The part that each column plays. Any column not named is a feature.
 
     Attributes:

@@ -12,10 +12,10 @@ from pacsquared.errors import InputError
 COMMANDS = {
     "fit": "Learn to predict a column of a table from the others.",
     "predict": "Write a predictive distribution for each row, as CSV.",
-    "evaluate": "Score a model on rows that it was not fitted to.",
+    "evaluate": "Score a model on rows that it was not fitted to, and look for its faults.",
     "explain": "Write each column's part in each row's prediction, as CSV.",
-    "recalibrate": "Update a model's level and spread from recent outcomes.",
-    "distill": "Make a small, fast model that reproduces another.",
+    "recalibrate": "Update a model's level and spread from recent outcomes, with no new fit.",
+    "distill": "Make a small, fast model that reproduces another, and holds no training rows.",
     "inspect": "Show how a file and each of its columns are read.",
     "diagnose": "Ask whether a model of a column is wrong, and what that costs.",
     "combine": "Weight models that you already have, from their held-out scores.",

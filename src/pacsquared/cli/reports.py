@@ -4,12 +4,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pacsquared import plots
-from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._analysis.evaluation.result import Evaluation
 from pacsquared._arrays import Array
 from pacsquared._predictive.classes import ClassDistribution
@@ -23,6 +22,8 @@ from pacsquared.cli.page import Page, Plot
 from pacsquared.cli.terminal import printable
 from pacsquared.errors import DataWarning
 
+if TYPE_CHECKING:
+    from pacsquared._analysis.diagnosis.result import Diagnosis
 _MOST_ROWS = 4000
 _MOST_TARGETS = 6
 _LONGEST_LABEL = 40
@@ -49,7 +50,7 @@ def evaluation_page(model: TableModel, table: Table, roles: Roles, found: Evalua
     )
 
 
-def diagnosis_page(found: Diagnosis, names: Sequence[str], source: str) -> Page:
+def diagnosis_page(found: "Diagnosis", names: Sequence[str], source: str) -> Page:
     figures = _figures(found.predictions, np.asarray(found.y), names, found.curves)
     title = f"Diagnosis of {', '.join(names)} in {Path(source).name}"
     tables = {"Scores": found.score_table()}

@@ -137,7 +137,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         from pacsquared._tabular.distilling import distill
 
         table, layers = self._table(X), tuple(hidden) if np.iterable(hidden) else (hidden,)
-        return copy.copy(self)._adopt(distill(self.model_, table, layers, steps), self._extra)  # type: ignore[arg-type]
+        return copy.copy(self)._adopt(distill(self.model_, table, layers, steps), self._extra)
 
     def evaluate(
         self,

@@ -79,7 +79,7 @@ def train(
     again = watch and settings.open_ended and all(len(each.held) for each in problem.folds)
     for steps in (settings.steps, _LONGER * settings.steps)[: 1 + again]:
         left = None if seconds is None else max(deadline - time.time(), 1e-3)
-        limits = {"time_budget": left, "patience": _PATIENCE if watch else None}
+        limits: dict[str, Any] = {"time_budget": left, "patience": _PATIENCE if watch else None}
         training = replace(training, steps=steps, checkpoint=executor.folder, **limits)
         loop = Loop(
             job,

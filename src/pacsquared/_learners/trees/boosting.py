@@ -114,8 +114,8 @@ def _boost(
     boosters, losses = [], list[float]()
 
     def dataset(x: Array, rows: Array, weights: Array, **like: Any) -> Any:
-        y, given = problem.y[rows, output], {"weight": weights[rows], "init_score": offsets[rows]}
-        return lightgbm.Dataset(x[rows], y, params=settings, **given, **like)
+        y, like = problem.y[rows, output], like | {"weight": weights[rows], "params": settings}
+        return lightgbm.Dataset(x[rows], y, init_score=offsets[rows], **like)
 
     for k, fold in enumerate(problem.folds):
         part = partial(dataset, inputs[k % len(inputs)])
@@ -124,7 +124,7 @@ def _boost(
         if len(fold.held):
             booster.add_valid(part(fold.held, problem.weights, reference=data), "held")
         boosters.append((booster, rows, fold.held))
-    censored = _Censored(problem) if problem.censored else None
+    censored: Any = _Censored(problem) if problem.censored else None
     while len(losses) * _ROUNDS_TO_A_CHECK < rounds:
         for booster, rows, _ in boosters:
             for _ in range(_ROUNDS_TO_A_CHECK):

@@ -92,11 +92,11 @@ class Forest(Stored):
                 under[side, :, split] = np.where(child < 0, leaf, inner)
         columns = []
         for f in np.unique(feature[feature >= 0]).tolist():
-            tree, split = np.nonzero(feature == f)
-            cuts, place = np.unique(threshold[tree, split], return_inverse=True)
+            tree, at = np.nonzero(feature == f)
+            cuts, place = np.unique(threshold[tree, at], return_inverse=True)
             gone = np.zeros((2, len(cuts) + 1, len(feature)), bits)
-            np.bitwise_or.at(gone[0], (place + 1, tree), under[0, tree, split])
-            np.bitwise_or.at(gone[1], (place, tree), under[1, tree, split])
+            np.bitwise_or.at(gone[0], (place + 1, tree), under[0, tree, at])
+            np.bitwise_or.at(gone[1], (place, tree), under[1, tree, at])
             above, below = (
                 np.bitwise_or.accumulate(gone[0]),
                 np.bitwise_or.accumulate(gone[1, ::-1]),

@@ -15,7 +15,7 @@ def recalibrate(
     json: bool = False,
     reading: Reading = DETECT,
 ) -> None:
-    """Update a model's level and spread from recent outcomes, without fitting it again.
+    """Update a model's level and spread from recent outcomes, with no new fit.
 
     Parameters
     ----------
