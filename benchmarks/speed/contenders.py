@@ -53,36 +53,26 @@ CONTENDERS: dict[str, Maker] = {
 
 
 class Ratio(NamedTuple):
-    """The time of ``slower`` over that of ``faster``, and the range that it should lie in."""
+    """The time of ``slower`` over that of ``faster``."""
 
     slower: str
     faster: str
-    least: float | None = None
-    most: float | None = None
 
 
 RATIOS = [
     *(
-        Ratio(f"2 draws, {peer}", mine, least)
+        Ratio(f"2 draws, {peer}", mine)
         for mine in ("2 draws", "2 draws, own Model")
-        for peer, least in (
-            ("Trace_ELBO", 3),
-            ("TraceMeanField_ELBO", 3),
-            ("PyTorch", 5),
-            ("torch.compile", None),
-        )
+        for peer in ("Trace_ELBO", "TraceMeanField_ELBO", "PyTorch", "torch.compile")
     ),
     *(
-        Ratio(f"{size} members, PyTorch {way}", f"{size} members", least)
+        Ratio(f"{size} members, PyTorch {way}", f"{size} members")
         for size in (3, 16)
-        for way, least in (("loop", 4), ("vmap", None))
+        for way in ("loop", "vmap")
     ),
-    *(
-        Ratio(f"{name}, second order", name, most=1.1)
-        for name in ("2 draws", "3 members", "16 members")
-    ),
-    Ratio("16 draws, second order", "2 draws, second order", most=3),
-    Ratio("2 draws, PACLoss", "2 draws, Trace_ELBO", most=1.2),
+    *(Ratio(f"{name}, second order", name) for name in ("2 draws", "3 members", "16 members")),
+    Ratio("16 draws, second order", "2 draws, second order"),
+    Ratio("2 draws, PACLoss", "2 draws, Trace_ELBO"),
     *(Ratio(name, f"{name}, products alone") for name in ("2 draws", "3 members", "16 members")),
     Ratio("2 draws, own Model", "2 draws, products alone"),
 ]

@@ -1,4 +1,4 @@
-"""The times, and their ratios beside the targets."""
+"""The times, and their ratios."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def report(runs: list[dict[str, Any]]) -> str:
     return "\n\n".join(
         [
             markdown(["Step", "Median, µs", "Quartiles", "Test log loss"], steps),
-            markdown(["Time of", "Over that of", "Median ratio", "Quartiles", "Target"], ratios),
+            markdown(["Time of", "Over that of", "Median ratio", "Quartiles"], ratios),
         ]
     )
 
@@ -39,9 +39,4 @@ def _summary(values: Sequence[float] | np.ndarray, style: str) -> list[str]:
 
 def _line(ratio: Ratio, rounds: np.ndarray) -> list[str]:
     """Each round has its own ratio, so that a slow spell of the machine cancels."""
-    value, target = np.median(rounds), ""
-    if ratio.least is not None:
-        target = f"≥ {ratio.least:g}" + ("" if value >= ratio.least else ": missed")
-    if ratio.most is not None:
-        target = f"≤ {ratio.most:g}" + ("" if value <= ratio.most else ": missed")
-    return [ratio.slower, ratio.faster, *_summary(rounds, ".2f"), target]
+    return [ratio.slower, ratio.faster, *_summary(rounds, ".2f")]

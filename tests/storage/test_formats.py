@@ -5,6 +5,8 @@ The pair of files for a format N and a TARGET was made by:
     pacsquared fit examples/penguins-train.csv --target TARGET --out formats/N-TARGET.p2 \
         --objective pac2t --hidden 8 --members 2 --steps 60 --conformal
     head examples/penguins.csv | pacsquared predict formats/N-TARGET.p2 - --out formats/N-TARGET.csv
+
+From format 2 the fit has `--learners network,trees,gaussian-process` in place of the objective.
 """
 
 from pathlib import Path

@@ -45,6 +45,7 @@ class Executor:
     deadline: float | None = None
     n_jobs: int | None = None
     stop: threading.Event = field(default_factory=threading.Event)
+    _failed: bool = False
     _advance: Callable[[float], None] = lambda share: None
 
     @classmethod
@@ -106,6 +107,8 @@ class Executor:
             except BaseException:
                 self.stop.set()
                 raise
+        if failure := next((each for each in results if isinstance(each, Exception)), None):
+            raise failure
         return results
 
     @property
@@ -128,8 +131,16 @@ class Executor:
 
 
 def _run(work: Callable[[float | None], Any], executor: Executor, share: float) -> Any:
+    """A failure is returned, so that tasks on other threads end before it is raised."""
+    if executor._failed:
+        return None
     left = executor.seconds_left
-    return work(left and left * share)
+    try:
+        return work(left and left * share)
+    except Exception as error:
+        executor._failed = True
+        executor.stop.set()
+        return error
 
 
 def _devices(wanted: int | str | None) -> list[Any] | None:

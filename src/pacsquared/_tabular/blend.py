@@ -100,16 +100,17 @@ def blend(
     pool = card.pool([card.scores(held.one(k)) for k in range(count)])
     weights = _pruned(pool)
     held = _aligned(replace(held, weights=weights, centring=_centring(held, card, weights)), card)
-    held = _unbiased(
-        held, card, replace(held, heads=heads, log_exposure=whole.log_exposure), outcomes.take(rows)
-    )
+    kept = _kept_folds(problem, folds)
+    gain = _FOLD_GAIN * (1 - 1 / len(kept)) * (not problem.classifies)
+    whole = replace(held, heads=heads, log_exposure=whole.log_exposure).scaled(-gain)
+    held = _unbiased(held, card, whole, outcomes.take(rows))
     shares = (
         held.weights
         + (1 - held.pull) * held.weights
         + held.pull * held.centring / held.centring.sum()
     ) / 2
     selection = account(candidates, shares, pool, held.all(), card, units[rows[some]], len(rows))
-    return _assembled(problem, candidates, _kept_folds(problem, folds), held), selection
+    return _assembled(problem, candidates, kept, held.scaled(-gain)), selection
 
 
 def loss_of(held: HeldOut, card: Scorecard) -> float:
@@ -226,13 +227,12 @@ def _assembled(
     doubt = np.sqrt(1 - 1 / len(kept)) * (in_fold * held.centring[kinds] - common)
     sizes = np.array([len(key) - 1 for key in found])
     groups = np.repeat(np.arange(len(kinds)), sizes)
-    gain = _FOLD_GAIN * (1 - 1 / len(kept)) * (not problem.classifies)
     weights = np.max([fold.weights for fold in problem.folds], axis=0)
     return Blend(
         problem.response,
         [member for key in found for member in key[1:]],
         (held.weights[kinds] * within / sizes)[groups],
-        held.log_factors[kinds][groups] - gain,
+        held.log_factors[kinds][groups],
         Alignment(groups, moves, doubt),
         np.reshape(held.shift, (1, 1, -1)),
         float(weights.sum() ** 2 / (weights @ weights)),

@@ -21,6 +21,7 @@ from pacsquared.errors import InputError
 _OPEN = 1e3  # An open end, in standard deviations.
 _BEYOND = 0.1  # Where a pile stands for learners that need a point, beyond its bound.
 _KNEE = 1.5
+_MOSTLY_ZERO = 0.7
 
 
 def responses(
@@ -115,7 +116,10 @@ def _options(outcomes: Outcomes, found: Findings, settings: Settings) -> dict[st
     if settings.objective == "crps":
         return options
     if outcomes.ends is None and found.high == math.inf and found.low <= 0:
-        options |= _exposed_options(y, found)
+        by_mean = _exposed_options(y, found)
+        # Where few rows make up the total, a model of the mean itself is the safer default.
+        sparse = not step and np.mean(y == 0) > _MOSTLY_ZERO
+        options = by_mean | options if sparse else options | by_mean
     return options
 
 
