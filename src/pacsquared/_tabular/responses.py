@@ -117,8 +117,8 @@ def _options(outcomes: Outcomes, found: Findings, settings: Settings) -> dict[st
         return options
     if outcomes.ends is None and found.high == math.inf and found.low <= 0:
         by_mean = _exposed_options(y, found)
-        # Where few rows make up the total, a model of the mean itself is the safer default.
-        sparse = not step and np.mean(y == 0) > _MOSTLY_ZERO
+        # For small counts, or where few rows make up the total, a model of the mean is safer.
+        sparse = (step == 1 and zeros) or (not step and np.mean(y == 0) > _MOSTLY_ZERO)
         options = by_mean | options if sparse else options | by_mean
     return options
 
