@@ -1,4 +1,4 @@
-"""Second-order learning for NumPyro models: a loss for ``SVI``, a guide, and held-out scores."""
+"""Second-order learning for NumPyro models: one call to fit or compare, and a loss for ``SVI``."""
 
 from importlib.util import find_spec
 
@@ -7,13 +7,17 @@ if find_spec("numpyro") is None:
         "pacsquared.numpyro needs NumPyro: pip install 'pacsquared[numpyro]'", name="numpyro"
     )
 
-from pacsquared.numpyro._comparison import Candidate, Comparison, compare
+from pacsquared.numpyro._compare import compare
+from pacsquared.numpyro._comparison import Accuracy, Candidate, Comparison
 from pacsquared.numpyro._diagnosis import diagnose
+from pacsquared.numpyro._fit import fit
 from pacsquared.numpyro._guide import AutoEnsemble
 from pacsquared.numpyro._loss import PACLoss
-from pacsquared.numpyro._predictor import Predictor, Scores
+from pacsquared.numpyro._predictor import Predictor
+from pacsquared.numpyro._scores import Scores
 
 __all__ = [
+    "Accuracy",
     "AutoEnsemble",
     "Candidate",
     "Comparison",
@@ -22,4 +26,5 @@ __all__ = [
     "Scores",
     "compare",
     "diagnose",
+    "fit",
 ]

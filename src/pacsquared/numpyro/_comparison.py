@@ -1,152 +1,133 @@
-"""Fit one model under several objectives, and let held-out rows choose."""
+"""What a comparison found, as numbers and as a table."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
-import jax
-import numpy as np
-import optax
-from numpyro.infer import SVI
-from numpyro.infer.autoguide import AutoGuide, AutoNormal
+from pacsquared.numpyro._predictor import Predictor
+from pacsquared.numpyro._scores import Scores
 
-from pacsquared._checks import check_count
-from pacsquared._engine.noise import as_key
-from pacsquared._validation.differences import mean_and_error
-from pacsquared.errors import DivergenceError, InputError
-from pacsquared.numpyro._loss import PACLoss
-from pacsquared.numpyro._predictor import Predictor, Scores
-from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
-
-Arguments = tuple[Any, ...] | Mapping[str, Any]
 BASELINE = "first-order"
+LEVEL = 0.9
+_STANDARD_ERRORS = 2.0
+_LEAST_BIAS = 0.05
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How close a candidate's draws come to one site's held-out outcomes, in their units.
+
+    Attributes:
+        crps: The mean continuous ranked probability score.
+        crps_gain, crps_error: How much lower it is than first order's, and the paired error.
+        bias, bias_error: The predicted mean less the outcome, on average, and its standard error.
+        coverage_90: The share of outcomes in their central 90% interval, ends included.
+        mean, sd: Of the outcomes themselves.
+    """
+
+    crps: float
+    crps_gain: float
+    crps_error: float
+    bias: float
+    bias_error: float
+    coverage_90: float
+    mean: float
+    sd: float
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """One objective's fit.
+    """One way of fitting the model.
 
     Attributes:
-        predictor: The fitted mixture.
-        scores: Its scores on the held-out rows.
+        predictor: The mixture, fitted to all the training rows.
+        scores: Its scores on the held-out rows; with folds, each row's when it was held out.
         gain: The mean of its log score less the first-order fit's, in nats a row.
-        standard_error: Of that paired mean, over rows. Training noise is not in it.
+        standard_error: Of that paired mean, over rows or groups. Training noise is not in it.
+        accuracy: By data site, for those whose outcomes are numbers that can be drawn.
+        problem: Why some fit of it has not converged, or None if all have.
     """
 
     predictor: Predictor
     scores: Scores
     gain: float
     standard_error: float
+    accuracy: dict[str, Accuracy] = field(default_factory=dict)
+    problem: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The candidates by name, the first-order one first. Print it for a table."""
+    """The result of ``compare``. Print it for a table.
+
+    Attributes:
+        candidates: By name, the first-order one first.
+        failures: What went wrong with each candidate that diverged, and so has no scores.
+    """
 
     candidates: dict[str, Candidate]
+    failures: dict[str, str] = field(default_factory=dict)
 
     @property
-    def best(self) -> str:
-        """The name of the candidate with the least held-out log loss."""
-        return min(self.candidates, key=lambda name: self.candidates[name].scores.nll)
+    def best(self) -> str | None:
+        """The name of the converged candidate with the least held-out log loss.
+
+        It is None if first order has not converged, or if one that has not is clearly ahead.
+        """
+        ranked = sorted(self.candidates, key=lambda name: self.candidates[name].scores.nll)
+        converged = [name for name in ranked if self.candidates[name].problem is None]
+        if BASELINE not in converged:
+            return None
+        leader, best = self.candidates[ranked[0]], self.candidates[converged[0]]
+        lead = best.scores.nll - leader.scores.nll
+        return None if lead > _STANDARD_ERRORS * leader.standard_error else converged[0]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What speaks against the verdict, in plain words."""
+        found = [f"{name}: {reason}" for name, reason in self.failures.items()]
+        found += [
+            f"{name} has not converged: {candidate.problem}"
+            for name, candidate in self.candidates.items()
+            if candidate.problem is not None
+        ]
+        if (best := self.best) is None:
+            return [*found, "no candidate is named best, as the fits have not converged"]
+        for site, own in self.candidates[best].accuracy.items():
+            # An absurd mean has a huge error of its own, so first order's measures the noise.
+            noise = self.candidates[BASELINE].accuracy.get(site, own).bias_error
+            if not abs(own.bias) <= max(_STANDARD_ERRORS * noise, _LEAST_BIAS * own.sd):
+                size = f"{abs(own.bias):.3g}"
+                if abs(own.mean) > own.sd / 10:
+                    size += f" ({abs(own.bias / own.mean):.0%})"
+                found.append(
+                    f"{best} is best on NLL, but its mean of {site!r} is {size} too "
+                    f"{'low' if own.bias < 0 else 'high'}; do not use it for means or totals"
+                )
+            if own.crps_gain < -_STANDARD_ERRORS * own.crps_error:
+                found.append(
+                    f"{best} is best on NLL, but its CRPS of {site!r} is worse than first order's"
+                )
+        return found
 
     def __str__(self) -> str:
-        width = max(map(len, self.candidates))
-        lines = [f"{'objective':{width}}  held-out NLL  gain ± standard error"]
-        lines += [
-            f"{name:{width}}  {c.scores.nll:12.3f}  {c.gain:+.3f} ± {c.standard_error:.3f}"
-            + "  best" * (name == self.best)
-            for name, c in self.candidates.items()
+        sites = list(self.candidates[BASELINE].accuracy)
+        header = ["objective", "held-out NLL", "gain ± s.e."]
+        for site in sites:
+            label = f"{site}: " * (len(sites) > 1)
+            header += [f"{label}CRPS", "gain ± s.e.", "bias ± s.e.", "90% coverage"]
+        table = [header]
+        for name, c in self.candidates.items():
+            table.append([name, f"{c.scores.nll:.3f}", f"{c.gain:+.3f} ± {c.standard_error:.3f}"])
+            for a in (c.accuracy[site] for site in sites):
+                gain, bias = _paired(a.crps_gain, a.crps_error), _paired(a.bias, a.bias_error)
+                table[-1] += [f"{a.crps:.4g}", gain, bias, f"{a.coverage_90:.2f}"]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        marks = ["", *("  best" * (name == self.best) for name in self.candidates)]
+        lines = [
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) + mark
+            for (name, *cells), mark in zip(table, marks, strict=True)
         ]
-        return "\n".join(lines)
+        return "\n".join(lines + [f"Warning: {warning}." for warning in self.warnings])
 
 
-def compare(
-    model: Callable[..., Any],
-    train: Arguments,
-    held_out: Arguments,
-    *,
-    guide: Callable[..., Any] | None = None,
-    objectives: Mapping[str, Objective] | None = None,
-    num_particles: int = 16,
-    steps: int = 3000,
-    optimiser: Any = None,
-    draws: int = 512,
-    key: jax.Array | int = 0,
-    row_plate: str | None = None,
-    data_sites: Collection[str] | None = None,
-) -> Comparison:
-    """Fit a model under the ELBO and under other objectives, from one start with the same noise.
-
-    Args:
-        model: The NumPyro model.
-        train, held_out: Its arguments: a tuple of positional ones, or a mapping of named ones.
-        guide: By default ``AutoNormal(model)``.
-        objectives: Candidates by name, beside "first-order", which is always one. By default
-            "pac2t" is ``SecondOrder()`` and "pacm" is ``Mixture()``.
-        steps: Steps of ``SVI`` for each candidate.
-        optimiser: Any that ``SVI`` takes. By default Adam, at a rate that decays from 0.05 to 0.
-        key: A seed or a JAX key.
-        num_particles, row_plate, data_sites: As for ``PACLoss``.
-        draws: As for ``Predictor``.
-
-    Raises:
-        DivergenceError: If a candidate's parameters stop being finite.
-    """
-    check_count("steps", steps)
-    check_count("draws", draws)
-    (args, kwargs), (new_args, new_kwargs) = _split(train), _split(held_out)
-    if objectives is None:
-        objectives = {"pac2t": SecondOrder(), "pacm": Mixture()}
-    if (
-        not isinstance(objectives, Mapping)
-        or objectives.get(BASELINE, FirstOrder()) != FirstOrder()
-    ):
-        raise InputError(f"objectives must map names other than {BASELINE!r} to objectives")
-    if isinstance(guide, type) and issubclass(guide, AutoGuide):
-        raise InputError(f"pass a guide, as in {guide.__name__}(model), not its class")
-    layout: dict[str, Any] = {"row_plate": row_plate, "data_sites": data_sites}
-    losses = {
-        name: PACLoss(objective, num_particles, **layout)
-        for name, objective in {BASELINE: FirstOrder(), **objectives}.items()
-    }
-    guide = AutoNormal(model) if guide is None else guide
-    if optimiser is None:
-        # A short memory lets Adam forget the huge gradients of a random start.
-        optimiser = optax.adam(optax.cosine_decay_schedule(0.05, steps), b2=0.95)
-    fit_key, predict_key = jax.random.split(as_key(key))
-    svi = SVI(model, guide, optimiser, losses[BASELINE])
-    start = svi.init(fit_key, *args, **kwargs)
-
-    fits = {}
-    # The ELBO refuses least, so it goes last: a model that cannot be compared fails at once.
-    for name in reversed(losses):
-        svi.loss = losses[name]
-        result = svi.run(fit_key, steps, *args, init_state=start, progress_bar=False, **kwargs)
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(result.params)):
-            raise DivergenceError(
-                f"the {name!r} fit diverged; fill missing values, standardise the covariates, or "
-                "pass an optimiser with a lower learning rate"
-            )
-        predictor = Predictor(model, guide, result, draws=draws, key=predict_key, **layout)
-        fits[name] = predictor, predictor.score(*new_args, **new_kwargs)
-    baseline = fits[BASELINE][1]
-    return Comparison(
-        {name: Candidate(*fits[name], *_paired_gain(fits[name][1], baseline)) for name in losses}
-    )
-
-
-def _split(arguments: Arguments) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
-    if isinstance(arguments, Mapping):
-        return (), arguments
-    if isinstance(arguments, tuple):
-        return arguments, {}
-    raise InputError(
-        f"give the model's arguments as a tuple or a dict, not a {type(arguments).__name__}; "
-        "write a single one as (y,)"
-    )
-
-
-def _paired_gain(scores: Scores, baseline: Scores) -> tuple[float, float]:
-    with np.errstate(invalid="ignore"):  # Rows that a fit rules out leave no finite difference.
-        return mean_and_error(scores.log_prob - baseline.log_prob, baseline.weights)
+def _paired(mean: float, error: float) -> str:
+    return f"{mean:+.3g} ± {error:.2g}"

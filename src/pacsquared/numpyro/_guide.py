@@ -1,4 +1,4 @@
-"""A guide of equally weighted particles."""
+"""A guide of equally weighted particles, and how any guide supplies members."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,13 +11,14 @@ import numpyro.distributions as dist
 from numpyro import handlers
 from numpyro.distributions.util import periodic_repeat
 from numpyro.infer import init_to_uniform
-from numpyro.infer.autoguide import AutoGuide
+from numpyro.infer.autoguide import AutoGuide, AutoLaplaceApproximation
 from numpyro.infer.util import initialize_model
 from numpyro.primitives import Messenger
 
 from pacsquared._checks import check_count
 from pacsquared.errors import InputError
 from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._new_data import EveryRow, Restore
 
 _SIZE = "ensemble_members"
 _JITTER = 0.05
@@ -114,6 +115,7 @@ def count_members(guide: Any, draws: int) -> int:
     """The number of members that a guide supplies, when ``draws`` are asked of it."""
     while isinstance(guide, Messenger):
         guide = guide.fn
+    guide = getattr(guide, "standard", guide)
     return guide.members if isinstance(guide, AutoEnsemble) else draws
 
 
@@ -134,10 +136,46 @@ class TakeTurns(Messenger):  # type: ignore[misc]
             site["value"] = (self.index % members + 0.5) / members
 
 
-def is_random(trace: sites.Trace) -> bool:
-    """Whether runs of the guide that left this trace can differ."""
-    return any(
-        site["infer"].get(_SIZE) != 1 and not sites.holds(site, dist.Delta)
-        for site in trace.values()
-        if sites.is_latent(site)
-    )
+def refuse_point(trace: sites.Trace) -> None:
+    """Refuse the guide that left this trace if its runs cannot differ."""
+    latents = filter(sites.is_latent, trace.values())
+    if all(site["infer"].get(_SIZE) == 1 or sites.holds(site, dist.Delta) for site in latents):
+        raise InputError(
+            "the guide's draws are all equal, as AutoDelta's and AutoLaplaceApproximation's are, "
+            "so the loss would be the ELBO; use pacsquared.numpyro.AutoEnsemble or AutoNormal"
+        )
+
+
+def run_guide(
+    guide: Callable[..., Any],
+    params: dict[str, Any],
+    key: jax.Array,
+    turn: tuple[jax.Array, int],
+    args: Any,
+    kwargs: Any,
+) -> sites.Trace:
+    """Trace a guide over every row, as the given one of so many draws."""
+    with (
+        handlers.trace() as trace,
+        handlers.seed(rng_seed=key),
+        Restore(params, {}, key),
+        EveryRow(()),
+        TakeTurns(*turn),
+    ):
+        guide(*args, **kwargs)
+    return dict(trace)
+
+
+def draw_members(
+    guide: Callable[..., Any], params: dict[str, Any], key: jax.Array, size: int, *call: Any
+) -> dict[str, jax.Array]:
+    """Return the latents of ``size`` members, stacked. ``call`` is the model's args and kwargs."""
+
+    def draw(member: jax.Array) -> dict[str, jax.Array]:
+        own_key, sampler = jax.random.fold_in(key, member), guide
+        if isinstance(guide, AutoLaplaceApproximation):  # Called as a guide, it gives its mode.
+            point = guide.get_posterior(params).sample(own_key)
+            sampler = handlers.substitute(guide, {f"_{guide.prefix}_latent": point})
+        return sites.latent_values(run_guide(sampler, params, own_key, (member, size), *call))
+
+    return jax.vmap(draw)(jnp.arange(size))

@@ -1,8 +1,9 @@
 """The loss that takes the place of ``Trace_ELBO``."""
 
+import math
 import warnings
-import zlib
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import jax
@@ -15,9 +16,12 @@ from numpyro.util import check_model_guide_match
 from pacsquared._checks import check_count
 from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro import _sites as sites
-from pacsquared.numpyro._guide import TakeTurns, count_members, is_random
-from pacsquared.numpyro._rows import Rows, RowSites, unweighted
+from pacsquared.numpyro._guide import TakeTurns, count_members, refuse_point
+from pacsquared.numpyro._new_data import named_key
+from pacsquared.numpyro._program import Program
+from pacsquared.numpyro._rows import Rows, RowSites, refuse_guided, unweighted
 from pacsquared.numpyro._sites import Site, Trace
+from pacsquared.numpyro._survey import Survey
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
 
@@ -48,13 +52,12 @@ class PACLoss(ELBO):  # type: ignore[misc]
         data_sites: Collection[str] | None = None,
         vectorize_particles: bool | Callable[..., Any] = True,
     ) -> None:
-        if not isinstance(objective, Objective):
-            raise InputError(f"expected an objective like pacsquared.Mixture(), not {objective!r}")
         check_count("num_particles", num_particles)
         super().__init__(num_particles, vectorize_particles)
         self.objective = objective
         self._layout = RowSites(row_plate, data_sites)
-        self._is_first_order(num_particles)
+        is_first_order(objective, num_particles)
+        self._surveyed: Any = None
 
     def loss_with_mutable_state(
         self,
@@ -68,24 +71,38 @@ class PACLoss(ELBO):  # type: ignore[misc]
     ) -> dict[str, Any]:
         """Return the loss, and the state of any ``mutable`` sites averaged over the draws."""
         draws = count_members(guide, self.num_particles)
-        first_order = self._is_first_order(draws)
+        first_order = is_first_order(self.objective, draws)
         # These are Trace_ELBO's keys, so that at first order the two agree draw for draw.
         keys = jax.random.split(rng_key, draws) if draws > 1 else rng_key[None]
-        # The model runs under one key in every draw, so whatever rows it picks are shared.
-        model_key, plate_key = jax.random.split(jax.random.split(keys[0])[0])
+        # Second order compares the draws row by row, so the model runs under one key in all of
+        # them, and whatever rows it picks are shared.
+        shared_key, plate_key = jax.random.split(jax.random.split(keys[0])[0])
 
         def run(draw: tuple[jax.Array, jax.Array]) -> dict[str, Any]:
             index, key = draw
             params = jax.tree.map(lambda leaf: leaf, param_map)  # Mutable sites edit it in place.
-            guide_key = jax.random.split(key)[1]
+            own_key, guide_key = jax.random.split(key)
+            model_key = own_key if first_order else shared_key
             with _SharePlates(plate_key), sites.RefuseDiscrete():
                 with TakeTurns(index, draws):
                     guide_trace = _trace(guide, guide_key, params, args, kwargs)
-                state = _mutable(guide_trace)
+                state = sites.mutable(guide_trace)
                 replayed = handlers.replay(model, guide_trace)
                 model_trace = _trace(replayed, model_key, params | state, args, kwargs)
-            terms = self._terms(model_trace, guide_trace, first_order)
-            return terms | {"state": state | _mutable(model_trace)}
+
+            def rerun(latents: dict[str, Any]) -> Trace:
+                with handlers.block():
+                    given = handlers.substitute(model, latents)
+                    return _trace(given, model_key, params | state, args, kwargs)
+
+            layout = self._layout
+            if not first_order:
+                layout = layout.without_priors(model_trace, rerun)
+            terms = self._terms(layout, model_trace, guide_trace, first_order)
+            if not first_order and self._surveyed is not model:
+                _refuse_row_latents(layout, model_trace, model, args, kwargs)
+                self._surveyed = model
+            return terms | {"state": state | sites.mutable(model_trace)}
 
         terms = self.vectorize_particles_fn(run, (jnp.arange(draws), keys))
         loss = terms["penalty"].mean()
@@ -95,35 +112,37 @@ class PACLoss(ELBO):  # type: ignore[misc]
         if hidden := jax.tree.leaves(terms["hidden_nans"]):
             found = jnp.stack(hidden).any() & jnp.isfinite(loss)
             jax.lax.cond(found, lambda: jax.debug.callback(_warn_of_nan, found), lambda: None)
-        return {"loss": loss, "mutable_state": jax.tree.map(_merged, terms["state"]) or None}
+        return {"loss": loss, "mutable_state": sites.merged(terms["state"]) or None}
 
-    def _is_first_order(self, draws: int) -> bool:
-        objective = self.objective
-        if isinstance(objective, FirstOrder) or getattr(objective, "strength", None) == 0:
-            return True
-        if draws == 1 and isinstance(objective, SecondOrder):
-            raise InputError("SecondOrder needs a variance: use at least 2 particles or members")
-        return draws == 1 and isinstance(objective, Mixture)
-
-    def _terms(self, model: Trace, guide: Trace, first_order: bool) -> dict[str, Any]:
+    def _terms(
+        self, layout: RowSites, model: Trace, guide: Trace, first_order: bool
+    ) -> dict[str, Any]:
         """One draw's rows, and its ln q - ln p over every site that is not data."""
         for name, site in model.items():
             if sites.is_latent(site) and name not in guide:
-                raise InputError(
-                    f"site {name!r} is neither observed nor in the guide; pass its observations, "
-                    "or add it to the guide"
-                )
+                raise sites.unguided(name)
         check_model_guide_match(model, guide)
         terms: dict[str, Any] = {
-            "hidden_nans": [sites.hides_nan(site) for site in self._layout.data(model).values()]
+            "hidden_nans": [sites.hides_nan(site) for site in layout.data(model).values()]
         }
         rest = sites.samples(model)
         if not first_order:
-            rows = self._layout.rows(model)
+            rows = layout.rows(model)
             _check_second_order(rows, guide)
             terms |= {"totals": rows.totals(), "weights": rows.weights()}
             rest = {name: site for name, site in rest.items() if name not in rows.names}
-        return terms | {"penalty": _log_density(sites.samples(guide)) - _log_density(rest)}
+        return terms | {"penalty": sites.log_density(guide) - sites.log_density(rest)}
+
+
+def is_first_order(objective: Objective, draws: int) -> bool:
+    """Whether the objective is the ELBO over so many draws. Refuse one that cannot be used."""
+    if not isinstance(objective, Objective):
+        raise InputError(f"expected an objective like pacsquared.Mixture(), not {objective!r}")
+    if isinstance(objective, FirstOrder) or getattr(objective, "strength", None) == 0:
+        return True
+    if draws == 1 and isinstance(objective, SecondOrder):
+        raise InputError("SecondOrder needs a variance: use at least 2 particles or members")
+    return draws == 1 and isinstance(objective, Mixture)
 
 
 class _SharePlates(Messenger):  # type: ignore[misc]
@@ -135,8 +154,7 @@ class _SharePlates(Messenger):  # type: ignore[misc]
 
     def process_message(self, site: Site) -> None:
         if site["type"] == "plate" and site["value"] is None:
-            number = zlib.crc32(site["name"].encode())
-            site["kwargs"]["rng_key"] = jax.random.fold_in(self.key, number)
+            site["kwargs"]["rng_key"] = named_key(self.key, site["name"])
 
 
 def _trace(program: Any, key: jax.Array, params: dict[str, Any], args: Any, kwargs: Any) -> Trace:
@@ -145,25 +163,9 @@ def _trace(program: Any, key: jax.Array, params: dict[str, Any], args: Any, kwar
     return trace
 
 
-def _log_density(trace: Trace) -> jax.Array:
-    return sum((sites.weighted_log_prob(site).sum() for site in trace.values()), jnp.zeros(()))
-
-
-def _mutable(trace: Trace) -> dict[str, Any]:
-    return {name: site["value"] for name, site in trace.items() if site["type"] == "mutable"}
-
-
-def _merged(state: jax.Array) -> jax.Array:
-    return state.mean(axis=0) if jnp.issubdtype(state.dtype, jnp.floating) else state[0]
-
-
 def _check_second_order(rows: Rows, guide: Trace) -> None:
     """Refuse what would train without complaint, and not be the objective that was asked for."""
-    if not is_random(guide):
-        raise InputError(
-            "the guide's draws are all equal, as AutoDelta's and AutoLaplaceApproximation's are, "
-            "so the loss would be the ELBO; use pacsquared.numpyro.AutoEnsemble or AutoNormal"
-        )
+    refuse_point(guide)
     rows.refuse_latents()
     trace = rows.trace
     for block in rows.blocks:
@@ -186,6 +188,26 @@ def _check_second_order(rows: Rows, guide: Trace) -> None:
                     DataWarning,
                     stacklevel=2,
                 )
+
+
+def _refuse_row_latents(layout: RowSites, trace: Trace, *call: Any) -> None:
+    """Refuse a latent that only some rows have, such as a missing covariate.
+
+    No plate shows one, so the model is run on its data, if those are concrete and all in use.
+    """
+    rows = sum(math.prod(block.shape) for block in layout.rows(trace).blocks)
+    latents = sites.latent_values(trace)
+    suspects = [name for name, x in latents.items() if jnp.ndim(x) and jnp.size(x) < rows]
+    plates = [site["args"] for site in trace.values() if site["type"] == "plate"]
+    if not suspects or any(batch not in (None, size) for size, batch in plates):
+        return
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(call[1:])):
+        return
+    # The model may still close over data that are being traced.
+    with suppress(jax.errors.UnexpectedTracerError), handlers.block(), jax.core.eval_context():
+        program = Program(*call)
+        survey = Survey(program, program.outline(layout))
+        refuse_guided([name for name in suspects if survey.acts_on_single_rows(name)])
 
 
 def _warn_of_nan(found: Any) -> None:

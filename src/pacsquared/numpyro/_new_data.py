@@ -1,6 +1,7 @@
 """Handlers that run a fitted model on data other than it was trained on."""
 
 import math
+import zlib
 from typing import Any
 
 import jax
@@ -14,27 +15,46 @@ from pacsquared.numpyro import _sites as sites
 
 
 class Restore(handlers.substitute):  # type: ignore[misc]
-    """Substitute learned values, and refuse to fall back on initial ones or to broadcast."""
+    """Substitute learned values, and refuse to fall back on initial ones.
 
-    def __init__(self, params: dict[str, Any], latents: dict[str, Any]) -> None:
+    Where a plate has grown, the latents of its new elements are drawn from their prior.
+    """
+
+    def __init__(self, params: dict[str, Any], latents: dict[str, Any], key: jax.Array) -> None:
         super().__init__(data=jax.tree.map(jnp.asarray, params | latents))
-        self.latents = latents
+        self.latents, self.key = latents, key
 
     def process_message(self, site: sites.Site) -> None:
-        name = site.get("name")
+        name = site.get("name", "")
         if site["type"] in ("param", "mutable") and name not in self.data:
             raise InputError(
                 f"params lacks {name!r}; pass the whole result of SVI.run, with the guide it fitted"
             )
+        super().process_message(site)
         if sites.is_latent(site) and name in self.latents:
             fitted = jnp.shape(self.latents[name])
-            needed = site["fn"].shape(site["kwargs"]["sample_shape"])
-            if math.prod(fitted) != math.prod(needed):
-                raise InputError(
-                    f"latent {name!r} was fitted with shape {fitted} but these data need {needed}; "
-                    "keep the training groups and columns, and sum out latents for each row"
-                )
-        super().process_message(site)
+            if math.prod(fitted) < math.prod(site["fn"].shape(site["kwargs"]["sample_shape"])):
+                fresh = site["fn"].sample(named_key(self.key, name))
+                site["value"] = fresh.at[tuple(map(slice, fitted))].set(self.latents[name])
+
+
+def named_key(key: jax.Array, name: str) -> jax.Array:
+    return jax.random.fold_in(key, zlib.crc32(name.encode()))
+
+
+def grown_plates(
+    name: str, fitted: tuple[int, ...], needed: tuple[int, ...], plates: dict[int, str]
+) -> dict[str, int]:
+    """Count the new elements of a latent's plates, given by axis. Refuse any other change."""
+    if math.prod(fitted) == math.prod(needed):
+        return {}
+    added = np.subtract(needed, fitted) if len(fitted) == len(needed) else np.array([-1])
+    if any(more < 0 or (more and axis not in plates) for axis, more in enumerate(added)):
+        raise InputError(
+            f"latent {name!r} was fitted with shape {fitted} but these data need {needed}; keep "
+            "the training columns and groups, and add new groups at the end of a plate"
+        )
+    return {plates[axis]: int(more) for axis, more in enumerate(added) if more}
 
 
 class EveryRow(Messenger):  # type: ignore[misc]

@@ -1,58 +1,41 @@
-"""Scores and draws for new rows, from a fitted guide."""
+"""Scores and draws for new rows, from a fitted guide or from any draws of the latents."""
 
-import math
+import warnings
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 from numpy.typing import NDArray
 from numpyro import handlers
-from numpyro.infer.autoguide import AutoLaplaceApproximation
 from numpyro.infer.svi import SVIRunResult
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared._engine.noise import as_key
-from pacsquared._predictive.members import check_level, log_average, member_weights
-from pacsquared.errors import InputError
+from pacsquared._predictive.members import check_level, member_weights
+from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro import _sites as sites
-from pacsquared.numpyro._guide import TakeTurns, count_members
-from pacsquared.numpyro._new_data import EveryRow, Restore
-from pacsquared.numpyro._rows import Rows, RowSites, unweighted
-from pacsquared.numpyro._sites import Trace
+from pacsquared.numpyro._arviz import Export, stacked_draws
+from pacsquared.numpyro._guide import count_members, draw_members
+from pacsquared.numpyro._new_data import grown_plates
+from pacsquared.numpyro._program import Program, Values
+from pacsquared.numpyro._rows import RowSites
+from pacsquared.numpyro._scorer import Scorer, size_of
+from pacsquared.numpyro._scores import Scores, inside, mixture_scores
+from pacsquared.numpyro._survey import Survey
+from pacsquared.objectives import FirstOrder, Objective
 
 _INTERVAL_DRAWS = 1000
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """How well a mixture predicts each of some rows.
-
-    Attributes:
-        log_prob: The mixture's log density of each row; 0 for a masked row.
-        member_log_probs: The ``[members, rows]`` matrix that the objectives take.
-        weights: Each row's scale; 0 for a masked row.
-    """
-
-    log_prob: Array
-    member_log_probs: Array
-    weights: Array
-
-    @property
-    def nll(self) -> float:
-        """The mixture's mean log loss over the unmasked rows, in nats a row."""
-        return -float(np.average(self.log_prob, weights=self.weights))
-
-
 class Predictor:
-    """The equal mixture over a fitted guide's members, for data with any number of rows.
+    """The equal mixture over a fit's members, for data with any number of rows.
 
     Each method ends with the model's own arguments. Subsampling is turned off, and
-    ``deterministic`` sites are computed afresh.
+    ``deterministic`` sites are computed afresh. Where a plate has grown, its new groups are drawn
+    from their prior.
 
     Args:
         model, guide: As given to ``SVI``.
@@ -60,12 +43,21 @@ class Predictor:
         draws: Members to draw from the guide. An ``AutoEnsemble`` gives its own instead.
         key: A seed or a JAX key. The same key gives the same members and predictive draws.
         row_plate, data_sites: As for ``PACLoss``.
+
+    Attributes:
+        objective: What ``fit`` or ``compare`` trained it on; ``FirstOrder()`` for given draws.
+        converged: Whether that training converged. Both are None where they are not known.
     """
+
+    objective: Objective | None = None
+    converged: bool | None = None
+    _members: Values | None = None
+    _posterior: "Predictor | None" = None
 
     def __init__(
         self,
         model: Callable[..., Any],
-        guide: Callable[..., Any],
+        guide: Any,
         params: SVIRunResult | Mapping[str, Any],
         *,
         draws: int = 512,
@@ -81,6 +73,32 @@ class Predictor:
         self._key = as_key(key)
         self._layout = RowSites(row_plate, data_sites)
 
+    @classmethod
+    def from_samples(
+        cls,
+        model: Callable[..., Any],
+        samples: Any,
+        *,
+        key: jax.Array | int = 0,
+        row_plate: str | None = None,
+        data_sites: Collection[str] | None = None,
+        row_latents: Collection[str] | None = None,
+    ) -> "Predictor":
+        """Return the mixture over draws from a posterior, such as those of NUTS.
+
+        Args:
+            model: The NumPyro model.
+            samples: Draws by site, stacked on a first axis as by ``mcmc.get_samples()``; or an
+                ArviZ result. What is not a latent of the model is ignored.
+            row_latents: Latents of single rows, whose draws are dropped so that each is integrated
+                out. By default those in the rows' plate, and those that the draws lack.
+            key, row_plate, data_sites: As for ``Predictor``.
+        """
+        predictor = cls(model, None, {}, key=key)
+        predictor._layout = RowSites(row_plate, data_sites, row_latents)
+        predictor._members, predictor.objective = stacked_draws(samples), FirstOrder()
+        return predictor
+
     @property
     def weights(self) -> Array:
         """The members' weights, which are equal."""
@@ -92,58 +110,36 @@ class Predictor:
         return scores.member_log_probs[:, scores.weights > 0]
 
     def members(self, /, *args: Any, **kwargs: Any) -> dict[str, NDArray[Any]]:
-        """Return each member's latents and ``deterministic`` sites, stacked on a first axis."""
+        """Return each member's latents and ``deterministic`` sites, stacked on a first axis.
 
-        def read(trace: Trace, drawn: list[str], key: jax.Array) -> dict[str, jax.Array]:
-            return {
-                name: site["value"]
-                for name, site in trace.items()
-                if site["type"] == "deterministic" or (sites.is_latent(site) and name not in drawn)
-            }
-
-        values: dict[str, NDArray[Any]] = self._map(read, self._size, args, kwargs)
-        return values
+        A row's own latent is drawn given that row's outcome, or without outcomes from its prior.
+        """
+        scorer, members = self._bind(args, kwargs)
+        return scorer.values(self.params, members, self._key)
 
     def score(self, /, *args: Any, **kwargs: Any) -> Scores:
         """Return the log scores of the rows that the model observes with these arguments."""
+        scorer, members = self._bind(args, kwargs, observed=True)
+        return mixture_scores(scorer.log_liks(self.params, members, self._key), scorer.weights)
 
-        def read(trace: Trace, drawn: list[str], key: jax.Array) -> tuple[jax.Array, jax.Array]:
-            _require_observed(drawn)
-            rows = self._rows(trace, drawn)
-            return rows.totals(), rows.weights()
-
-        runs = self._map(read, self._size, args, kwargs)
-        log_lik, weights = (np.asarray(part, float) for part in jax.jit(unweighted)(*runs))
-        if np.isnan(log_lik).any():
-            row = np.isnan(log_lik).any(axis=0).argmax()
-            raise InputError(f"row {row} scores NaN; fill or mask its missing values")
-        if not weights.any():
-            raise InputError("every row is masked, so there is nothing to score")
-        mixed = log_average(member_weights(None, len(log_lik)), log_lik)
-        return Scores(np.where(weights > 0, mixed, 0.0), log_lik, weights)
-
-    def sample(self, draws: int, /, *args: Any, **kwargs: Any) -> dict[str, NDArray[Any]]:
+    def sample(
+        self, draws: int, /, *args: Any, joint: bool = False, **kwargs: Any
+    ) -> dict[str, NDArray[Any]]:
         """Return ``draws`` predictive draws of each data site, stacked on a first axis.
 
-        Each row picks its own member. Observations may be left out; where they are given, a site
-        that depends on earlier ones is drawn given their observed values.
+        Observations may be left out; where they are given, a site that depends on earlier ones is
+        drawn given their observed values.
+
+        Args:
+            joint: Whether the rows of a draw share the doubt about the fit, as totals over rows
+                need. By default they are independent. Each row's own law is the same either way.
         """
         check_count("draws", draws)
-        numbers: dict[str, NDArray[np.intp]] = {}
-
-        def read(trace: Trace, drawn: list[str], key: jax.Array) -> dict[str, jax.Array]:
-            numbers.update(self._rows(trace, drawn).numbers())
-            return _draw(trace, numbers, key)
-
-        runs = self._whole_rounds(draws)
-        values = self._map(read, runs, args, kwargs)
-        count = 1 + max(rows.max(initial=0) for rows in numbers.values())
-        rng = np.random.default_rng(np.asarray(jax.random.key_data(self._key)))
-        picks = rng.permuted(np.tile(np.arange(runs)[:, None], count), axis=0)[:draws]
-        return {
-            name: np.take_along_axis(values[name], picks[:, rows], axis=0)
-            for name, rows in numbers.items()
-        }
+        scorer, members = self._bind(args, kwargs)
+        values = self._draws(scorer, members, draws, joint)
+        for name in scorer.outline.numbers.keys() - values.keys():
+            raise _undrawable(name)
+        return {name: each[:draws] for name, each in values.items()}
 
     def coverage(self, level: float, /, *args: Any, **kwargs: Any) -> float:
         """Return the share of unmasked observations in their central predictive intervals.
@@ -152,94 +148,139 @@ class Predictor:
         model covers somewhat more than ``level``.
         """
         check_level(level)
-
-        def read(trace: Trace, drawn: list[str], key: jax.Array) -> list[Any]:
-            _require_observed(drawn)
-            parts = []
-            for name, draw in _draw(trace, self._rows(trace, drawn).names, key).items():
-                site = trace[name]
-                if sites.holds(site, (dist.CategoricalLogits, dist.CategoricalProbs)):
-                    raise InputError(f"the classes of site {name!r} have no intervals; use score")
-                parts.append(
-                    (draw <= site["value"], draw >= site["value"], sites.value_weights(site))
-                )
-            return parts
-
-        covered = total = 0.0
-        for below, above, weight in self._map(
-            read, self._whole_rounds(_INTERVAL_DRAWS), args, kwargs
-        ):
-            inside = np.minimum(below.mean(axis=0), above.mean(axis=0)) >= (1 - level) / 2
-            weight = weight.max(axis=0).astype(float)
-            covered, total = covered + np.sum(weight * inside), total + np.sum(weight)
-        if not total:
+        scorer, members = self._bind(args, kwargs, observed=True)
+        errors = scorer.errors(self.params, members, self._key, _INTERVAL_DRAWS)
+        for name in scorer.outline.numbers.keys() - errors.keys():
+            raise InputError(f"site {name!r} has no intervals, or cannot be drawn; use score")
+        weights = scorer.value_weights
+        if not (total := sum(each.sum() for each in weights.values())):
             raise InputError("every row is masked, so there is nothing to cover")
-        return float(covered / total)
+        return float(sum(np.sum(weights[n] * inside(errors[n], level)) for n in errors) / total)
 
-    def _whole_rounds(self, draws: int) -> int:
-        return self._size * math.ceil(draws / self._size)
+    def to_arviz(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Return the members, joint predictive draws, log-likelihood and observed data for ArviZ.
 
-    def _rows(self, trace: Trace, drawn: list[str]) -> Rows:
-        rows = self._layout.rows(trace, drawn)
-        rows.refuse_latents()
-        return rows
+        Axes are named after their plates. The members of a second-order fit are not a posterior:
+        each group's ``attrs`` then say so, and so does a warning.
 
-    def _map(self, read: Callable[..., Any], runs: int, args: Any, kwargs: Any) -> Any:
-        """Run the model under the members in turn, and stack what ``read`` takes from each trace.
-
-        The arguments are constants, as in ``SVI.run``, so the model may handle them with NumPy.
+        Returns:
+            An ``InferenceData``, or from ArviZ 1 on a ``DataTree``.
         """
-        guide_key, model_key = jax.random.split(self._key)
+        return self._export(args, kwargs).to_arviz()
+
+    def _export(self, args: Any, kwargs: Any) -> Export:
+        scorer, members = self._bind(args, kwargs)
+        groups = {"posterior": scorer.values(self.params, members, self._key)}
+        size = size_of(members)
+        groups["posterior_predictive"] = self._draws(scorer, members, size, True, in_order=True)
+        if not scorer.outline.drawn:
+            groups["log_likelihood"] = scorer.by_block(
+                scorer.log_liks(self.params, members, self._key)
+            )
+            groups["observed_data"] = scorer.observed(self.params, members)
+        return Export(groups, scorer.outline, self.objective, self.converged)
+
+    def _draws(
+        self, scorer: Scorer, members: Values, least: int, joint: bool, in_order: bool = False
+    ) -> dict[str, Array]:
+        values = scorer.draws(self.params, members, self._key, least)[0]
+        if not values:
+            return {}
+        numbers = {name: scorer.outline.numbers[name] for name in values}
+        runs, rows = size_of(values), len(scorer.weights)
+        rng = np.random.default_rng(np.asarray(jax.random.key_data(self._key)))
+        picks = np.tile(np.arange(runs)[:, None], rows)
+        if not joint:
+            picks = rng.permuted(picks, axis=0)
+        elif self._posterior is not None:
+            # A second-order spread stands in for noise, which rows do not share. So each row keeps
+            # its draws, and takes the order in which first order's rise and fall together.
+            first = self._posterior
+            shared = scorer.draws(first.params, first._members or {}, first._key, runs)[0]
+            ranks = _order(shared, numbers, rows, rng).argsort(axis=0)
+            picks = np.take_along_axis(_order(values, numbers, rows, rng), ranks, axis=0)
+        if not in_order:
+            picks = rng.permutation(picks)
+        return {n: np.take_along_axis(values[n], picks[:, numbers[n]], axis=0) for n in values}
+
+    def _bind(self, args: Any, kwargs: Any, observed: bool = False) -> tuple[Scorer, Values]:
+        """Ready the model for these arguments; if ``observed``, they must hold the outcomes."""
+        program = Program(self.model, args, kwargs)
+        program.inspect(lambda trace: None, self.params)
+        members = {n: x for n, x in self._latents(args, kwargs).items() if n in program.latents}
+        named = self._layout.row_latents
+        local = [name for name in named or () if name in program.latents]
+        absent = [name for name in program.latents if name not in members and name not in local]
+        survey = None
+        if absent and self.guide is None:
+            with suppress(InputError):  # Without outcomes there are no rows to act on.
+                survey = Survey(program, program.outline(self._layout))
+                local += filter(survey.acts_on_single_rows, absent)
+        drawn = [name for name in absent if name not in local]
+        if drawn and observed:
+            raise sites.unguided(drawn[0])
+        if survey is None or drawn:
+            survey = Survey(program, program.outline(self._layout, drawn))
+        if named is None and self.guide is None:
+            local += [name for name in survey.outline.plated if name not in local]
+        members = {name: each for name, each in members.items() if name not in local}
+        _check_shapes(program, members)
+        if named is None and self.guide is not None:
+            program.inspect(lambda trace: survey.outline.layout.rows(trace, drawn).refuse_latents())
+        return Scorer(program, survey, local), members
+
+    def _latents(self, args: Any, kwargs: Any) -> Values:
+        if self._members is not None:
+            return self._members
+        key = jax.random.split(self._key)[0]
         if getattr(self.guide, "prototype_trace", True) is None:  # An autoguide that never ran.
-            handlers.seed(self.guide, guide_key)(*args, **kwargs)
-
-        def run(index: jax.Array) -> Any:
-            member = index % self._size
-            latents = self._latents(member, jax.random.fold_in(guide_key, member), args, kwargs)
-            seed, key = jax.random.split(jax.random.fold_in(model_key, index))
-            with (
-                handlers.trace() as trace,
-                handlers.seed(rng_seed=seed),
-                Restore(self.params, latents),
-                EveryRow((args, kwargs)),
-            ):
-                self.model(*args, **kwargs)
-            drawn = [n for n, site in trace.items() if sites.is_latent(site) and n not in latents]
-            return read(trace, drawn, key)
-
-        return jax.tree.map(np.asarray, jax.lax.map(run, np.arange(runs)))
-
-    def _latents(self, member: jax.Array, key: jax.Array, args: Any, kwargs: Any) -> dict[str, Any]:
-        guide = self.guide
-        if isinstance(guide, AutoLaplaceApproximation):  # Called as a guide, it gives its mode.
-            draw = guide.get_posterior(self.params).sample(key)
-            guide = handlers.substitute(guide, {f"_{guide.prefix}_latent": draw})
-        with (
-            handlers.trace() as trace,
-            handlers.seed(rng_seed=key),
-            Restore(self.params, {}),
-            EveryRow(()),
-            TakeTurns(member, self._size),
-        ):
-            guide(*args, **kwargs)
-        return {name: site["value"] for name, site in trace.items() if sites.is_latent(site)}
+            handlers.seed(self.guide, key)(*args, **kwargs)
+        draw = jax.jit(lambda: draw_members(self.guide, self.params, key, self._size, args, kwargs))
+        return dict(draw())
 
 
-def _require_observed(drawn: list[str]) -> None:
-    if drawn:
-        raise InputError(
-            f"site {drawn[0]!r} is neither observed nor in the guide; pass its observations"
+def fitted_predictor(
+    scorer: Scorer,
+    guide: Any,
+    params: Values,
+    members: Values,
+    key: jax.Array,
+    objective: Objective,
+    converged: bool,
+    posterior: Predictor | None = None,
+) -> Predictor:
+    """The predictor of a fit whose members are drawn. ``posterior`` is a second order's start."""
+    predictor = Predictor(scorer.program.model, guide, params, draws=size_of(members), key=key)
+    predictor.objective, predictor.converged = objective, converged
+    predictor._layout, predictor._members, predictor._posterior = scorer.layout, members, posterior
+    return predictor
+
+
+def _check_shapes(program: Program, members: Values) -> None:
+    grown: dict[str, int] = {}
+    for name, each in members.items():
+        latent = program.latents[name]
+        grown |= grown_plates(name, each.shape[1:], latent.shape, latent.plates)
+    for plate, count in grown.items():
+        warnings.warn(
+            f"the last {count} of {plate!r} are new, so their latents are drawn from the prior",
+            DataWarning,
+            stacklevel=4,
         )
 
 
-def _draw(trace: Trace, names: Collection[str], key: jax.Array) -> dict[str, jax.Array]:
-    values = {}
-    for name, site_key in zip(names, jax.random.split(key, len(names)), strict=True):
-        site = trace[name]
-        if sites.is_factor(site):
-            raise InputError(f"factor {name!r} cannot be drawn from; write it as a sample site")
-        if site["is_observed"]:
-            values[name] = site["fn"].expand(sites.batch_shape(site)).sample(site_key)
-        else:
-            values[name] = jnp.asarray(site["value"])
-    return values
+def _order(
+    values: dict[str, Array], numbers: dict[str, Array], rows: int, rng: np.random.Generator
+) -> Array:
+    """Sort each row's draws by the sum of its values, with ties in random order."""
+    sums = np.zeros((rows, size_of(values)))
+    for name, each in values.items():
+        index = np.broadcast_to(numbers[name], each.shape[1:]).ravel()
+        np.add.at(sums, index, each.reshape(len(each), -1).T)
+    return np.lexsort((rng.random(sums.shape), sums)).T
+
+
+def _undrawable(name: str) -> InputError:
+    return InputError(
+        f"site {name!r} cannot be drawn from, as it is a factor or has a density only; use score"
+    )

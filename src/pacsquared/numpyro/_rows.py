@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -75,21 +75,25 @@ class Rows:
                 numbers[name] = placed.reshape(placed.shape + (1,) * site["fn"].event_dim)
         return numbers
 
+    def plated_latents(self) -> list[str]:
+        """The latents that lie in all the plates of some rows."""
+        return [
+            name
+            for name, site in self.trace.items()
+            if sites.is_latent(site) and name not in self.names
+            if any(b.plates and b.plates <= sites.plate_dims(site).keys() for b in self.blocks)
+        ]
+
     def refuse_latents(self) -> None:
         """Refuse a latent for each row: the guide fits it to that row's own outcome."""
         for name, site in self.trace.items():
-            if not sites.is_latent(site) or name in self.names:
-                continue
-            if name.endswith("_unobserved") and name.replace("_unobs", "_obs") in self.names:
+            imputed = name.endswith("_unobserved") and name.replace("_unobs", "_obs") in self.names
+            if imputed and sites.is_latent(site):
                 raise InputError(
                     f"obs_mask gives each row a latent, {name!r}; skip the missing rows with "
                     "numpyro.handlers.mask instead"
                 )
-            if any(b.plates and b.plates <= sites.plate_dims(site).keys() for b in self.blocks):
-                raise InputError(
-                    f"each row has its own latent {name!r}, which the guide fits to that row's "
-                    "outcome, so the mixture is no prediction; sum it out of the likelihood"
-                )
+        refuse_guided(self.plated_latents())
 
     def _gather(self, read: Callable[[Site], jax.Array], combine: Any) -> jax.Array:
         def of_site(block: Block, name: str) -> Any:
@@ -97,6 +101,15 @@ class Rows:
 
         parts = [reduce(combine, (of_site(b, name) for name in b.axes)) for b in self.blocks]
         return jnp.concatenate(parts)
+
+
+def refuse_guided(row_latents: Collection[str]) -> None:
+    for name in row_latents:
+        raise InputError(
+            f"each row has its own latent {name!r}, which the guide fits to that row's outcome, "
+            "so the mixture is no prediction; sum it out, as pacsquared.numpyro.fit does with "
+            "its own guide or a guide's class"
+        )
 
 
 def unweighted(totals: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -107,16 +120,54 @@ def unweighted(totals: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Ar
 
 @dataclass(frozen=True)
 class RowSites:
-    """The user's choice of what counts as a row and as data."""
+    """What counts as a row and as data.
+
+    Attributes:
+        row_plate, data_sites, row_latents: The user's choices; None leaves each to be found.
+        priors: Observed sites that are part of the prior.
+    """
 
     row_plate: str | None = None
     data_sites: Collection[str] | None = None
+    row_latents: Collection[str] | None = None
+    priors: Collection[str] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.row_plate, str | None):
             raise InputError(f"row_plate must be the name of one plate, not {self.row_plate!r}")
-        if isinstance(self.data_sites, str):
-            object.__setattr__(self, "data_sites", [self.data_sites])
+        for field in ("data_sites", "row_latents"):
+            if isinstance(names := getattr(self, field), str):
+                object.__setattr__(self, field, [names])
+
+    def without_priors(
+        self, trace: Trace, rerun: Callable[[dict[str, Any]], Trace], drawn: Collection[str] = ()
+    ) -> "RowSites":
+        """Set aside sites that observe a function of the latents, as ``obs=effects`` does.
+
+        If that would leave no data they are residuals, as in ``obs=y - mean``, and stay.
+        ``rerun`` traces the model again, under other values of its latents.
+        """
+        data = self.data(trace, drawn)
+        if self.data_sites is not None or len(data) < 2:
+            return self
+        latents = {name: jnp.asarray(v)[None] for name, v in sites.latent_values(trace).items()}
+
+        def is_derived(name: str) -> bool:
+            if not data[name]["is_observed"] or not isinstance(
+                data[name]["value"], jax.core.Tracer
+            ):
+                return False
+            try:  # vmap refuses to return, without a batch axis, what depends on its input.
+                fixed = jax.vmap(
+                    lambda each: rerun(each)[name]["value"], out_axes=None, axis_size=1
+                )
+                jax.eval_shape(fixed, latents)
+            except ValueError:
+                return True
+            return False
+
+        priors = [name for name in data if is_derived(name)]
+        return self if len(priors) == len(data) else replace(self, priors=priors)
 
     def data(self, trace: Trace, drawn: Collection[str] = ()) -> Trace:
         """Return the data sites. ``drawn`` names outcomes that were sampled, not observed."""
@@ -164,7 +215,7 @@ class RowSites:
         )
 
     def _is_data(self, site: Site) -> bool:
-        if sites.is_factor(site) or not jnp.ndim(site["value"]):
+        if sites.is_factor(site) or not jnp.ndim(site["value"]) or site["name"] in self.priors:
             return False
         return self.row_plate is None or self.row_plate in sites.plate_dims(site)
 

@@ -22,6 +22,10 @@ def is_latent(site: Site) -> bool:
     return site["type"] == "sample" and not site["is_observed"]
 
 
+def latent_values(trace: Trace) -> dict[str, Any]:
+    return {name: site["value"] for name, site in trace.items() if is_latent(site)}
+
+
 def layers(site: Site) -> Iterator[Any]:
     """The site's distribution, then those that plates, masks and transforms have wrapped."""
     layer = site["fn"]
@@ -36,6 +40,21 @@ def holds(site: Site, kind: type | tuple[type, ...]) -> bool:
 
 def is_factor(site: Site) -> bool:
     return holds(site, dist.Unit)
+
+
+def has_intervals(site: Site) -> bool:
+    """Whether the site's draws can be set against its outcomes as numbers."""
+    if holds(site, (dist.CategoricalLogits, dist.CategoricalProbs, dist.Unit)):
+        return False
+    return all(getattr(layer, "has_intervals", True) for layer in layers(site))
+
+
+def entrywise(site: Site) -> Any:
+    """The site's distribution without ``to_event``, so that it scores each entry by itself."""
+    fn = site["fn"]
+    while isinstance(fn, dist.Independent):
+        fn = fn.base_dist
+    return fn
 
 
 def plate_dims(site: Site) -> dict[str, int]:
@@ -60,6 +79,21 @@ def weighted_log_prob(site: Site) -> jax.Array:
     if site["scale"] is None:
         return log_prob
     return jnp.multiply(site["scale"], jnp.where(site["scale"] == 0, 0.0, log_prob))
+
+
+def log_density(trace: Trace) -> jax.Array:
+    return sum((weighted_log_prob(site).sum() for site in samples(trace).values()), jnp.zeros(()))
+
+
+def mutable(trace: Trace) -> dict[str, Any]:
+    return {name: site["value"] for name, site in trace.items() if site["type"] == "mutable"}
+
+
+def merged(state: Any) -> Any:
+    """One mutable state from those of several draws: the mean, or for integers the first."""
+    return jax.tree.map(
+        lambda x: x.mean(axis=0) if jnp.issubdtype(x.dtype, jnp.floating) else x[0], state
+    )
 
 
 def value_weights(site: Site) -> jax.Array:
@@ -89,6 +123,13 @@ def hides_nan(site: Site) -> jax.Array | None:
     return jnp.array([jnp.isnan(leaf).any() for leaf in jax.tree.leaves(site["fn"])]).any()
 
 
+def unguided(name: str) -> InputError:
+    return InputError(
+        f"site {name!r} is neither observed nor in the guide; pass its observations, or add it "
+        "to the guide"
+    )
+
+
 class RefuseDiscrete(Messenger):  # type: ignore[misc]
     """Stop at a discrete latent, through which no gradient would reach the guide."""
 
@@ -96,5 +137,5 @@ class RefuseDiscrete(Messenger):  # type: ignore[misc]
         if is_latent(site) and site["fn"].support.is_discrete:
             raise InputError(
                 f"site {site['name']!r} is discrete and not observed; pass its observations, or "
-                "sum it out, for instance with dist.MixtureSameFamily"
+                "sum it out, as pacsquared.numpyro.fit does with its own guide"
             )

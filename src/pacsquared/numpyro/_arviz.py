@@ -1,0 +1,88 @@
+"""Draws to ArviZ and back."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from pacsquared._arrays import Array
+from pacsquared.errors import InputError
+from pacsquared.numpyro._program import Outline
+from pacsquared.objectives import FirstOrder, Objective
+
+_NOT_A_POSTERIOR = (
+    "these draws are a mixing distribution for predicting rows, not a posterior: their intervals "
+    "are not credible intervals, and loo and waic do not apply, since they reweight draws as only "
+    "a posterior allows; use pacsquared's compare"
+)
+_UNKNOWN = "the objective of these draws is unknown; only first order gives a posterior"
+
+
+@dataclass(frozen=True)
+class Export:
+    """A predictor's arrays by ArviZ group and site. All but the observed data start with draws.
+
+    Attributes:
+        dims, coords: Names for a site's axes, in place of its plates; and labels along them.
+    """
+
+    groups: dict[str, dict[str, Array]]
+    outline: Outline
+    objective: Objective | None
+    converged: bool | None
+    dims: Mapping[str, Any] = field(default_factory=dict)
+    coords: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_arviz(self) -> Any:
+        if find_spec("arviz") is None:
+            raise ModuleNotFoundError(
+                "to_arviz needs ArviZ: pip install 'pacsquared[arviz]'", name="arviz"
+            )
+        import arviz
+        import xarray
+
+        attrs = {"inference_library": "pacsquared", "objective": repr(self.objective)}
+        if self.converged is not None:
+            attrs["converged"] = str(self.converged)
+        if self.objective is None:
+            attrs["warning"] = _UNKNOWN
+        elif not isinstance(self.objective, FirstOrder):
+            attrs["warning"] = _NOT_A_POSTERIOR
+            warnings.warn(_NOT_A_POSTERIOR, stacklevel=3)
+        datasets = {}
+        for group, arrays in self.groups.items():
+            if arrays:
+                data = xarray.Dataset({n: self._variable(group, n) for n in arrays}, attrs=attrs)
+                labels = {d: self.coords.get(str(d), range(size)) for d, size in data.sizes.items()}
+                datasets[group] = data.assign_coords({d: list(x) for d, x in labels.items()})
+        if int(arviz.__version__.split(".")[0]):
+            return xarray.DataTree.from_dict(datasets)
+        return arviz.InferenceData(**datasets)
+
+    def _variable(self, group: str, name: str) -> tuple[list[str], Array]:
+        values, first = self.groups[group][name], []
+        if group != "observed_data":
+            values, first = values[None], ["chain", "draw"]
+        named = dict(enumerate(self.dims[name])) if name in self.dims else self.outline.plates[name]
+        axes = range(values.ndim - len(first))
+        if group == "log_likelihood":
+            axes = self.outline.blocks[name]
+        return first + [named.get(axis) or f"{name}_dim_{axis}" for axis in axes], values
+
+
+def stacked_draws(samples: Any) -> dict[str, Array]:
+    """Read draws by name from a mapping of arrays, or from the posterior of an ArviZ result."""
+    samples = getattr(samples, "posterior", samples)
+    if hasattr(samples, "data_vars"):
+        chains = {n: x.transpose("chain", "draw", ...).values for n, x in samples.data_vars.items()}
+        samples = {name: each.reshape(-1, *each.shape[2:]) for name, each in chains.items()}
+    if not isinstance(samples, Mapping) or not samples:
+        raise InputError("samples must be mcmc.get_samples(), a like mapping, or an ArviZ result")
+    draws = {name: np.asarray(each) for name, each in samples.items()}
+    counts = {each.shape[:1] for each in draws.values()}
+    if len(counts) > 1 or counts & {(), (0,)}:
+        raise InputError("every site needs the same number of draws, stacked on its first axis")
+    return draws

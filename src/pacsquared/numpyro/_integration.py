@@ -1,0 +1,145 @@
+"""Sum and integrate out latents of which each row has its own.
+
+Discrete latents are enumerated. One continuous latent is integrated by adaptive quadrature: a
+search finds the peak and width of each row's integrand, and the trapezoid rule runs over nodes that
+spread out from there like sinh, which also reaches skewed and heavy tails.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import logsumexp
+from jax.scipy.stats import norm
+
+from pacsquared._arrays import Array
+from pacsquared.numpyro._latents import Latent
+
+MOST_COMBINATIONS = 256
+_STEP = 0.5
+_GRID = _STEP * np.arange(-12, 13)
+_STENCIL = np.arange(-2.0, 3.0)
+_MOST_SEARCHES = 40
+_NEGLIGIBLE_NATS = 25.0
+
+Terms = Callable[[dict[str, jax.Array]], tuple[jax.Array, dict[str, jax.Array]]]
+"""From free coordinates to the rows' log-likelihoods, and the log prior of each latent's entries."""
+
+
+@dataclass(frozen=True)
+class RowLatents:
+    """Latents whose entries go one to a row; ``owners`` gives each row's entry, or -1."""
+
+    latents: Mapping[str, Latent]
+    owners: Mapping[str, Array]
+
+    def log_marginal(self, terms: Terms, frozen: Terms) -> jax.Array:
+        """Each row's log-likelihood with the latents integrated out.
+
+        ``frozen`` is ``terms`` without gradients. It places the nodes.
+        """
+        return logsumexp(self._nodes(terms, frozen)[0], axis=(0, 1))
+
+    def draw(self, terms: Terms, key: jax.Array) -> dict[str, jax.Array]:
+        """Draw the latents' free coordinates, given each row's outcome."""
+        log_mass, centre, width = self._nodes(terms, terms)
+        pick_key, cell_key = jax.random.split(key)
+        rows = jnp.arange(log_mass.shape[-1])
+        picks = jax.random.categorical(pick_key, log_mass.reshape(-1, len(rows)), axis=0)
+        combination, node = jnp.divmod(picks, log_mass.shape[1])
+        place = _GRID[0] + _STEP * (node + jax.random.uniform(cell_key, rows.shape) - 0.5)
+        point = centre[combination, rows] + width[combination, rows] * _stretched(place)
+        choices = {name: jnp.asarray(each)[combination] for name, each in self._choices().items()}
+        return self._entries(choices, point)
+
+    def _choices(self) -> dict[str, Array]:
+        """Every combination of the discrete latents' values."""
+        counts = {name: each.choices for name, each in self.latents.items() if each.choices}
+        grids = np.indices(list(counts.values()))
+        return {name: grid.ravel() for name, grid in zip(counts, grids, strict=True)}
+
+    def _entries(self, choices: dict[str, Any], point: jax.Array) -> dict[str, jax.Array]:
+        """Arrange values that are given by row as the latents' entries."""
+        entries = {}
+        for name, latent in self.latents.items():
+            owners = self.owners[name]
+            row = np.zeros(latent.size, int)
+            row[owners[owners >= 0]] = np.flatnonzero(owners >= 0)
+            by_row = jnp.broadcast_to(choices.get(name, point), owners.shape)
+            entries[name] = by_row[row.reshape(latent.free_shape)]
+        return entries
+
+    def _log_joint(self, terms: Terms, choices: dict[str, Any], point: jax.Array) -> jax.Array:
+        total, priors = terms(self._entries(choices, point))
+        for name, latent in self.latents.items():
+            owners = self.owners[name]
+            prior = jnp.broadcast_to(priors[name], latent.shape).ravel()[np.maximum(owners, 0)]
+            # A row without an entry gets a stand-in, whose integral is 1.
+            spare = -math.log(latent.choices) if latent.choices else norm.logpdf(point)
+            total += jnp.where(owners >= 0, prior, spare)
+        return total
+
+    def _nodes(self, terms: Terms, frozen: Terms) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """Log masses as ``[combinations, nodes, rows]``, with the nodes' centres and widths."""
+        zeros = jnp.zeros(len(next(iter(self.owners.values()))))
+
+        def given(choices: dict[str, Any]) -> tuple[jax.Array, jax.Array, jax.Array]:
+            if len(choices) == len(self.latents):
+                return self._log_joint(terms, choices, zeros)[None], zeros, zeros
+
+            def heights(points: jax.Array) -> jax.Array:
+                found = jax.vmap(lambda point: self._log_joint(frozen, choices, point))(points)
+                return jnp.where(jnp.isnan(found), -jnp.inf, found)
+
+            centre, width = _find_peak(heights, zeros)
+            points = centre + width * _stretched(_GRID)[:, None]
+            # Far nodes may overflow, and would then poison the gradient in spite of their weight.
+            found = heights(points)
+            counts = found >= found.max(axis=0) - _NEGLIGIBLE_NATS
+            points = jnp.where(counts, points, centre)
+            log_mass = jax.vmap(lambda point: self._log_joint(terms, choices, point))(points)
+            log_mass += jnp.log(_STEP * width * jnp.cosh(_GRID / 2)[:, None])
+            return jnp.where(counts, log_mass, -jnp.inf), centre, width
+
+        choices = self._choices()
+        return jax.vmap(given, axis_size=None if choices else 1)(choices)
+
+
+def _stretched(place: Any) -> jax.Array:
+    return 2 * jnp.sinh(place / 2)
+
+
+def _find_peak(
+    heights: Callable[[jax.Array], jax.Array], zeros: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Move and zoom a stencil of five points until it sits on each row's peak, one sd apart."""
+
+    def search(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        centre, width, settled, count = state
+        found = heights(centre + width * _STENCIL[:, None])
+        top = found.argmax(axis=0)
+        inner = jnp.clip(top, 1, 3)
+        left, middle, right = jnp.take_along_axis(found, inner + np.c_[-1:2], axis=0)
+        bend = 2 * middle - left - right
+        usable = jnp.isfinite(bend) & (bend > 0)
+        # Beyond the stencil the parabola is trusted only so far, and inside it only when gentle.
+        vertex = jnp.where(usable, (right - left) / (2 * bend), 0.0)
+        inside = top == inner
+        outward = jnp.where(usable, jnp.clip(jnp.abs(vertex), 1, 8), 1.0) * (top - inner)
+        step = inner - 2 + jnp.where(inside, vertex, outward)
+        zoom = jnp.where(usable, jnp.clip(jax.lax.rsqrt(bend), 0.125, 4), 0.25)
+        zoom = jnp.where(inside, zoom, jnp.where(usable & (jnp.abs(vertex) < 8), 1.0, 4.0))
+        return (
+            jnp.where(settled, centre, centre + width * step),
+            jnp.where(settled, width, width * zoom),
+            settled | (inside & (zoom > 0.5) & (zoom < 2)),
+            count + 1,
+        )
+
+    start = zeros, zeros + 1, zeros > 0, 0
+    found = jax.lax.while_loop(lambda s: ~s[2].all() & (s[3] < _MOST_SEARCHES), search, start)
+    return jax.lax.stop_gradient(found[0]), jax.lax.stop_gradient(found[1])

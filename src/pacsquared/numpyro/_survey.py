@@ -1,0 +1,117 @@
+"""What running a model on made-up latents shows: bad indices, and the latents of single rows."""
+
+import math
+import warnings
+from collections.abc import Collection
+
+import jax
+import numpy as np
+from jax.experimental import checkify
+
+from pacsquared._arrays import Array
+from pacsquared.errors import DataWarning, InputError
+from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._integration import MOST_COMBINATIONS, RowLatents
+from pacsquared.numpyro._ownership import Reach, find_reach
+from pacsquared.numpyro._program import Outline, Program, Values
+
+
+class Survey:
+    """One compiled run of a program, and what it shows.
+
+    Attributes:
+        bad_index: Describes an index that is out of bounds, which JAX would clamp in silence.
+        weights: Each row's weight.
+    """
+
+    def __init__(self, program: Program, outline: Outline) -> None:
+        self.latents, self.outline = program.latents, outline
+
+        def terms(free: Values) -> tuple[jax.Array, jax.Array, Values]:
+            trace = program.run(free=free)
+            rows = outline.layout.rows(trace, outline.drawn)
+            rest = {n: s for n, s in sites.samples(trace).items() if n not in rows.names}
+            return (
+                rows.totals(),
+                rows.weights(),
+                {n: sites.weighted_log_prob(rest[n]) for n in rest},
+            )
+
+        self._terms = jax.jit(checkify.checkify(terms, errors=checkify.index_checks))
+        self._reaches: dict[str, Reach | None] = {}
+        origin = {
+            name: np.zeros(latent.free_shape, float if latent.choices is None else int)
+            for name, latent in self.latents.items()
+        }
+        error, (_, weights, _) = self._terms(origin)
+        self.bad_index: str | None = error.get()
+        self.weights = np.asarray(weights, float)
+
+    def reach(self, name: str) -> Reach | None:
+        def probe(free: Values) -> tuple[Array, dict[str, Array]]:
+            totals, _, rest = jax.device_get(self._terms(free)[1])
+            return totals, rest
+
+        if name not in self._reaches:
+            self._reaches[name] = find_reach(probe, self.latents, name)
+        return self._reaches[name]
+
+    def acts_on_single_rows(self, name: str) -> bool:
+        """Whether the latent is an array, each of whose entries acts on one row at most."""
+        latent, rows = self.latents[name], len(self.weights)
+        if not latent.shape or not 0 < latent.size <= rows or np.count_nonzero(self.weights) < 2:
+            return False
+        reach = self.reach(name)
+        return reach is not None and bool((reach.owners >= 0).any())
+
+    def row_latents(self) -> list[str]:
+        """The latents that belong to single rows: all but those that the rows share."""
+        named = self.outline.layout.row_latents
+        for name in set(named or ()) - self.latents.keys():
+            raise InputError(
+                f"row_latents names {name!r}, but the latents are {list(self.latents)}"
+            )
+        found = []
+        for name, latent in self.latents.items():
+            if latent.choices is not None or name in (
+                self.outline.plated if named is None else named
+            ):
+                found.append(name)
+            elif named is None and self.acts_on_single_rows(name):
+                found.append(name)
+                warnings.warn(
+                    f"each entry of {name!r} acts on one row, so it is integrated out and new rows "
+                    f"draw theirs from its prior; confirm with row_latents=[{name!r}], or pass "
+                    "row_latents=[] if new rows will share these entries",
+                    DataWarning,
+                    stacklevel=2,
+                )
+        return found
+
+    def integrable(self, names: Collection[str]) -> RowLatents:
+        """Return these latents ready to integrate, or say why one cannot be."""
+        latents = {name: self.latents[name] for name in names}
+        owners, continuous = {}, 0
+        for name, latent in latents.items():
+            continuous += latent.choices is None
+            if latent.choices == 0:
+                obstacle = "its values cannot be listed"
+            elif not latent.entrywise:
+                obstacle = "its entries are not independent scalars"
+            elif (reach := self.reach(name)) is None:
+                obstacle = "its entries do not go one to a row"
+            elif reach.others:
+                obstacle = f"it also enters site {reach.others[0]!r}"
+            elif continuous > 1:
+                obstacle = "the rows have another continuous latent"
+            elif math.prod(each.choices or 1 for each in latents.values()) > MOST_COMBINATIONS:
+                obstacle = f"a row has over {MOST_COMBINATIONS} combinations of discrete values"
+            else:
+                owners[name] = reach.owners
+                continue
+            shared = "" if latent.choices is not None else ", or fit it as shared: row_latents=[]"
+            raise InputError(
+                f"latent {name!r} cannot be integrated out row by row, as {obstacle}; sum it out "
+                f"in the model{shared}"
+            )
+        return RowLatents(latents, owners)

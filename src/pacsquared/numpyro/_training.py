@@ -1,0 +1,257 @@
+"""The one path by which ``fit``, ``compare`` and ``diagnose`` train.
+
+The model always runs on all of its arguments, and a fold gives its held-out rows weight 0. So no
+argument has to be cut into rows, groups keep their numbers, and every fit shares one compilation.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from numpyro.infer import SVI
+
+from pacsquared._arrays import Array
+from pacsquared._checks import check_count
+from pacsquared._predictive.members import log_average, member_weights
+from pacsquared.errors import DivergenceError, InputError
+from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._families import AffineGuide, choose_family
+from pacsquared.numpyro._guide import count_members, draw_members, refuse_point, run_guide
+from pacsquared.numpyro._latents import unpacked
+from pacsquared.numpyro._loss import is_first_order
+from pacsquared.numpyro._program import Values
+from pacsquared.numpyro._rows import refuse_guided
+from pacsquared.numpyro._scorer import Scorer
+from pacsquared.numpyro._start import Gaussian, find_start
+from pacsquared.objectives import FirstOrder, Objective
+
+_ROUND = 300
+_LEAST_ROUNDS = 4
+_RATE = 0.05
+_LARGEST_GRADIENT = 1e15  # Adam squares it, in single precision.
+_SETTLED_NATS = 0.005
+_SETTLED_SHARE = 0.03
+_STALLED_NATS = 0.1
+
+
+@dataclass(frozen=True)
+class State:
+    """A fit after so many steps: its parameters, its members, and their mixture's row scores."""
+
+    steps: int
+    params: Values
+    members: Values
+    log_prob: Array
+
+
+@dataclass(frozen=True)
+class Run:
+    """One objective's training on some rows.
+
+    Attributes:
+        weights: Each row's weight in it.
+        start: Roughly the posterior, from which it set out.
+        states: At its beginning and after each round.
+        problem: Why it has not converged, if it has not.
+    """
+
+    weights: Array
+    start: Gaussian
+    states: list[State]
+    problem: str | None
+
+    @property
+    def last(self) -> State:
+        return self.states[-1]
+
+
+class Trainer:
+    """Fits first order from a good start, and other objectives from there.
+
+    Training goes in rounds, over each of which the learning rate falls to 0. It has converged when
+    a round no longer moves the mixture's log score on the training rows. The loss cannot tell,
+    since the second-order update is not its gradient.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        objectives: Sequence[Objective],
+        guide: Callable[..., Any] | None,
+        particles: int,
+        steps: int,
+        optimiser: Any,
+        draws: int,
+        key: jax.Array,
+    ) -> None:
+        check_count("num_particles", particles)
+        check_count("steps", steps)
+        check_count("draws", draws)
+        if not scorer.shared:
+            raise InputError(
+                "the model has no latent that its rows share; give a parameter a prior"
+            )
+        self.scorer, self.objectives = scorer, [FirstOrder(), *objectives]
+        self.key, self._seed = key, np.asarray(jax.random.key_data(key))
+        self.family = choose_family(scorer, guide, key)
+        self.guide, self._own_guide = self.family.guide, guide is not None
+        self._particles = count_members(self.guide, particles)
+        self.size = count_members(self.guide, draws)
+        self.second_order = [not is_first_order(each, self._particles) for each in self.objectives]
+        self._length = min(_ROUND, math.ceil(steps / _LEAST_ROUNDS))
+        self._steps, self._restarts = steps, optimiser is None
+        if optimiser is None:
+            # A short memory lets Adam forget the huge gradient of a stray draw.
+            adam = optax.adam(optax.cosine_decay_schedule(_RATE, self._length), b2=0.95)
+            optimiser = optax.chain(optax.clip(_LARGEST_GRADIENT), adam)
+        self._optimiser = SVI(scorer.program.model, self.guide, optimiser, None).optim
+        self._gaussian = AffineGuide(scorer)
+        self._energies = jax.jit(jax.vmap(jax.value_and_grad(self.energy), (0, None, None)))
+        self._begin = jax.jit(lambda anchor: self._optimiser.init(self.family.origin(anchor)))
+        self._advance = jax.jit(self._round)
+        self._members = jax.jit(self._draw_members, static_argnums=(0, 1))
+
+    def first_order(self, weights: Array) -> Run:
+        """Fit the ELBO to the rows of these weights."""
+        posterior, prior = (partial(self._energy_at, each) for each in (weights, 0 * weights))
+        law = find_start(posterior, prior, self._gaussian.size, np.random.default_rng(self._seed))
+        params = jax.tree.map(_as_array, self.family.start(law))
+        run = self._train(0, self._state(0, params), weights, law)
+        if run.problem is not None or not self._own_guide:
+            return run
+        # A guide that crawls through raw units looks settled, so hold it against the start.
+        params = run.states[0].params | self._gaussian.params(law.centre, law.root)
+        members = self._members(self._gaussian, max(self.size, 64), params)
+        behind = _mean(self.log_prob(params, members), weights) - _mean(run.last.log_prob, weights)
+        if not behind > _STALLED_NATS:
+            return run
+        problem = (
+            f"it stalled {behind:.2f} nats a row short of a plain Gaussian; leave out guide, or "
+            "pass its class so that it can be placed and scaled"
+        )
+        return Run(weights, law, run.states, problem)
+
+    def onward(self, first: Run, objective: Objective) -> Run:
+        """Go on from a first-order fit to one of the objectives."""
+        choice = self.objectives.index(objective)
+        if not self.second_order[choice]:
+            return first
+        begun = State(0, first.last.params, first.last.members, first.last.log_prob)
+        run = self._train(choice, begun, first.weights, first.start)
+        return Run(run.weights, run.start, run.states, first.problem or run.problem)
+
+    def log_prob(self, params: Values, members: Values) -> Array:
+        log_lik = self.scorer.log_liks(params, members, self.key)
+        return log_average(member_weights(None, len(log_lik)), log_lik)
+
+    def energy(self, point: jax.Array, params: Values | None, weights: jax.Array) -> jax.Array:
+        """The negative log density of the posterior, at a vector of free coordinates."""
+        density = self.scorer.density(params, {}, self.key, unpacked(self.scorer.shared, point))
+        return -density.log_prior - jnp.sum(weights * jnp.where(weights > 0, density.log_lik, 0.0))
+
+    def _energy_at(self, weights: Array, points: Array) -> Any:
+        return jax.device_get(self._energies(points, None, weights))
+
+    def _train(self, choice: int, begun: State, weights: Array, law: Gaussian) -> Run:
+        states, scores = [begun], [_mean(begun.log_prob, weights)]
+        anchor, inner = begun.params, self._begin(begun.params)
+        settled, change = False, math.nan
+        # A user's optimiser may follow a schedule, so it keeps its state and takes every step.
+        while (done := states[-1].steps) < self._steps and not (settled and self._restarts):
+            if self._restarts:
+                anchor, inner = states[-1].params, self._begin(states[-1].params)
+            count = min(self._length, self._steps - done)
+            anchor, inner, params, skipped = self._advance(
+                anchor, inner, done, count, choice, weights
+            )
+            finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params))
+            if finite and int(skipped) <= count / 2:
+                states.append(self._state(done + count, params))
+                scores.append(_mean(states[-1].log_prob, weights))
+            if states[-1].steps == done or not math.isfinite(scores[-1]):
+                raise DivergenceError(
+                    f"the {'second-order' if choice else 'first-order'!r} fit diverged; fill missing "
+                    "values, lower the objective's strength, or pass a slower optimiser"
+                )
+            change = abs(scores[-1] - scores[-2])
+            gained = abs(scores[-1] - scores[0]) if choice else 0.0
+            # The posterior is nearly a resting point of second order, so give that time to leave.
+            waited = len(states) > 2 or not choice
+            settled = waited and change < max(_SETTLED_NATS, _SETTLED_SHARE * gained)
+        problem = (
+            f"its last round still moved the log score by {change:.2g} nats a row; raise steps"
+        )
+        return Run(weights, law, states, None if settled else problem)
+
+    def _state(self, steps: int, params: Values) -> State:
+        members = self._members(self.guide, self.size, params)
+        return State(steps, params, members, self.log_prob(params, members))
+
+    def _draw_members(self, guide: Callable[..., Any], size: int, params: Values) -> Values:
+        program = self.scorer.program
+        key = jax.random.split(self.key)[0]
+        latents = draw_members(guide, params, key, size, program.args, program.kwargs)
+        refuse_guided([name for name in self.scorer.local if name in latents])
+        for name in self.scorer.shared.keys() - latents.keys():
+            raise sites.unguided(name)
+        return {name: latents[name] for name in self.scorer.shared}
+
+    def _round(
+        self, anchor: Values, inner: Any, done: Any, count: Any, choice: Any, weights: jax.Array
+    ) -> tuple[Values, Any, Values, jax.Array]:
+        def step(index: jax.Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            state, inner, skipped = carry
+
+            def loss(coordinates: Values) -> tuple[jax.Array, Values]:
+                params = self.family.moved(anchor | state, coordinates)
+                return self._loss(params, jax.random.fold_in(self.key, index), choice, weights)
+
+            coordinates = self._optimiser.get_params(inner)
+            (value, new_state), gradient = jax.value_and_grad(loss, has_aux=True)(coordinates)
+            # One draw in a far tail may overflow. Its step is left out.
+            finite = jnp.stack([jnp.isfinite(g).all() for g in jax.tree.leaves(gradient)]).all()
+            gradient = jax.tree.map(lambda g: jnp.where(finite, g, 0.0), gradient)
+            inner = self._optimiser.update(gradient, inner, value=value)
+            return state | new_state, inner, skipped + ~finite
+
+        state = {name: anchor[name] for name in self.family.mutable}
+        state, inner, skipped = jax.lax.fori_loop(done, done + count, step, (state, inner, 0))
+        anchor = anchor | state
+        return anchor, inner, self.family.moved(anchor, self._optimiser.get_params(inner)), skipped
+
+    def _loss(
+        self, params: Values, key: jax.Array, choice: jax.Array, weights: jax.Array
+    ) -> tuple[jax.Array, Values]:
+        """``PACLoss``, on rows whose own latents are integrated out; and the mutable state."""
+        program = self.scorer.program
+
+        def run(index: jax.Array, keys: jax.Array) -> tuple[jax.Array, jax.Array, Values]:
+            turn = index, self._particles
+            guide = run_guide(self.guide, params, keys[0], turn, program.args, program.kwargs)
+            if any(self.second_order):
+                refuse_point(guide)
+            state = sites.mutable(guide)
+            member = {name: guide[name]["value"] for name in self.scorer.shared}
+            density = self.scorer.density(params | state, member, keys[1])
+            penalty = sites.log_density(guide) - density.log_prior
+            return density.log_lik, penalty, state | density.state
+
+        keys = jax.random.split(key, (self._particles, 2))
+        log_lik, penalty, state = jax.vmap(run)(jnp.arange(self._particles), keys)
+        rows = jax.lax.switch(choice, self.objectives, jnp.where(weights > 0, log_lik, 0.0))
+        return jnp.sum(weights * rows) + penalty.mean(), sites.merged(state)
+
+
+def _mean(values: Array, weights: Array) -> float:
+    return float(np.average(values[weights > 0], weights=weights[weights > 0]))
+
+
+def _as_array(leaf: Any) -> jax.Array:
+    """Without a weak type, which would compile the first round apart from the others."""
+    return jnp.asarray(np.asarray(leaf))
