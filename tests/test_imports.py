@@ -63,8 +63,8 @@ regressor.predict_distribution(pandas.read_csv("{rows}")).interval(0.9)
 
 
 def test_importing_changes_no_setting():
-    # Other libraries add filters and handlers of their own, so they are imported first. The torch
-    # module is left to its own tests, since that library is slow to load.
+    # Other libraries add filters and handlers of their own, so they are imported first. The pymc and
+    # torch modules are left to their own tests, since those libraries are slow to load.
     python("""
 import importlib, logging, os, pkgutil, warnings
 import cyclopts, jax, jax.scipy.special, matplotlib.figure, narwhals, numpy, optax, pandas
@@ -83,7 +83,7 @@ def settings():
 before = settings()
 import pacsquared
 for module in pkgutil.walk_packages(pacsquared.__path__, "pacsquared."):
-    if module.name.split(".")[1] != "torch":
+    if module.name.split(".")[1] not in ("pymc", "torch"):
         importlib.import_module(module.name)
 changed = [name for name, value in settings().items() if value != before[name]]
 assert not changed, changed

@@ -70,6 +70,14 @@ def compare(
 
     Raises:
         DivergenceError: If the first-order fit diverges, since the others start from it.
+
+    Example:
+        >>> import numpy as np, numpyro, numpyro.distributions as dist
+        >>> def model(y):
+        ...     mean = numpyro.sample("mean", dist.Normal(0, 10))
+        ...     numpyro.sample("y", dist.Normal(mean, 1), obs=y)
+        >>> compare(model, (np.random.default_rng(0).normal(0, 3, 200),)).best
+        'pacm'
     """
     check_count("folds", folds, least=2)
     nuts = held_out is None if nuts is None else nuts

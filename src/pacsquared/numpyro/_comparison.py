@@ -1,8 +1,9 @@
 """What a comparison found, as numbers and as a table."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Any
 
-from pacsquared.numpyro._predictor import Predictor
 from pacsquared.numpyro._scores import Scores
 
 BASELINE = "first-order"
@@ -38,7 +39,7 @@ class Candidate:
     """One way of fitting the model.
 
     Attributes:
-        predictor: The mixture, fitted to all the training rows.
+        predictor: The ``Predictor`` of the model's own library, fitted to all the training rows.
         scores: Its scores on the held-out rows; with folds, each row's when it was held out.
         gain: The mean of its log score less the first-order fit's, in nats a row.
         standard_error: Of that paired mean, over rows or groups. Training noise is not in it.
@@ -46,7 +47,7 @@ class Candidate:
         problem: Why some fit of it has not converged, or None if all have.
     """
 
-    predictor: Predictor
+    predictor: Any
     scores: Scores
     gain: float
     standard_error: float
@@ -130,4 +131,8 @@ class Comparison:
 
 
 def _paired(mean: float, error: float) -> str:
-    return f"{mean:+.3g} ± {error:.2g}"
+    """Both to the error's second digit."""
+    if not 1e-6 < error < 1e6:
+        return f"{mean:+.3g} ± {error:.2g}"
+    digits = max(0, 1 - math.floor(math.log10(error)))
+    return f"{mean:+.{digits}f} ± {error:.{digits}f}"

@@ -33,7 +33,7 @@ def diagnose(
     *,
     guide: Callable[..., Any] | None = None,
     num_particles: int = 16,
-    steps: int = 3000,
+    steps: int = 2000,
     optimiser: Any = None,
     groups: ArrayLike | None = None,
     features: Any = None,

@@ -81,6 +81,18 @@ class AffineGuide:
         draws = jax.jit(jax.vmap(lambda key: handlers.seed(fitted, key)()))(keys)
         return {name: each.reshape(sample_shape + each.shape[1:]) for name, each in draws.items()}
 
+    def paired_members(self, params: Values, key: jax.Array, size: int) -> Values:
+        """Gaussian draws in opposite pairs, whose mean has no sampling error."""
+        half = jax.random.normal(key, (math.ceil(size / 2), self.size))
+        centre, root = self.frame(params)
+
+        def member(noise: jax.Array) -> Values:
+            free = unpacked(self._latents, centre + times(root, noise))
+            trace = self._program.run(params, free=free)
+            return {name: trace[name]["value"] for name in self._latents}
+
+        return jax.vmap(member)(jnp.concatenate([half, -half])[:size])
+
     def quantiles(self, params: Values, quantiles: Any) -> Values:
         """Return quantiles of each latent, from 4,000 draws."""
         draws = self.sample_posterior(jax.random.key(0), params, sample_shape=(4000,))

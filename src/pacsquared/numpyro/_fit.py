@@ -10,6 +10,7 @@ from pacsquared._engine.noise import as_key
 from pacsquared.numpyro._predictor import Predictor, fitted_predictor
 from pacsquared.numpyro._program import Arguments
 from pacsquared.numpyro._rows import RowSites
+from pacsquared.numpyro._saving import Draws
 from pacsquared.numpyro._scorer import Scorer
 from pacsquared.numpyro._training import Run, Trainer
 from pacsquared.objectives import FirstOrder, Objective, SecondOrder
@@ -52,6 +53,16 @@ def fit(
 
     Raises:
         DivergenceError: If the parameters or the scores stop being finite.
+
+    Example:
+        >>> import numpy as np, numpyro, numpyro.distributions as dist, pacsquared as p2
+        >>> def model(y):
+        ...     mean = numpyro.sample("mean", dist.Normal(0, 10))
+        ...     numpyro.sample("y", dist.Normal(mean, 1), obs=y)
+        >>> y = np.random.default_rng(0).normal(0, 3, 200)
+        >>> predictor = fit(model, (y,), objective=p2.Mixture())
+        >>> predictor.score(np.array([5.0])).nll < 5  # The posterior gives 13.
+        True
     """
     scorer = Scorer.for_training(model, arguments, RowSites(row_plate, data_sites, row_latents))
     trainer = Trainer(
@@ -66,7 +77,7 @@ def fit(
 
 def as_predictor(trainer: Trainer, first: Run, run: Run, objective: Objective) -> Predictor:
     """The predictor of a run that went on from ``first``, or is that run itself."""
-    posterior = None if run is first else as_predictor(trainer, first, first, objective)
+    posterior = None if run is first else Draws(first.last.params, first.last.members)
     return fitted_predictor(
         trainer.scorer,
         trainer.guide,

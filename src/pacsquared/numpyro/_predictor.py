@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -22,6 +23,7 @@ from pacsquared.numpyro._guide import count_members, draw_members
 from pacsquared.numpyro._new_data import grown_plates
 from pacsquared.numpyro._program import Program, Values
 from pacsquared.numpyro._rows import RowSites
+from pacsquared.numpyro._saving import Draws, Saved, read, write
 from pacsquared.numpyro._scorer import Scorer, size_of
 from pacsquared.numpyro._scores import Scores, inside, mixture_scores
 from pacsquared.numpyro._survey import Survey
@@ -52,7 +54,7 @@ class Predictor:
     objective: Objective | None = None
     converged: bool | None = None
     _members: Values | None = None
-    _posterior: "Predictor | None" = None
+    _posterior: Draws | None = None
 
     def __init__(
         self,
@@ -93,11 +95,51 @@ class Predictor:
             row_latents: Latents of single rows, whose draws are dropped so that each is integrated
                 out. By default those in the rows' plate, and those that the draws lack.
             key, row_plate, data_sites: As for ``Predictor``.
+
+        Returns:
+            A predictor whose members are those draws.
         """
-        predictor = cls(model, None, {}, key=key)
+        draws = stacked_draws(samples)
+        predictor = cls(model, None, {}, draws=size_of(draws), key=key)
         predictor._layout = RowSites(row_plate, data_sites, row_latents)
-        predictor._members, predictor.objective = stacked_draws(samples), FirstOrder()
+        predictor._members, predictor.objective = draws, FirstOrder()
         return predictor
+
+    @classmethod
+    def load(cls, path: str | Path, model: Callable[..., Any]) -> "Predictor":
+        """Read a predictor that ``save`` wrote. Nothing in the file is run.
+
+        Args:
+            path: The file.
+            model: The NumPyro model that it was fitted to.
+
+        Returns:
+            A predictor with the same members and draws. Its ``guide`` is None.
+        """
+        saved = read(path)
+        params, members = saved.draws
+        predictor = cls(model, None, params, draws=size_of(members), key=saved.key)
+        predictor._members, predictor._posterior = members, saved.posterior
+        predictor._layout = saved.layout
+        predictor.objective, predictor.converged = saved.objective, saved.converged
+        return predictor
+
+    def save(self, path: str | Path, /, *args: Any, **kwargs: Any) -> None:
+        """Write the members to a file, without pickle and without the model.
+
+        Args:
+            path: The file, which is replaced only once the new one is whole.
+            *args, **kwargs: The training arguments, if the predictor was built from a guide that
+                needs them. One from ``fit``, ``compare`` or ``from_samples`` does not.
+        """
+        try:
+            draws = Draws(self.params, self._latents(args, kwargs))
+        except TypeError as error:
+            raise InputError(
+                f"the guide cannot run ({error}); pass the model's arguments after the path"
+            ) from error
+        facts = self._key, self._layout, self.objective, self.converged
+        write(path, Saved(draws, self._posterior, *facts))
 
     @property
     def weights(self) -> Array:
@@ -105,34 +147,56 @@ class Predictor:
         return member_weights(None, self._size)
 
     def member_log_probs(self, data: tuple[Any, ...] | Mapping[str, Any]) -> Array:
-        """Return ``[members, rows]`` for the model's arguments, less any rows that are masked."""
+        """Score rows under each member.
+
+        Args:
+            data: The model's arguments, with outcomes: a tuple, or a mapping of named ones.
+
+        Returns:
+            Log densities as ``[members, rows]``, less any rows that are masked.
+        """
         scores = self.score(**data) if isinstance(data, Mapping) else self.score(*data)
         return scores.member_log_probs[:, scores.weights > 0]
 
     def members(self, /, *args: Any, **kwargs: Any) -> dict[str, NDArray[Any]]:
-        """Return each member's latents and ``deterministic`` sites, stacked on a first axis.
+        """Return the members themselves.
 
-        A row's own latent is drawn given that row's outcome, or without outcomes from its prior.
+        Args:
+            *args, **kwargs: The model's arguments. A row's own latent is drawn given that row's
+                outcome, or without outcomes from its prior.
+
+        Returns:
+            The latents and ``deterministic`` sites, stacked on a first axis.
         """
         scorer, members = self._bind(args, kwargs)
         return scorer.values(self.params, members, self._key)
 
     def score(self, /, *args: Any, **kwargs: Any) -> Scores:
-        """Return the log scores of the rows that the model observes with these arguments."""
+        """Score rows under the mixture.
+
+        Args:
+            *args, **kwargs: The model's arguments, with outcomes.
+
+        Returns:
+            Each row's log density, and their mean log loss ``nll``.
+        """
         scorer, members = self._bind(args, kwargs, observed=True)
         return mixture_scores(scorer.log_liks(self.params, members, self._key), scorer.weights)
 
     def sample(
         self, draws: int, /, *args: Any, joint: bool = False, **kwargs: Any
     ) -> dict[str, NDArray[Any]]:
-        """Return ``draws`` predictive draws of each data site, stacked on a first axis.
-
-        Observations may be left out; where they are given, a site that depends on earlier ones is
-        drawn given their observed values.
+        """Draw the outcomes of rows.
 
         Args:
+            draws: How many times.
+            *args, **kwargs: The model's arguments. Outcomes may be left out; where they are given,
+                a site that depends on earlier ones is drawn given their observed values.
             joint: Whether the rows of a draw share the doubt about the fit, as totals over rows
                 need. By default they are independent. Each row's own law is the same either way.
+
+        Returns:
+            The draws of each data site, stacked on a first axis.
         """
         check_count("draws", draws)
         scorer, members = self._bind(args, kwargs)
@@ -142,10 +206,15 @@ class Predictor:
         return {name: each[:draws] for name, each in values.items()}
 
     def coverage(self, level: float, /, *args: Any, **kwargs: Any) -> float:
-        """Return the share of unmasked observations in their central predictive intervals.
+        """Check the central predictive intervals, from about 1,000 draws, against outcomes.
 
-        The intervals come from about 1,000 draws and include their ends, so for counts a right
-        model covers somewhat more than ``level``.
+        Args:
+            level: The intervals' probability, such as 0.9.
+            *args, **kwargs: The model's arguments, with outcomes.
+
+        Returns:
+            The share of unmasked outcomes in their intervals. Ends are included, so for counts a
+            right model covers somewhat more than ``level``.
         """
         check_level(level)
         scorer, members = self._bind(args, kwargs, observed=True)
@@ -162,6 +231,9 @@ class Predictor:
 
         Axes are named after their plates. The members of a second-order fit are not a posterior:
         each group's ``attrs`` then say so, and so does a warning.
+
+        Args:
+            *args, **kwargs: The model's arguments. Without outcomes the last two groups are left out.
 
         Returns:
             An ``InferenceData``, or from ArviZ 1 on a ``DataTree``.
@@ -195,8 +267,7 @@ class Predictor:
         elif self._posterior is not None:
             # A second-order spread stands in for noise, which rows do not share. So each row keeps
             # its draws, and takes the order in which first order's rise and fall together.
-            first = self._posterior
-            shared = scorer.draws(first.params, first._members or {}, first._key, runs)[0]
+            shared = scorer.draws(*self._posterior, jax.random.fold_in(self._key, runs), runs)[0]
             ranks = _order(shared, numbers, rows, rng).argsort(axis=0)
             picks = np.take_along_axis(_order(values, numbers, rows, rng), ranks, axis=0)
         if not in_order:
@@ -247,7 +318,7 @@ def fitted_predictor(
     key: jax.Array,
     objective: Objective,
     converged: bool,
-    posterior: Predictor | None = None,
+    posterior: Draws | None = None,
 ) -> Predictor:
     """The predictor of a fit whose members are drawn. ``posterior`` is a second order's start."""
     predictor = Predictor(scorer.program.model, guide, params, draws=size_of(members), key=key)

@@ -7,17 +7,20 @@ current Gaussian's own coordinates, so that neither units nor correlations matte
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
 
 MOST_CORRELATED = 150
 BATCH = 16
-_MOST_STARTS = 6
+_MOST_STARTS = 8
+_AGREEING_STARTS = 3
 _MOST_STEPS = 120
 _PRIOR_STEPS = 20
 _MOST_HALVINGS = 12
@@ -27,7 +30,7 @@ _MOST_GROWTH = 4.0
 _MOST_SHRINKAGE = 30.0
 
 Energy = Callable[[Array], tuple[Array, Array]]
-"""From ``[BATCH, size]`` points to their negative log densities and the gradients of those."""
+"""From ``[points, size]`` to their negative log densities and the gradients of those."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,11 @@ class Gaussian:
 
 
 def find_start(posterior: Energy, prior: Energy, size: int, rng: np.random.Generator) -> Gaussian:
-    """Descend from the origin and from draws of the prior, until the best is reached twice."""
+    """Descend from the origin and from draws of the prior, until the best is reached thrice."""
     noise = _fixed_draws(size, rng)
     unit = np.eye(size) if size <= MOST_CORRELATED else np.ones(size)
     found: list[tuple[float, Gaussian]] = []
-    with np.errstate(all="ignore"):  # Trial steps may overflow, and are then refused.
+    with _careless():
         origin = Gaussian(np.zeros(size), 0.1 * unit)
         loss, wide = _descend(prior, origin, noise, _PRIOR_STEPS)
         for attempt in range(_MOST_STARTS):
@@ -68,7 +71,7 @@ def find_start(posterior: Energy, prior: Energy, size: int, rng: np.random.Gener
                     found.append(result)
                     break
             found.sort(key=lambda each: each[0])
-            if len(found) > 1 and found[1][0] - found[0][0] < _SAME_OPTIMUM:
+            if sum(each[0] - found[0][0] < _SAME_OPTIMUM for each in found) >= _AGREEING_STARTS:
                 break
     if not found:
         raise InputError(
@@ -76,6 +79,20 @@ def find_start(posterior: Energy, prior: Energy, size: int, rng: np.random.Gener
             "outside the likelihood's support and for missing covariates, also in masked rows"
         )
     return found[0][1].triangular()
+
+
+def refine_start(posterior: Energy, near: Gaussian, rng: np.random.Generator) -> Gaussian:
+    """Descend from the start of a like posterior."""
+    with _careless():
+        noise = _fixed_draws(len(near.centre), rng)
+        return _descend(posterior, near, noise, _MOST_STEPS)[1].triangular()
+
+
+@contextmanager
+def _careless() -> Iterator[None]:
+    """Trial steps may overflow, and are then refused. On small matrices BLAS's threads only spin."""
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        yield
 
 
 def _fixed_draws(size: int, rng: np.random.Generator) -> Array:
@@ -110,8 +127,7 @@ def _descend(energy: Energy, law: Gaussian, noise: Array, steps: int) -> tuple[f
 
 def _evaluate(energy: Energy, law: Gaussian, noise: Array) -> tuple[float, Array]:
     points = law.centre + law.spread(noise)
-    batches = [energy(batch) for batch in np.split(points, len(points) // BATCH)]
-    values, gradients = (np.concatenate(part, dtype=float) for part in zip(*batches, strict=True))
+    values, gradients = (np.asarray(part, float) for part in energy(points))
     entropy = np.linalg.slogdet(law.root)[1] if law.root.ndim == 2 else np.log(law.root).sum()
     loss = float(values.mean() - entropy)
     return loss if math.isfinite(loss) and np.isfinite(gradients).all() else math.inf, gradients

@@ -43,8 +43,12 @@ class Survey:
             name: np.zeros(latent.free_shape, float if latent.choices is None else int)
             for name, latent in self.latents.items()
         }
-        error, (_, weights, _) = self._terms(origin)
-        self.bad_index: str | None = error.get()
+        try:
+            error, (_, weights, _) = self._terms(origin)
+        except ValueError:  # JAX cannot check inside some loops, such as a solver's under vmap.
+            self._terms = jax.jit(lambda free: (None, terms(free)))
+            error, (_, weights, _) = self._terms(origin)
+        self.bad_index: str | None = error and error.get()
         self.weights = np.asarray(weights, float)
 
     def reach(self, name: str) -> Reach | None:

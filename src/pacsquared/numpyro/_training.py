@@ -7,7 +7,7 @@ argument has to be cut into rows, groups keep their numbers, and every fit share
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -28,7 +28,7 @@ from pacsquared.numpyro._loss import is_first_order
 from pacsquared.numpyro._program import Values
 from pacsquared.numpyro._rows import refuse_guided
 from pacsquared.numpyro._scorer import Scorer
-from pacsquared.numpyro._start import Gaussian, find_start
+from pacsquared.numpyro._start import BATCH, Gaussian, find_start, refine_start
 from pacsquared.objectives import FirstOrder, Objective
 
 _ROUND = 300
@@ -112,15 +112,14 @@ class Trainer:
             optimiser = optax.chain(optax.clip(_LARGEST_GRADIENT), adam)
         self._optimiser = SVI(scorer.program.model, self.guide, optimiser, None).optim
         self._gaussian = AffineGuide(scorer)
-        self._energies = jax.jit(jax.vmap(jax.value_and_grad(self.energy), (0, None, None)))
+        self._energies = jax.jit(self._slopes)
         self._begin = jax.jit(lambda anchor: self._optimiser.init(self.family.origin(anchor)))
         self._advance = jax.jit(self._round)
         self._members = jax.jit(self._draw_members, static_argnums=(0, 1))
 
     def first_order(self, weights: Array) -> Run:
         """Fit the ELBO to the rows of these weights."""
-        posterior, prior = (partial(self._energy_at, each) for each in (weights, 0 * weights))
-        law = find_start(posterior, prior, self._gaussian.size, np.random.default_rng(self._seed))
+        law = self._start(weights)
         params = jax.tree.map(_as_array, self.family.start(law))
         run = self._train(0, self._state(0, params), weights, law)
         if run.problem is not None or not self._own_guide:
@@ -155,8 +154,25 @@ class Trainer:
         density = self.scorer.density(params, {}, self.key, unpacked(self.scorer.shared, point))
         return -density.log_prior - jnp.sum(weights * jnp.where(weights > 0, density.log_lik, 0.0))
 
+    @cached_property
+    def _whole_start(self) -> Gaussian:
+        weights = self.scorer.weights
+        posterior, prior = (partial(self._energy_at, each) for each in (weights, 0 * weights))
+        return find_start(posterior, prior, self._gaussian.size, np.random.default_rng(self._seed))
+
+    def _start(self, weights: Array) -> Gaussian:
+        """Search once. A fold descends from there to its own optimum, and so forgets other rows."""
+        if np.array_equal(weights, self.scorer.weights):
+            return self._whole_start
+        rng = np.random.default_rng(self._seed)
+        return refine_start(partial(self._energy_at, weights), self._whole_start, rng)
+
     def _energy_at(self, weights: Array, points: Array) -> Any:
-        return jax.device_get(self._energies(points, None, weights))
+        return jax.device_get(self._energies(points, weights))
+
+    def _slopes(self, points: jax.Array, weights: jax.Array) -> Any:
+        at = jax.value_and_grad(lambda point: self.energy(point, None, weights))
+        return jax.lax.map(at, points, batch_size=BATCH)
 
     def _train(self, choice: int, begun: State, weights: Array, law: Gaussian) -> Run:
         states, scores = [begun], [_mean(begun.log_prob, weights)]
@@ -175,9 +191,10 @@ class Trainer:
                 states.append(self._state(done + count, params))
                 scores.append(_mean(states[-1].log_prob, weights))
             if states[-1].steps == done or not math.isfinite(scores[-1]):
+                name = "second-order" if choice else "first-order"
                 raise DivergenceError(
-                    f"the {'second-order' if choice else 'first-order'!r} fit diverged; fill missing "
-                    "values, lower the objective's strength, or pass a slower optimiser"
+                    f"the {name!r} fit diverged; fill missing values, lower the objective's "
+                    "strength, or pass a slower optimiser"
                 )
             change = abs(scores[-1] - scores[-2])
             gained = abs(scores[-1] - scores[0]) if choice else 0.0
@@ -196,6 +213,8 @@ class Trainer:
     def _draw_members(self, guide: Callable[..., Any], size: int, params: Values) -> Values:
         program = self.scorer.program
         key = jax.random.split(self.key)[0]
+        if isinstance(guide, AffineGuide) and guide.standard is None:
+            return guide.paired_members(params, key, size)
         latents = draw_members(guide, params, key, size, program.args, program.kwargs)
         refuse_guided([name for name in self.scorer.local if name in latents])
         for name in self.scorer.shared.keys() - latents.keys():

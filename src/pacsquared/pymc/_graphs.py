@@ -1,0 +1,135 @@
+"""PyTensor graphs as functions that JAX can trace."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pymc as pm
+import pytensor
+from pymc.pytensorf import constant_fold, find_rng_nodes, reseed_rngs
+from pytensor.graph import ancestors, clone_replace
+
+from pacsquared.errors import InputError
+
+Variable = Any
+
+
+@contextmanager
+def precision() -> Iterator[None]:
+    """Run JAX in the precision that PyMC's formulas are written for."""
+    with jax.enable_x64(pytensor.config.floatX == "float64"):
+        yield
+
+
+@contextmanager
+def _without_c() -> Iterator[None]:
+    """Folding a constant is not worth a run of the C compiler."""
+    with pytensor.config.change_flags(cxx=""):
+        yield
+
+
+def value_of(variable: Variable) -> Any:
+    """The value of a graph that has only constants for inputs."""
+    with _without_c():
+        return np.asarray(constant_fold([variable])[0])
+
+
+def shape_of(variable: Variable) -> tuple[int, ...]:
+    shape = variable.type.shape
+    return tuple(map(int, value_of(variable.shape) if None in shape else shape))
+
+
+def refusal(name: str, reason: str) -> InputError:
+    return InputError(f"{name!r} cannot be converted from PyMC, as {reason}")
+
+
+class Function:
+    """Some graphs, as a JAX function of their named inputs. It compiles when first called."""
+
+    def __init__(self, name: str, outputs: Sequence[Variable], inputs: Sequence[Variable]) -> None:
+        used = set(ancestors(outputs))
+        self._name, self._outputs = name, list(outputs)
+        self._inputs = [each for each in inputs if each in used]
+
+    def __call__(self, values: Mapping[str, Any]) -> Sequence[jax.Array]:
+        given = (jnp.asarray(values[x.name], x.dtype).reshape(x.type.shape) for x in self._inputs)
+        try:
+            return list(self._compiled(*given))
+        except NotImplementedError as error:
+            reason = f"JAX lacks one of its operations ({error}); write it without that one"
+            raise refusal(self._name, reason) from error
+
+    @cached_property
+    def _compiled(self) -> Callable[..., Any]:
+        if find_rng_nodes(self._outputs):
+            reason = "it is random beyond the model's variables; give it all the data and a density"
+            raise refusal(self._name, reason)
+        with _without_c(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Skipping")  # JAX leaves out assertions.
+            compiled = pm.compile(self._inputs, self._outputs, mode="JAX", on_unused_input="ignore")
+        return compiled.vm.jit_fn  # type: ignore[no-any-return]
+
+
+class Sampler:
+    """Draws a variable with PyMC's own generator, so that every distribution is covered.
+
+    JAX computes the distribution's parameters, and calls back for the draw alone.
+    """
+
+    def __init__(self, name: str, variable: Variable, inputs: Sequence[Variable]) -> None:
+        parameters = _parameters(variable, set(inputs))
+        self._parameters = Function(name, parameters, inputs) if parameters else lambda _: []
+        self._shape, self._dtype = shape_of(variable), np.dtype(variable.dtype)
+        self._holes = [each.type() for each in parameters]
+        draw = clone_replace(variable, dict(zip(parameters, self._holes, strict=True)))
+        self._generators = find_rng_nodes([draw])
+        with _without_c():
+            self._draw = pm.compile(self._holes, draw, mode="FAST_COMPILE")
+        self._tried = False
+
+    def __call__(self, key: jax.Array, values: Mapping[str, Any]) -> jax.Array:
+        parameters = [
+            jnp.asarray(each, hole.dtype)
+            for each, hole in zip(self._parameters(values), self._holes, strict=True)
+        ]
+        shapes = [each.shape for each in parameters]
+
+        def draw(seed: Any, *packed: Any) -> Any:
+            holes = zip(packed, self._holes, shapes, strict=True)
+            given = [np.array(x).view(hole.dtype).reshape(shape) for x, hole, shape in holes]
+            return self._drawn(np.asarray(seed).tolist(), given).view(np.uint8)
+
+        if not self._tried:  # Here, unlike in a callback, a lack of a generator can be caught.
+            self._drawn([0], [np.ones(each.shape, each.dtype) for each in parameters])
+            self._tried = True
+        # Arrays cross as bytes: the callback's thread may have JAX in single precision.
+        size = jax.ShapeDtypeStruct((math.prod(self._shape) * self._dtype.itemsize,), np.uint8)
+        packed = [each.ravel().view(np.uint8) for each in parameters]
+        seed = jax.random.bits(key, (2,), np.uint32)
+        drawn = jax.pure_callback(draw, size, seed, *packed, vmap_method="sequential")
+        return jnp.asarray(drawn.view(self._dtype).reshape(self._shape))
+
+    def _drawn(self, seed: list[int], parameters: list[Any]) -> Any:
+        reseed_rngs(self._generators, seed)
+        try:
+            with np.errstate(all="ignore"):
+                drawn = self._draw(*parameters)
+        except (ValueError, AssertionError):  # NumPy refuses a parameter that has overflowed.
+            drawn = np.nan if self._dtype.kind == "f" else np.iinfo(self._dtype).max
+        return np.array(np.broadcast_to(drawn, self._shape), self._dtype).ravel()
+
+
+def _parameters(variable: Variable, inputs: set[Variable]) -> list[Variable]:
+    """The largest parts of a random graph that are not random, and vary with its inputs."""
+    if inputs.isdisjoint(ancestors([variable])):
+        return []
+    if not find_rng_nodes([variable]):
+        return [variable]
+    found = [each for part in variable.owner.inputs for each in _parameters(part, inputs)]
+    return list(dict.fromkeys(found))

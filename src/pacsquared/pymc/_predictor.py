@@ -1,0 +1,182 @@
+"""Scores and draws for new rows of a PyMC or Bambi model."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from pacsquared import numpyro as engine
+from pacsquared._arrays import Array
+from pacsquared.errors import InputError
+from pacsquared.numpyro._arviz import stacked_draws
+from pacsquared.objectives import Objective
+from pacsquared.pymc._graphs import precision
+from pacsquared.pymc._source import Source
+from pacsquared.pymc._translation import Translation
+
+
+class Predictor:
+    """The equal mixture over a fit's members. ``fit``, ``from_samples`` and ``load`` make one.
+
+    Its methods take ``data``, and leave the model as it is. For a Bambi model that is a frame. For
+    a PyMC model it maps names of ``pm.Data`` to new values, and names of dimensions to new labels.
+    Without it they use what the model now holds. New groups are drawn from their prior.
+
+    Attributes:
+        model: The PyMC or Bambi model.
+    """
+
+    def __init__(self, source: Source, mixture: engine.Predictor) -> None:
+        self.model, self._source, self._mixture = source.model, source, mixture
+
+    @classmethod
+    @precision()
+    def from_samples(
+        cls,
+        model: Any,
+        samples: Any,
+        *,
+        key: jax.Array | int = 0,
+        row_plate: str | None = None,
+        data_sites: Collection[str] | None = None,
+        row_latents: Collection[str] | None = None,
+    ) -> "Predictor":
+        """Return the mixture over draws from a posterior.
+
+        Args:
+            model: The PyMC or Bambi model.
+            samples: The result of ``pm.sample``, or of Bambi's ``fit(omit_offsets=False)``.
+            key, row_plate, data_sites, row_latents: As for ``pacsquared.numpyro.Predictor``.
+
+        Returns:
+            A predictor whose members are those draws.
+        """
+        source = Source(model)
+        draws = source.sampled(stacked_draws(samples))
+        for name in source.translated().latents if source.bambi else ():
+            if name not in draws:
+                raise InputError(f"the draws lack {name!r}; fit with omit_offsets=False")
+        layout: Any = {"row_plate": row_plate, "data_sites": data_sites, "row_latents": row_latents}
+        return cls(source, engine.Predictor.from_samples(Translation.run, draws, key=key, **layout))
+
+    @classmethod
+    @precision()
+    def load(cls, path: str | Path, model: Any) -> "Predictor":
+        """Read a predictor that ``save`` wrote. Nothing in the file is run.
+
+        Args:
+            path: The file.
+            model: The model, built again on its training data.
+
+        Returns:
+            A predictor with the same members and draws.
+        """
+        return cls(Source(model), engine.Predictor.load(path, Translation.run))
+
+    @precision()
+    def save(self, path: str | Path) -> None:
+        """Write the members to a file, without pickle and without the model.
+
+        Args:
+            path: The file, which is replaced only once the new one is whole.
+        """
+        self._mixture.save(path)
+
+    @property
+    def objective(self) -> Objective | None:
+        """What it was trained on; ``FirstOrder()`` for given draws."""
+        return self._mixture.objective
+
+    @property
+    def converged(self) -> bool | None:
+        """Whether that training converged; None for given draws."""
+        return self._mixture.converged
+
+    @property
+    def weights(self) -> Array:
+        """The members' weights, which are equal."""
+        return self._mixture.weights
+
+    @precision()
+    def member_log_probs(self, data: Any = None) -> Array:
+        """Score rows under each member.
+
+        Args:
+            data: The rows, with their outcomes.
+
+        Returns:
+            Log densities, as ``[members, rows]``.
+        """
+        return self._mixture.member_log_probs((self._source.translated(data, observed=True),))
+
+    @precision()
+    def score(self, data: Any = None) -> engine.Scores:
+        """Score rows under the mixture.
+
+        Args:
+            data: The rows, with their outcomes.
+
+        Returns:
+            Each row's log density, and their mean log loss ``nll``.
+        """
+        return self._mixture.score(self._source.translated(data, observed=True))
+
+    @precision()
+    def sample(self, draws: int, data: Any = None, *, joint: bool = False) -> dict[str, Array]:
+        """Draw the outcomes of rows.
+
+        Args:
+            draws: How many times.
+            data: The rows. Their outcomes may be left out.
+            joint: Whether the rows of a draw share the doubt about the fit, as totals need.
+
+        Returns:
+            The draws of each observed variable, stacked on a first axis.
+        """
+        return self._mixture.sample(draws, self._source.translated(data), joint=joint)
+
+    @precision()
+    def coverage(self, level: float, data: Any = None) -> float:
+        """Check the central predictive intervals against outcomes.
+
+        Args:
+            level: The intervals' probability, such as 0.9.
+            data: The rows, with their outcomes.
+
+        Returns:
+            The share of outcomes in their intervals, ends included.
+        """
+        return self._mixture.coverage(level, self._source.translated(data, observed=True))
+
+    @precision()
+    def members(self, data: Any = None) -> dict[str, Array]:
+        """Return the members themselves.
+
+        Args:
+            data: The rows for which to compute deterministics.
+
+        Returns:
+            The free variables and deterministics, stacked on a first axis.
+        """
+        return self._source.reported(self._mixture.members(self._source.translated(data)))
+
+    @precision()
+    def to_arviz(self, data: Any = None) -> Any:
+        """Export the members, joint predictive draws, log-likelihood and observed data.
+
+        The members of a second-order fit are not a posterior: each group's ``attrs`` then say so,
+        and so does a warning.
+
+        Args:
+            data: The rows.
+
+        Returns:
+            An ``InferenceData``, or from ArviZ 1 on a ``DataTree``, with the model's coords.
+        """
+        translation = self._source.translated(data)
+        export = self._mixture._export((translation,), {})
+        groups = export.groups | {"posterior": self._source.reported(export.groups["posterior"])}
+        labels: Any = {"dims": translation.dims, "coords": translation.coords}
+        return replace(export, groups=groups, **labels).to_arviz()

@@ -1,0 +1,99 @@
+"""A PyMC model as a NumPyro one, site for site."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import numpyro
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.variational.minibatch_rv import MinibatchRandomVariable
+from pytensor.graph import clone_replace
+
+from pacsquared.errors import InputError
+from pacsquared.pymc._data import Data
+from pacsquared.pymc._graphs import Function, Variable, refusal, shape_of, value_of
+from pacsquared.pymc._variables import Conditional, RandomVariable
+
+
+class Translation:
+    """A model on one set of data. Its dimensions become plates, and its potentials factors.
+
+    Attributes:
+        dims, coords: The dimensions of each variable, and the labels along them.
+        latents: The names of the free variables.
+        outcomes: The values of the observed variables, where the data hold them.
+        absent: The observed variables that lack them.
+    """
+
+    def __init__(self, model: pm.Model, data: Data) -> None:
+        self.dims, self.coords = dict(model.named_vars_to_dims), data.coords
+        self.latents = [each.name for each in model.free_RVs]
+        self.outcomes: dict[str, Any] = {}
+        self._variables: list[RandomVariable] = []
+        self._replacements = dict(data.constants)
+        random, observed = set(model.basic_RVs), set(model.observed_RVs)
+        for name, each in model.named_vars.items():  # Parents come before their children.
+            if each not in random:
+                continue
+            _refuse_unknown(name, each)
+            transform = model.rvs_to_transforms.get(each)
+            variable = RandomVariable(name, self._frozen(each), transform, self._inputs)
+            if each in observed and name not in data.absent:
+                outcome = self._frozen(model.rvs_to_values[each])
+                if shape_of(outcome) == variable.shape:  # Else pm.set_data has left it behind.
+                    self.outcomes[name] = value_of(outcome).astype(each.dtype)
+            self._variables.append(variable)
+            self._replacements[each] = variable.value
+        self.absent = [each.name for each in model.observed_RVs if each.name not in self.outcomes]
+        self._potentials, self._deterministics = (
+            {x.name: Function(x.name, [self._frozen(x)], self._inputs) for x in part}
+            for part in (model.potentials, model.deterministics)
+        )
+
+    def run(self) -> None:
+        """The NumPyro model, whose one argument is the translation."""
+        values: dict[str, Any] = {}
+        for variable in self._variables:
+            name, conditional = variable.name, Conditional(variable, values)
+            with ExitStack() as plates:
+                sizes = conditional.batch_shape
+                for axis, dim in enumerate(self.dims.get(name, ())[: len(sizes)]):
+                    if dim is not None and dim not in self.dims[name][:axis]:
+                        plates.enter_context(numpyro.plate(dim, sizes[axis], dim=axis - len(sizes)))
+                values[name] = numpyro.sample(name, conditional, obs=self.outcomes.get(name))
+        for name, function in self._potentials.items():
+            numpyro.factor(name, function(values)[0])
+        for name, function in self._deterministics.items():
+            numpyro.deterministic(name, function(values)[0])
+
+    def check_labels(self, fitted: Mapping[str, list[Any]]) -> None:
+        """Refuse labels under which a fitted latent would go to another group."""
+        rows = {dim for name in (*self.outcomes, *self.absent) for dim in self.dims.get(name, ())[:1]}
+        for dim in {dim for name in self.latents for dim in self.dims.get(name, ())} - rows:
+            old, new = fitted.get(dim), self.coords.get(dim)
+            if old is not None and new is not None and new[: len(old)] != old:
+                raise InputError(
+                    f"the labels of {dim!r} do not begin with those of training; keep these in "
+                    "their order, and add new ones at the end"
+                )
+
+    @property
+    def _inputs(self) -> list[Variable]:
+        return [variable.value for variable in self._variables]
+
+    def _frozen(self, variable: Variable) -> Variable:
+        try:
+            return clone_replace(variable, self._replacements)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"the data do not fit the shape of {variable.name!r}; give every pm.Data that has "
+                "rows, and take shapes from them or from dims"
+            ) from error
+
+
+def _refuse_unknown(name: str, variable: Variable) -> None:
+    if not isinstance(variable, pt.TensorVariable):
+        raise refusal(name, "it comes from pymc.dims; use the distributions of pymc itself")
+    if isinstance(variable.owner.op, MinibatchRandomVariable):
+        raise refusal(name, "it is scaled for minibatches; give it all the rows, without total_size")

@@ -1,0 +1,93 @@
+"""New frames for Bambi models, against Bambi's own predictions."""
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import pacsquared as p2
+from pacsquared.pymc import Predictor, diagnose
+from pacsquared.pymc._source import Source
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "x": RNG.normal(3, 1, 90),
+        "kind": RNG.choice(["a", "b", "c"], 90),
+        "site": RNG.choice(["p", "q", "r", "s"], 90),
+        "days": RNG.integers(5, 9, 90),
+        "count": RNG.integers(0, 5, 90),
+        "answer": RNG.choice(["no", "yes"], 90),
+    }
+)
+NEW = FRAME[FRAME["kind"] != "a"].tail(7).assign(x=lambda frame: frame["x"] + 1)
+
+
+def made_up(model, size=5):
+    """A predictor over arbitrary members, which is all that evaluating a frame needs."""
+    translation = Source(model).translated()
+    shapes = {v.name: v.shape for v in translation._variables if v.name in translation.latents}
+    draws = {name: RNG.uniform(0.05, 0.2, (size, *shape)) for name, shape in shapes.items()}
+    return Predictor.from_samples(model, draws), draws
+
+
+@pytest.fixture(scope="module")
+def counts():
+    formula = "count ~ scale(x) + x:kind + offset(log(days)) + (x | site)"
+    return made_up(bmb.Model(formula, FRAME, family="poisson"))
+
+
+def test_a_new_frame_is_scored_as_bambi_scores_it(counts):
+    predictor, draws = counts
+    exported = predictor.to_arviz()
+    np.testing.assert_allclose(exported.posterior["Intercept"][0], draws["Intercept"])
+    mean = predictor.model.predict(exported, data=NEW, inplace=False).posterior["mu"][0]
+    expected = stats.poisson.logpmf(NEW["count"], mean)
+    np.testing.assert_allclose(predictor.member_log_probs(NEW), expected, rtol=1e-8)
+    np.testing.assert_allclose(predictor.member_log_probs(NEW[:1]), expected[:, :1], rtol=1e-8)
+
+
+def test_each_new_group_gets_its_own_draw_from_the_prior(counts):
+    frame = NEW[:1].drop(columns="count").merge(pd.DataFrame({"new": [*"ptut"]}), how="cross")
+    with pytest.warns(p2.DataWarning, match="the last 2 of 'site__factor_dim' are new"):
+        mean = counts[0].members(frame.assign(site=frame["new"]))["mu"]
+    np.testing.assert_array_equal(mean[:, 1], mean[:, 3])
+    assert len(np.unique(mean)) == 5 * 3
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("answer ~ x", "bernoulli"), ("p(count, days) ~ x", "binomial"), ("kind ~ x", "categorical")],
+)
+def test_a_response_keeps_its_training_codes(formula, family):
+    predictor, _ = made_up(bmb.Model(formula, FRAME, family=family))
+    rows = np.flatnonzero((FRAME["answer"] == "yes") & (FRAME["kind"] == "c"))
+    expected = predictor.member_log_probs()[:, rows]
+    np.testing.assert_allclose(predictor.member_log_probs(FRAME.iloc[rows]), expected)
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (NEW.drop(columns="x"), "lacks the column 'x'"),
+        (NEW.drop(columns="count"), "lack the outcomes of 'count'"),
+        (NEW.assign(kind="z"), r"does not fit the formula .*\(z\)"),
+        (NEW.assign(x=np.nan), "'x' has missing values"),
+        (NEW.to_numpy(), "must be a data frame"),
+    ],
+)
+def test_a_frame_that_does_not_fit_is_refused(counts, frame, message):
+    with pytest.raises(p2.InputError, match=message):
+        counts[0].score(frame)
+
+
+def test_a_diagnosis_looks_for_leads_in_the_predictors():
+    wild = RNG.random(600) < 0.5
+    counts = RNG.poisson(20 * np.where(wild, RNG.lognormal(0, 0.6, 600), 1))
+    frame = pd.DataFrame({"count": counts, "kind": np.where(wild, "wild", "tame")})
+    found = diagnose(bmb.Model("count ~ kind", frame, family="poisson"))
+    assert found.misspecified
+    assert found.regions[0].condition == "is 'wild'"
