@@ -142,7 +142,7 @@ REFUSED = {
     "cannot be drawn": lambda p: Predictor(factored, guide, PARAMS, data_sites="y").sample(1, Y),
     "a tuple or a dict": lambda p: compare(model, Y, Y),
     "must map names": lambda p: compare(model, (X, Y), (X, Y), objectives=[p2.Mixture()]),
-    "not its class": lambda p: compare(model, (), (), guide=numpyro.infer.autoguide.AutoNormal),
+    "a function that makes one": lambda p: compare(model, (X, Y), guide="normal"),
 }
 
 

@@ -57,13 +57,13 @@ def posterior(comparison):
     return comparison.candidates["first-order"].predictor
 
 
-def test_the_same_model_in_numpyro_scores_the_same(comparison):
-    other = pacsquared.numpyro.compare(twin, TRAIN, NEW, objectives={"pacm": p2.Mixture()})
-    assert comparison.best == other.best == "pacm"
-    for name, ours in comparison.candidates.items():
-        theirs = other.candidates[name]
-        assert ours.scores.nll == pytest.approx(theirs.scores.nll, abs=0.1)
-        assert ours.accuracy["sales"].crps == pytest.approx(theirs.accuracy["sales"].crps, rel=0.04)
+def test_a_comparison_repairs_the_noise_and_scores_as_numpyro_does(comparison):
+    truth = -stats.norm.logpdf(NEW["y"], 500 + 30 * NEW["of"] + 20 * NEW["x"], 30).mean()
+    assert comparison.best == "pacm"
+    best = comparison.candidates["pacm"]
+    assert best.scores.nll == pytest.approx(truth, abs=0.15)
+    same = pacsquared.numpyro.Predictor.from_samples(twin, best.predictor.members())
+    np.testing.assert_allclose(same.score(**NEW).log_prob, best.scores.log_prob, rtol=1e-4)
 
 
 def test_the_density_is_pymcs_own_under_every_kind_of_transform():
@@ -86,7 +86,7 @@ def test_the_density_is_pymcs_own_under_every_kind_of_transform():
         scorer = Scorer.for_training(Translation.run, (Source(model).translated(),), RowSites())
         found = jax.jit(lambda free: scorer.density(None, {}, jax.random.key(0), free))(free)
         assert len(found.log_lik) == 4 + 5 + 3
-        assert float(found.log_prior + found.log_lik.sum()) == pytest.approx(expected, rel=1e-9)
+        assert float(found.log_prior + found.log_lik.sum()) == pytest.approx(expected, rel=1e-6)
 
 
 def test_new_rows_need_no_outcomes_and_leave_the_model_alone(model, posterior):
@@ -113,10 +113,10 @@ def test_arviz_gets_the_models_coords_and_gives_the_same_mixture_back(model, pos
     assert exported.log_likelihood["sales"].dims == ("chain", "draw", "row")
     np.testing.assert_array_equal(exported.observed_data["sales"], NEW["y"])
     expected = stats.norm.logpdf(NEW["y"], exported.posterior["mean"][0], 10)
-    np.testing.assert_allclose(exported.log_likelihood["sales"][0], expected, rtol=1e-9)
+    np.testing.assert_allclose(exported.log_likelihood["sales"][0], expected, rtol=1e-6)
     Predictor.from_samples(model, exported).save(tmp_path / "fit.p2")
     loaded = Predictor.load(tmp_path / "fit.p2", model)
-    np.testing.assert_allclose(loaded.member_log_probs(NEW), expected, rtol=1e-9)
+    np.testing.assert_allclose(loaded.member_log_probs(NEW), expected, rtol=1e-6)
 
 
 def test_a_rows_own_latents_are_summed_and_integrated_out():

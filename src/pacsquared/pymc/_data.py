@@ -12,7 +12,7 @@ from pytensor.graph import ancestors
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
-from pacsquared.pymc._graphs import Variable
+from pacsquared.pymc._graphs import SHAPES, Variable
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,10 @@ def snapshot(model: pm.Model, new: Any = None) -> Data:
     for each in stale:
         if (old := each.get_value()).ndim:
             values[each] = np.resize(old, (rows.get(len(old), len(old)), *old.shape[1:]))
+    for name, each in held.items():
+        dims = zip(model.named_vars_to_dims.get(name, ()), each.get_value().shape, strict=False)
+        if each not in values and each not in stale and any(lengths.get(d, n) != n for d, n in dims):
+            raise InputError(f"{name!r} keeps its old length; {SHAPES}")
     values |= {model.dim_lengths[name]: np.asarray(length) for name, length in lengths.items()}
     graphs = [*model.named_vars.values(), *model.rvs_to_values.values()]
     constants = {

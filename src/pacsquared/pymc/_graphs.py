@@ -18,6 +18,7 @@ from pytensor.graph import ancestors, clone_replace
 from pacsquared.errors import InputError
 
 Variable = Any
+SHAPES = "give every pm.Data that has rows, and take shapes from them or from dims"
 
 
 @contextmanager
@@ -64,13 +65,19 @@ class Function:
         except NotImplementedError as error:
             reason = f"JAX lacks one of its operations ({error}); write it without that one"
             raise refusal(self._name, reason) from error
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            reason = f"JAX cannot run it ({str(error).splitlines()[0]}); {SHAPES}"
+            raise refusal(self._name, reason) from error
 
     @cached_property
     def _compiled(self) -> Callable[..., Any]:
         if find_rng_nodes(self._outputs):
             reason = "it is random beyond the model's variables; give it all the data and a density"
             raise refusal(self._name, reason)
-        with _without_c(), warnings.catch_warnings():
+        # The first call comes while JAX is tracing, and the graph's constants must outlive that.
+        with _without_c(), jax.core.eval_context(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Skipping")  # JAX leaves out assertions.
             compiled = pm.compile(self._inputs, self._outputs, mode="JAX", on_unused_input="ignore")
         return compiled.vm.jit_fn  # type: ignore[no-any-return]

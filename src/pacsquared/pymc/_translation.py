@@ -12,7 +12,7 @@ from pytensor.graph import clone_replace
 
 from pacsquared.errors import InputError
 from pacsquared.pymc._data import Data
-from pacsquared.pymc._graphs import Function, Variable, refusal, shape_of, value_of
+from pacsquared.pymc._graphs import SHAPES, Function, Variable, refusal, shape_of, value_of
 from pacsquared.pymc._variables import Conditional, RandomVariable
 
 
@@ -86,10 +86,7 @@ class Translation:
         try:
             return clone_replace(variable, self._replacements)
         except (TypeError, ValueError) as error:
-            raise InputError(
-                f"the data do not fit the shape of {variable.name!r}; give every pm.Data that has "
-                "rows, and take shapes from them or from dims"
-            ) from error
+            raise InputError(f"the data do not fit {variable.name!r}; {SHAPES}") from error
 
 
 def _refuse_unknown(name: str, variable: Variable) -> None:

@@ -32,7 +32,7 @@ class RandomVariable:
     ) -> None:
         self.name, self._variable, self._inputs = name, variable, list(inputs)
         self.shape = shape_of(variable)
-        self.value = pt.tensor(name, dtype=variable.dtype, shape=self.shape)
+        self.value = pt.TensorType(variable.dtype, self.shape)(name)
         self.discrete = not variable.dtype.startswith("float")
         self.transformed = transform is not None
         try:
@@ -44,7 +44,7 @@ class RandomVariable:
             parameters = variable.owner.inputs
             forward = transform.forward(self.value, *parameters)
             self.free_shape = shape_of(forward)
-            free = pt.tensor(_FREE, dtype=variable.dtype, shape=self.free_shape)
+            free = pt.TensorType(variable.dtype, self.free_shape)(_FREE)
             log_jacobian = transform.log_jac_det(free, *parameters)
             batch_dim = min(batch_dim, log_jacobian.ndim)
             self.backward = Function(name, [transform.backward(free, *parameters)], [*inputs, free])
