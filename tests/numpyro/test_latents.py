@@ -117,7 +117,7 @@ def test_a_prior_written_as_an_observation_is_not_rows():
 
     y, loss = np.arange(5.0), PACLoss(p2.Mixture()).loss
     losses = jax.jit(lambda: [loss(KEY, {}, model, guide, y, each) for each in (False, True)])()
-    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
+    assert float(losses[0]) == pytest.approx(float(losses[1]), rel=1e-5)
     assert Predictor(model, guide, {}).score(y, False).log_prob.shape == (5,)
 
 
@@ -131,4 +131,4 @@ def test_first_order_is_the_elbo_of_a_model_that_takes_keys():
 
     losses = PACLoss(p2.FirstOrder(), 4), Trace_ELBO(4)
     ours, elbo = jax.jit(lambda: [x.loss(KEY, {}, model, guide, np.arange(5.0)) for x in losses])()
-    assert ours == pytest.approx(elbo, rel=1e-6)
+    assert float(ours) == pytest.approx(float(elbo), rel=1e-6)

@@ -166,7 +166,8 @@ def test_a_comparison_finds_the_mixture_that_repairs_a_wrong_model():
     gains = mixture.scores.log_prob - elbo.scores.log_prob
     assert mixture.gain == pytest.approx(gains.mean())
     assert mixture.standard_error == pytest.approx(gains.std(ddof=1) / np.sqrt(300))
-    assert [line.endswith("best") for line in str(comparison).splitlines()] == [False, False, True]
+    table = [line for line in str(comparison).splitlines() if not line.startswith("Warning")]
+    assert [line.endswith("best") for line in table] == [False, False, True]
 
 
 def test_a_diverged_candidate_is_an_error_not_a_score():

@@ -13,6 +13,7 @@ from scipy.special import logsumexp
 
 import pacsquared as p2
 import pacsquared.numpyro
+from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._rows import RowSites
 from pacsquared.numpyro._scorer import Scorer
 from pacsquared.pymc import Predictor, compare, fit
@@ -84,7 +85,7 @@ def test_the_density_is_pymcs_own_under_every_kind_of_transform():
     expected = model.compile_logp()({model.rvs_to_values[model[n]].name: free[n] for n in free})
     with precision():
         scorer = Scorer.for_training(Translation.run, (Source(model).translated(),), RowSites())
-        found = jax.jit(lambda free: scorer.density(None, {}, jax.random.key(0), free))(free)
+        found = jit(lambda free: scorer.density(None, {}, jax.random.key(0), free))(free)
         assert len(found.log_lik) == 4 + 5 + 3
         assert float(found.log_prior + found.log_lik.sum()) == pytest.approx(expected, rel=1e-6)
 
@@ -150,7 +151,7 @@ def test_data_that_do_not_fit_are_refused(posterior, data, message):
 
 
 class Doubled(pytensor.graph.Op):
-    itypes, otypes = [pt.dscalar], [pt.dscalar]  # noqa: RUF012
+    itypes, otypes = [pt.dscalar], [pt.dscalar]
 
     def perform(self, node, inputs, outputs):
         outputs[0][0] = np.asarray(2 * inputs[0])

@@ -10,6 +10,7 @@ from numpyro.diagnostics import split_gelman_rubin
 from numpyro.infer import NUTS
 
 from pacsquared._arrays import Array
+from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._families import times
 from pacsquared.numpyro._latents import unpacked
 from pacsquared.numpyro._program import Values
@@ -29,8 +30,8 @@ class Sampler:
     def __init__(self, trainer: Trainer, draws: int) -> None:
         self._trainer, self._draws = trainer, draws
         self._kept = max(_KEPT, math.ceil(draws / _CHAINS))
-        self._chain = jax.jit(self._run_chain)
-        self._constrain = jax.jit(jax.vmap(self._latents, (0, None)))
+        self._chain = jit(self._run_chain)
+        self._constrain = jit(jax.vmap(self._latents, (0, None)))
 
     def __call__(self, first: Run) -> tuple[Values, str | None]:
         """Return the members, and why the chains have not converged if they have not."""

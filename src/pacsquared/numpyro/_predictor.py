@@ -19,6 +19,7 @@ from pacsquared._predictive.members import check_level, member_weights
 from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._arviz import Export, stacked_draws
+from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._guide import count_members, draw_members
 from pacsquared.numpyro._new_data import grown_plates
 from pacsquared.numpyro._program import Program, Values
@@ -306,7 +307,7 @@ class Predictor:
         key = jax.random.split(self._key)[0]
         if getattr(self.guide, "prototype_trace", True) is None:  # An autoguide that never ran.
             handlers.seed(self.guide, key)(*args, **kwargs)
-        draw = jax.jit(lambda: draw_members(self.guide, self.params, key, self._size, args, kwargs))
+        draw = jit(lambda: draw_members(self.guide, self.params, key, self._size, args, kwargs))
         return dict(draw())
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
 from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._integration import RowLatents, Terms
 from pacsquared.numpyro._latents import log_jacobian
 from pacsquared.numpyro._new_data import named_key
@@ -52,8 +53,8 @@ class Scorer:
         self.layout = replace(self.outline.layout, row_latents=self.local)
         unshared = {*local, *self.outline.drawn}
         self.shared = {n: each for n, each in program.latents.items() if n not in unshared}
-        self._log_liks = jax.jit(self._map(lambda *run: self.density(*run).log_lik))
-        self._draws = jax.jit(self._map(self._draw), static_argnames="runs")
+        self._log_liks = jit(self._map(lambda *run: self.density(*run).log_lik))
+        self._draws = jit(self._map(self._draw), static_argnames="runs")
 
     @classmethod
     def for_training(
@@ -149,7 +150,7 @@ class Scorer:
                 if site["type"] == "deterministic" or name in self.shared or name in self.local
             }
 
-        found = jax.device_get(jax.jit(self._map(read))(params, members, key))
+        found = jax.device_get(jit(self._map(read))(params, members, key))
         return {name: found[name] for name in self.outline.plates if name in found}
 
     @cached_property
@@ -160,7 +161,7 @@ class Scorer:
             trace = self.program.run()
             return {name: sites.value_weights(trace[name]) for name in self.outline.numbers}
 
-        return {name: np.asarray(each, float) for name, each in jax.jit(read)().items()}
+        return {name: np.asarray(each, float) for name, each in jit(read)().items()}
 
     def _log_lik(self, trace: Trace) -> tuple[jax.Array, jax.Array]:
         rows = self.layout.rows(trace, self.outline.drawn)

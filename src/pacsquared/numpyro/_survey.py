@@ -11,6 +11,7 @@ from jax.experimental import checkify
 from pacsquared._arrays import Array
 from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._integration import MOST_COMBINATIONS, RowLatents
 from pacsquared.numpyro._ownership import Reach, find_reach
 from pacsquared.numpyro._program import Outline, Program, Values
@@ -37,7 +38,7 @@ class Survey:
                 {n: sites.weighted_log_prob(rest[n]) for n in rest},
             )
 
-        self._terms = jax.jit(checkify.checkify(terms, errors=checkify.index_checks))
+        self._terms = jit(checkify.checkify(terms, errors=checkify.index_checks))
         self._reaches: dict[str, Reach | None] = {}
         origin = {
             name: np.zeros(latent.free_shape, float if latent.choices is None else int)
@@ -46,7 +47,7 @@ class Survey:
         try:
             error, (_, weights, _) = self._terms(origin)
         except ValueError:  # JAX cannot check inside some loops, such as a solver's under vmap.
-            self._terms = jax.jit(lambda free: (None, terms(free)))
+            self._terms = jit(lambda free: (None, terms(free)))
             error, (_, weights, _) = self._terms(origin)
         self.bad_index: str | None = error and error.get()
         self.weights = np.asarray(weights, float)

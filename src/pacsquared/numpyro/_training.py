@@ -21,6 +21,7 @@ from pacsquared._checks import check_count
 from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._families import AffineGuide, choose_family
 from pacsquared.numpyro._guide import count_members, draw_members, refuse_point, run_guide
 from pacsquared.numpyro._latents import unpacked
@@ -112,10 +113,10 @@ class Trainer:
             optimiser = optax.chain(optax.clip(_LARGEST_GRADIENT), adam)
         self._optimiser = SVI(scorer.program.model, self.guide, optimiser, None).optim
         self._gaussian = AffineGuide(scorer)
-        self._energies = jax.jit(self._slopes)
-        self._begin = jax.jit(lambda anchor: self._optimiser.init(self.family.origin(anchor)))
-        self._advance = jax.jit(self._round)
-        self._members = jax.jit(self._draw_members, static_argnums=(0, 1))
+        self._energies = jit(self._slopes)
+        self._begin = jit(lambda anchor: self._optimiser.init(self.family.origin(anchor)))
+        self._advance = jit(self._round)
+        self._members = jit(self._draw_members, static_argnums=(0, 1))
 
     def first_order(self, weights: Array) -> Run:
         """Fit the ELBO to the rows of these weights."""

@@ -78,7 +78,7 @@ def array_features(arrays: Any, rows: int) -> list[Feature]:
         name, array = _name(path) or "x", np.asarray(leaf)
         if array.shape[:1] != (rows,):
             raise InputError(f"feature {name!r} needs {rows} rows, not shape {array.shape}")
-        for index in np.ndindex(array.shape[1:]) if array[0].size <= _MOST_COLUMNS else ():
+        for index in np.ndindex(array.shape[1:]) if array[:1].size <= _MOST_COLUMNS else ():
             label, column = f"{name}{list(index) or ''}", array[:, *index]
             if column.dtype.kind in "OSUT":
                 levels, codes = np.unique(column.astype(str), return_inverse=True)
