@@ -131,7 +131,9 @@ def test_folds_show_a_biased_winner_and_outlive_a_candidate_that_diverges():
 
     rng = np.random.default_rng(3)
     x = rng.normal(size=300)
-    count = rng.poisson(np.exp(2 + 0.3 * x) * rng.gamma(0.7, 1 / 0.7, 300)) * (rng.random(300) > 0.2)
+    count = rng.poisson(np.exp(2 + 0.3 * x) * rng.gamma(0.7, 1 / 0.7, 300)) * (
+        rng.random(300) > 0.2
+    )
     objectives = {"pacm": p2.Mixture(), "broken": Broken()}
     with pytest.warns(RuntimeWarning):
         found = compare(visits, (x, count), folds=2, objectives=objectives, nuts=False)

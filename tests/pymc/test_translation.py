@@ -14,8 +14,8 @@ from scipy.special import logsumexp
 import pacsquared as p2
 import pacsquared.numpyro
 from pacsquared.numpyro._compiling import jit
-from pacsquared.numpyro._rows import RowSites
-from pacsquared.numpyro._scorer import Scorer
+from pacsquared.numpyro._model.rows import RowSites
+from pacsquared.numpyro._model.scorer import Scorer
 from pacsquared.pymc import Predictor, compare, fit
 from pacsquared.pymc._graphs import precision
 from pacsquared.pymc._source import Source
@@ -94,7 +94,9 @@ def test_new_rows_need_no_outcomes_and_leave_the_model_alone(model, posterior):
     members = posterior.members()
     drawn = posterior.sample(1000, {"of": [2], "x": [1.5]})["sales"]
     assert drawn.shape == (1000, 1)
-    assert drawn.mean() == pytest.approx(np.mean(members["level"][:, 2] + 1.5 * members["slope"]), abs=1.5)
+    assert drawn.mean() == pytest.approx(
+        np.mean(members["level"][:, 2] + 1.5 * members["slope"]), abs=1.5
+    )
     assert drawn.std() == pytest.approx(10, rel=0.1)
     np.testing.assert_array_equal(model["x"].get_value(), TRAIN["x"])
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
-from pacsquared.numpyro._program import Outline
+from pacsquared.numpyro._model.program import Outline
 from pacsquared.objectives import FirstOrder, Objective
 
 _NOT_A_POSTERIOR = (

@@ -17,13 +17,13 @@ from pacsquared._validation.folds import deal, shuffled_units
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro._comparison import BASELINE, LEVEL, Accuracy, Candidate, Comparison
 from pacsquared.numpyro._fit import as_predictor
-from pacsquared.numpyro._nuts import Sampler
+from pacsquared.numpyro._fitting.nuts import Sampler
+from pacsquared.numpyro._fitting.trainer import Trainer
+from pacsquared.numpyro._model.program import Arguments, split_arguments
+from pacsquared.numpyro._model.rows import RowSites
+from pacsquared.numpyro._model.scorer import Scorer
 from pacsquared.numpyro._predictor import Predictor, fitted_predictor
-from pacsquared.numpyro._program import Arguments, split_arguments
-from pacsquared.numpyro._rows import RowSites
-from pacsquared.numpyro._scorer import Scorer
 from pacsquared.numpyro._scores import crps, inside, mixture_scores
-from pacsquared.numpyro._training import Trainer
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
 _NUTS = "nuts"

@@ -17,11 +17,11 @@ from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared.errors import InputError
-from pacsquared.numpyro._program import Arguments
-from pacsquared.numpyro._rows import RowSites
-from pacsquared.numpyro._scorer import Scorer
+from pacsquared.numpyro._fitting.trainer import Run, State, Trainer
+from pacsquared.numpyro._model.program import Arguments
+from pacsquared.numpyro._model.rows import RowSites
+from pacsquared.numpyro._model.scorer import Scorer
 from pacsquared.numpyro._scores import inside
-from pacsquared.numpyro._training import Run, State, Trainer
 from pacsquared.objectives import Objective
 
 _DRAWS = 512

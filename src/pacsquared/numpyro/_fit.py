@@ -7,12 +7,12 @@ from typing import Any
 import jax
 
 from pacsquared._engine.noise import as_key
+from pacsquared.numpyro._fitting.trainer import Run, Trainer
+from pacsquared.numpyro._model.program import Arguments
+from pacsquared.numpyro._model.rows import RowSites
+from pacsquared.numpyro._model.scorer import Scorer
 from pacsquared.numpyro._predictor import Predictor, fitted_predictor
-from pacsquared.numpyro._program import Arguments
-from pacsquared.numpyro._rows import RowSites
 from pacsquared.numpyro._saving import Draws
-from pacsquared.numpyro._scorer import Scorer
-from pacsquared.numpyro._training import Run, Trainer
 from pacsquared.objectives import FirstOrder, Objective, SecondOrder
 
 

@@ -17,8 +17,8 @@ from numpyro.primitives import Messenger
 
 from pacsquared._checks import check_count
 from pacsquared.errors import InputError
-from pacsquared.numpyro import _sites as sites
-from pacsquared.numpyro._new_data import EveryRow, Restore
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.new_data import EveryRow, Restore
 
 _SIZE = "ensemble_members"
 _JITTER = 0.05

@@ -15,13 +15,13 @@ from numpyro.util import check_model_guide_match
 
 from pacsquared._checks import check_count
 from pacsquared.errors import DataWarning, InputError
-from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._guide import TakeTurns, count_members, refuse_point
-from pacsquared.numpyro._new_data import named_key
-from pacsquared.numpyro._program import Program
-from pacsquared.numpyro._rows import Rows, RowSites, refuse_guided, unweighted
-from pacsquared.numpyro._sites import Site, Trace
-from pacsquared.numpyro._survey import Survey
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.new_data import named_key
+from pacsquared.numpyro._model.program import Program
+from pacsquared.numpyro._model.rows import Rows, RowSites, refuse_guided, unweighted
+from pacsquared.numpyro._model.sites import Site, Trace
+from pacsquared.numpyro._model.survey import Survey
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
 

@@ -17,17 +17,17 @@ from pacsquared._checks import check_count
 from pacsquared._engine.noise import as_key
 from pacsquared._predictive.members import check_level, member_weights
 from pacsquared.errors import DataWarning, InputError
-from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._arviz import Export, stacked_draws
 from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._guide import count_members, draw_members
-from pacsquared.numpyro._new_data import grown_plates
-from pacsquared.numpyro._program import Program, Values
-from pacsquared.numpyro._rows import RowSites
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.new_data import grown_plates
+from pacsquared.numpyro._model.program import Program, Values
+from pacsquared.numpyro._model.rows import RowSites
+from pacsquared.numpyro._model.scorer import Scorer, size_of
+from pacsquared.numpyro._model.survey import Survey
 from pacsquared.numpyro._saving import Draws, Saved, read, write
-from pacsquared.numpyro._scorer import Scorer, size_of
 from pacsquared.numpyro._scores import Scores, inside, mixture_scores
-from pacsquared.numpyro._survey import Survey
 from pacsquared.objectives import FirstOrder, Objective
 
 _INTERVAL_DRAWS = 1000

@@ -9,8 +9,8 @@ import jax
 from pacsquared._storage import read_model, write_model
 from pacsquared._storage.codec import UnknownClassError, decode, encode
 from pacsquared.errors import InputError
-from pacsquared.numpyro._program import Values
-from pacsquared.numpyro._rows import RowSites
+from pacsquared.numpyro._model.program import Values
+from pacsquared.numpyro._model.rows import RowSites
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
 _KIND = "predictor"

@@ -113,7 +113,9 @@ class BambiSource:
         response, old = copy(self._response[1]), self.frame[self._outcome_columns]
         trials = _trial_columns(response.term.term)
         for name in (name for name in trials if name in old and name not in frame):
-            raise InputError(f"the frame lacks the column {name!r}, which counts the trials; add it")
+            raise InputError(
+                f"the frame lacks the column {name!r}, which counts the trials; add it"
+            )
         filler = {name: old[name].sort_values().iloc[[0] * len(frame)].array for name in old}
         new = pd.DataFrame({name: frame.get(name, filler[name]) for name in old})
         known = {n: x.dtype for n, x in old.items() if isinstance(x.dtype, pd.CategoricalDtype)}

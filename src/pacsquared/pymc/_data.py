@@ -59,7 +59,11 @@ def snapshot(model: pm.Model, new: Any = None) -> Data:
             values[each] = np.resize(old, (rows.get(len(old), len(old)), *old.shape[1:]))
     for name, each in held.items():
         dims = zip(model.named_vars_to_dims.get(name, ()), each.get_value().shape, strict=False)
-        if each not in values and each not in stale and any(lengths.get(d, n) != n for d, n in dims):
+        if (
+            each not in values
+            and each not in stale
+            and any(lengths.get(d, n) != n for d, n in dims)
+        ):
             raise InputError(f"{name!r} keeps its old length; {SHAPES}")
     values |= {model.dim_lengths[name]: np.asarray(length) for name, length in lengths.items()}
     graphs = [*model.named_vars.values(), *model.rvs_to_values.values()]
@@ -96,7 +100,9 @@ def _lengths(
 ) -> dict[str, int]:
     lengths = {name: len(labels) for name, labels in coords.items()}
     for held, each in values.items():
-        for name, length in zip(model.named_vars_to_dims.get(held.name, ()), each.shape, strict=False):
+        for name, length in zip(
+            model.named_vars_to_dims.get(held.name, ()), each.shape, strict=False
+        ):
             if name is not None and lengths.setdefault(name, length) != length:
                 raise InputError(
                     f"{held.name!r} has {length} along {name!r}, where other data have "

@@ -39,7 +39,9 @@ class Source:
         translation = Translation(model, taken)
         translation.check_labels(self.coords)
         for name in translation.absent if observed else ():
-            remedy = "hold them in a pm.Data, and give it" if self.bambi is None else "add its columns"
+            remedy = (
+                "hold them in a pm.Data, and give it" if self.bambi is None else "add its columns"
+            )
             raise InputError(f"the data lack the outcomes of {name!r} for these rows; {remedy}")
         return translation
 

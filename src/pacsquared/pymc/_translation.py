@@ -69,7 +69,9 @@ class Translation:
 
     def check_labels(self, fitted: Mapping[str, list[Any]]) -> None:
         """Refuse labels under which a fitted latent would go to another group."""
-        rows = {dim for name in (*self.outcomes, *self.absent) for dim in self.dims.get(name, ())[:1]}
+        rows = {
+            dim for name in (*self.outcomes, *self.absent) for dim in self.dims.get(name, ())[:1]
+        }
         for dim in {dim for name in self.latents for dim in self.dims.get(name, ())} - rows:
             old, new = fitted.get(dim), self.coords.get(dim)
             if old is not None and new is not None and new[: len(old)] != old:
@@ -93,4 +95,6 @@ def _refuse_unknown(name: str, variable: Variable) -> None:
     if not isinstance(variable, pt.TensorVariable):
         raise refusal(name, "it comes from pymc.dims; use the distributions of pymc itself")
     if isinstance(variable.owner.op, MinibatchRandomVariable):
-        raise refusal(name, "it is scaled for minibatches; give it all the rows, without total_size")
+        raise refusal(
+            name, "it is scaled for minibatches; give it all the rows, without total_size"
+        )

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacsquared.errors import InputError
-from pacsquared.numpyro import _sites as sites
-from pacsquared.numpyro._sites import Site, Trace
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.sites import Site, Trace
 
 
 @dataclass(frozen=True)

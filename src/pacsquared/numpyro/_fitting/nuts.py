@@ -11,10 +11,10 @@ from numpyro.infer import NUTS
 
 from pacsquared._arrays import Array
 from pacsquared.numpyro._compiling import jit
-from pacsquared.numpyro._families import times
-from pacsquared.numpyro._latents import unpacked
-from pacsquared.numpyro._program import Values
-from pacsquared.numpyro._training import Run, Trainer
+from pacsquared.numpyro._fitting.families import times
+from pacsquared.numpyro._fitting.trainer import Run, Trainer
+from pacsquared.numpyro._model.latents import unpacked
+from pacsquared.numpyro._model.program import Values
 
 _CHAINS = 4
 _WARM_UP = 300

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array
-from pacsquared.numpyro._latents import Latent
+from pacsquared.numpyro._model.latents import Latent
 
 # Small values keep a log link finite, and large ones outweigh the rounding of large outcomes.
 _SPREADS = (1e-4, 1.0, 1e3)

@@ -9,11 +9,11 @@ from numpyro import handlers
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
-from pacsquared.numpyro import _sites as sites
-from pacsquared.numpyro._latents import Latent, constrained, describe, plate_axes
-from pacsquared.numpyro._new_data import EveryRow, Restore
-from pacsquared.numpyro._rows import RowSites
-from pacsquared.numpyro._sites import Trace
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.latents import Latent, constrained, describe, plate_axes
+from pacsquared.numpyro._model.new_data import EveryRow, Restore
+from pacsquared.numpyro._model.rows import RowSites
+from pacsquared.numpyro._model.sites import Trace
 
 Arguments = tuple[Any, ...] | Mapping[str, Any]
 Values = dict[str, Any]

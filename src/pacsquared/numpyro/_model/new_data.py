@@ -11,7 +11,7 @@ from numpyro import handlers
 from numpyro.primitives import Messenger
 
 from pacsquared.errors import InputError
-from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._model import sites
 
 
 class Restore(handlers.substitute):  # type: ignore[misc]

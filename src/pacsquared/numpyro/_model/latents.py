@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 
-from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._model import sites
 
 
 @dataclass(frozen=True)

@@ -20,16 +20,16 @@ from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import DivergenceError, InputError
-from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._compiling import jit
-from pacsquared.numpyro._families import AffineGuide, choose_family
+from pacsquared.numpyro._fitting.families import AffineGuide, choose_family
+from pacsquared.numpyro._fitting.start import BATCH, Gaussian, find_start, refine_start
 from pacsquared.numpyro._guide import count_members, draw_members, refuse_point, run_guide
-from pacsquared.numpyro._latents import unpacked
 from pacsquared.numpyro._loss import is_first_order
-from pacsquared.numpyro._program import Values
-from pacsquared.numpyro._rows import refuse_guided
-from pacsquared.numpyro._scorer import Scorer
-from pacsquared.numpyro._start import BATCH, Gaussian, find_start, refine_start
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.latents import unpacked
+from pacsquared.numpyro._model.program import Values
+from pacsquared.numpyro._model.rows import refuse_guided
+from pacsquared.numpyro._model.scorer import Scorer
 from pacsquared.objectives import FirstOrder, Objective
 
 _ROUND = 300

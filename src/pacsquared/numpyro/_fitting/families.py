@@ -14,12 +14,12 @@ from numpyro.infer import autoguide
 from numpyro.primitives import Messenger
 
 from pacsquared.errors import InputError
-from pacsquared.numpyro import _sites as sites
-from pacsquared.numpyro._latents import log_jacobian, unpacked
-from pacsquared.numpyro._new_data import EveryRow
-from pacsquared.numpyro._program import Values
-from pacsquared.numpyro._scorer import Scorer
-from pacsquared.numpyro._start import MOST_CORRELATED, Gaussian
+from pacsquared.numpyro._fitting.start import MOST_CORRELATED, Gaussian
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.latents import log_jacobian, unpacked
+from pacsquared.numpyro._model.new_data import EveryRow
+from pacsquared.numpyro._model.program import Values
+from pacsquared.numpyro._model.scorer import Scorer
 
 _CORRELATION = "auto_correlation_tril"
 _STANDARD = "standard"

@@ -10,11 +10,11 @@ from jax.experimental import checkify
 
 from pacsquared._arrays import Array
 from pacsquared.errors import DataWarning, InputError
-from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._compiling import jit
-from pacsquared.numpyro._integration import MOST_COMBINATIONS, RowLatents
-from pacsquared.numpyro._ownership import Reach, find_reach
-from pacsquared.numpyro._program import Outline, Program, Values
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.integration import MOST_COMBINATIONS, RowLatents
+from pacsquared.numpyro._model.ownership import Reach, find_reach
+from pacsquared.numpyro._model.program import Outline, Program, Values
 
 
 class Survey:

@@ -12,15 +12,15 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
-from pacsquared.numpyro import _sites as sites
 from pacsquared.numpyro._compiling import jit
-from pacsquared.numpyro._integration import RowLatents, Terms
-from pacsquared.numpyro._latents import log_jacobian
-from pacsquared.numpyro._new_data import named_key
-from pacsquared.numpyro._program import Arguments, Program, Values, split_arguments
-from pacsquared.numpyro._rows import RowSites, unweighted
-from pacsquared.numpyro._sites import Trace
-from pacsquared.numpyro._survey import Survey
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.integration import RowLatents, Terms
+from pacsquared.numpyro._model.latents import log_jacobian
+from pacsquared.numpyro._model.new_data import named_key
+from pacsquared.numpyro._model.program import Arguments, Program, Values, split_arguments
+from pacsquared.numpyro._model.rows import RowSites, unweighted
+from pacsquared.numpyro._model.sites import Trace
+from pacsquared.numpyro._model.survey import Survey
 
 
 class Density(NamedTuple):

@@ -17,7 +17,7 @@ from jax.scipy.special import logsumexp
 from jax.scipy.stats import norm
 
 from pacsquared._arrays import Array
-from pacsquared.numpyro._latents import Latent
+from pacsquared.numpyro._model.latents import Latent
 
 MOST_COMBINATIONS = 256
 _STEP = 0.5
