@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
@@ -16,13 +18,15 @@ from pacsquared._validation.differences import mean_and_error
 from pacsquared._validation.folds import deal, shuffled_units
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro._comparison import BASELINE, LEVEL, Accuracy, Candidate, Comparison
+from pacsquared.numpyro._compiling import check_jobs, side_by_side
 from pacsquared.numpyro._fit import as_predictor
 from pacsquared.numpyro._fitting.nuts import Sampler
-from pacsquared.numpyro._fitting.trainer import Trainer
+from pacsquared.numpyro._fitting.trainer import Run, Trainer
 from pacsquared.numpyro._model.program import Arguments, split_arguments
 from pacsquared.numpyro._model.rows import RowSites
-from pacsquared.numpyro._model.scorer import Scorer
-from pacsquared.numpyro._predictor import Predictor, fitted_predictor
+from pacsquared.numpyro._model.scorer import Draws, Scorer
+from pacsquared.numpyro._predictor import Predictor
+from pacsquared.numpyro._saving import Contents
 from pacsquared.numpyro._scores import crps, inside, mixture_scores
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
@@ -48,6 +52,7 @@ def compare(
     row_plate: str | None = None,
     data_sites: Collection[str] | None = None,
     row_latents: Collection[str] | None = None,
+    n_jobs: int | None = None,
 ) -> Comparison:
     """Fit a model under the ELBO, under other objectives and by NUTS, and score each on new rows.
 
@@ -63,6 +68,7 @@ def compare(
         nuts: Whether "nuts" is a candidate. By default it is with folds, and not with ``held_out``.
         guide, num_particles, steps, optimiser, draws, key: As for ``fit``.
         row_plate, data_sites, row_latents: As for ``fit``.
+        n_jobs: Threads for the folds and candidates; -1 is one a core. The result is the same.
 
     Returns:
         Each candidate's scores and predictor. What speaks against the verdict is in its
@@ -80,30 +86,29 @@ def compare(
         'pacm'
     """
     check_count("folds", folds, least=2)
+    check_jobs(n_jobs)
     nuts = held_out is None if nuts is None else nuts
     objectives = _checked(objectives, nuts)
     new = None if held_out is None else split_arguments(held_out)
     scorer = Scorer.for_training(model, train, RowSites(row_plate, data_sites, row_latents))
+    held = _folds(scorer.weights, groups, folds, as_key(key)) if new is None else []
     settings = guide, num_particles, steps, optimiser, draws, as_key(key)
-    field = _Field(Trainer(scorer, list(objectives.values()), *settings), objectives, nuts, draws)
-    if new is None:
-        units = _units(scorer, groups)
-        used = np.flatnonzero(scorer.weights)
-        seed = int(np.asarray(jax.random.key_data(as_key(key)))[-1])
-        hands = [used[hand] for hand in deal(shuffled_units(units[used], seed), folds)]
-        held = [np.isin(np.arange(len(units)), hand) for hand in hands]
-        trials = [(field.fit(np.where(rows, 0.0, scorer.weights)), rows) for rows in held]
-    predictors = field.fit(scorer.weights)
+    trainer = Trainer(scorer, list(objectives.values()), *settings)
+    trainings = [*(np.where(rows, 0.0, scorer.weights) for rows in held), scorer.weights]
+    sampler = Sampler(trainer, draws) if nuts else None
+    fits, failures = _fit_all(trainer, objectives, sampler, trainings, n_jobs)
     if new is not None:
-        scorer = predictors[BASELINE]._bind(*new, observed=True)[0]
-        units = _units(scorer, groups)
-        trials = [(predictors, scorer.weights > 0)]
-    results = {name: _HeldOut.gather(scorer, name, trials) for name in predictors}
-    candidates = {
-        name: result.candidate(predictors[name], results[BASELINE], units, field.problems.get(name))
-        for name, result in results.items()
-    }
-    comparison = Comparison(candidates, field.failures)
+        scorer = fits[BASELINE][-1].predictor._bind(*new, observed=True)[0]
+        held = [scorer.weights > 0]
+    units, candidates = _units(scorer.weights, groups), {}
+    baseline = _HeldOut.gather(scorer, fits[BASELINE], held)
+    for name, each in fits.items():
+        result = baseline if name == BASELINE else _HeldOut.gather(scorer, each, held)
+        if name != BASELINE and np.isnan(result.log_lik).any():
+            failures[name] = "its members overflow on held-out rows; lower the objective's strength"
+        else:
+            candidates[name] = result.candidate(each, baseline, units)
+    comparison = Comparison(candidates, failures)
     for warning in comparison.warnings:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
     return comparison
@@ -123,50 +128,68 @@ def _checked(objectives: Mapping[str, Objective] | None, nuts: bool) -> dict[str
     return {BASELINE: FirstOrder(), **objectives}
 
 
-def _units(scorer: Scorer, groups: ArrayLike | None) -> Array:
-    rows = len(scorer.weights)
-    if groups is not None and np.shape(groups) != (rows,):
+def _units(weights: Array, groups: ArrayLike | None) -> Array:
+    """Number the rows, or their groups."""
+    if groups is None:
+        return np.arange(len(weights))
+    if np.shape(groups) != weights.shape:
         raise InputError(
-            f"expected one group for each of {rows} rows, not shape {np.shape(groups)}"
+            f"expected one group for each of {len(weights)} rows, not shape {np.shape(groups)}"
         )
-    return np.arange(rows) if groups is None else np.asarray(groups)
+    numbers: Array = pd.factorize(np.asarray(groups))[0]
+    if (missing := np.flatnonzero((numbers < 0) & (weights > 0))).size:
+        raise InputError(f"row {missing[0]} has no group; give it one")
+    return numbers
 
 
-class _Field:
-    """Fits every candidate that is still standing, and keeps count of what goes wrong."""
+def _folds(weights: Array, groups: ArrayLike | None, count: int, key: jax.Array) -> list[Array]:
+    """For each fold, whether it holds out each row."""
+    used, seed = np.flatnonzero(weights), int(np.asarray(jax.random.key_data(key))[-1])
+    hands = deal(shuffled_units(_units(weights, groups)[used], seed), count)
+    return [np.isin(np.arange(len(weights)), used[hand]) for hand in hands]
 
-    def __init__(
-        self, trainer: Trainer, objectives: dict[str, Objective], nuts: bool, draws: int
-    ) -> None:
-        self.trainer, self.objectives = trainer, objectives
-        self.sampler = Sampler(trainer, draws) if nuts else None
-        self.problems: dict[str, str | None] = {}
-        self.failures: dict[str, str] = {}
 
-    def fit(self, weights: Array) -> dict[str, Predictor]:
-        trainer, predictors = self.trainer, {}
-        first = trainer.first_order(weights)
-        for name in [name for name in self.objectives if name not in self.failures]:
-            try:
-                run = trainer.onward(first, self.objectives[name])
-            except DivergenceError as error:
-                self.failures[name] = str(error)
-                continue
-            predictors[name] = as_predictor(trainer, first, run, self.objectives[name])
-            self.problems[name] = self.problems.get(name) or run.problem
-        if self.sampler is not None:
-            members, problem = self.sampler(first)
-            predictors[_NUTS] = fitted_predictor(
-                trainer.scorer,
-                None,
-                first.last.params,
-                members,
-                trainer.key,
-                FirstOrder(),
-                not problem,
-            )
-            self.problems[_NUTS] = self.problems.get(_NUTS) or problem
-        return predictors
+class _Fit(NamedTuple):
+    """A candidate on one set of training rows, and why it has not converged if it has not."""
+
+    predictor: Predictor
+    draws: Draws
+    problem: str | None
+
+
+def _fit_all(
+    trainer: Trainer,
+    objectives: dict[str, Objective],
+    sampler: Sampler | None,
+    trainings: list[Array],
+    n_jobs: int | None,
+) -> tuple[dict[str, list[_Fit]], dict[str, str]]:
+    """Return each candidate's fit to each of the row weights, and why the others diverged."""
+
+    def fit(name: str, first: Run) -> _Fit | DivergenceError:
+        if sampler is not None and name == _NUTS:
+            members, problem = sampler(first)
+            draws, scorer = Draws(first.last.params, members), trainer.scorer
+            held = Contents(draws, None, trainer.key, scorer.layout, FirstOrder(), not problem)
+            return _Fit(Predictor._holding(scorer.program.model, held), draws, problem)
+        try:
+            run = trainer.onward(first, objectives[name])
+        except DivergenceError as error:
+            return error
+        return _Fit(
+            as_predictor(trainer, first, run, objectives[name]), run.last.draws, run.problem
+        )
+
+    firsts = side_by_side(trainer.first_order, zip(trainings), n_jobs)
+    tasks = list(product([*objectives, *[_NUTS] * (sampler is not None)], firsts))
+    fits: dict[str, list[_Fit]] = {}
+    failures: dict[str, str] = {}
+    for (name, _), result in zip(tasks, side_by_side(fit, tasks, n_jobs), strict=True):
+        if isinstance(result, _Fit):
+            fits.setdefault(name, []).append(result)
+        else:
+            failures.setdefault(name, str(result))
+    return {name: each for name, each in fits.items() if name not in failures}, failures
 
 
 @dataclass(frozen=True)
@@ -182,14 +205,12 @@ class _HeldOut:
     values: dict[str, Array]
 
     @classmethod
-    def gather(
-        cls, scorer: Scorer, name: str, trials: list[tuple[dict[str, Predictor], Array]]
-    ) -> "_HeldOut":
+    def gather(cls, scorer: Scorer, fits: list[_Fit], held: list[Array]) -> "_HeldOut":
+        """Score each set of rows by its fit. With folds the last fit, to all rows, is spare."""
         log_lik: Any = 0.0
         values: dict[str, Any] = {}
-        for predictors, rows in trials:
-            predictor = predictors[name]
-            fit = predictor.params, predictor._members or {}, predictor._key
+        for (predictor, draws, _), rows in zip(fits, held, strict=False):
+            fit = *draws, predictor._key
             log_lik = np.where(rows, scorer.log_liks(*fit), log_lik)
             for site, errors in scorer.errors(*fit, _DRAWS).items():
                 with np.errstate(invalid="ignore"):  # Draws may overflow.
@@ -199,18 +220,17 @@ class _HeldOut:
                 )
         return cls(scorer, log_lik, values)
 
-    def candidate(
-        self, predictor: Predictor, baseline: "_HeldOut", units: Array, problem: str | None
-    ) -> Candidate:
+    def candidate(self, fits: list[_Fit], baseline: "_HeldOut", units: Array) -> Candidate:
         weights = self.scorer.weights
         scores, first = (mixture_scores(each.log_lik, weights) for each in (self, baseline))
         with np.errstate(invalid="ignore"):  # Rows that a fit rules out leave no finite difference.
             gain = mean_and_error(scores.log_prob - first.log_prob, weights, units)
-        observed = self.scorer.observed(predictor.params, predictor._members or {})
+        observed = self.scorer.observed(*fits[-1].draws)
         accuracy = {
             site: self._accuracy(site, baseline, units, observed[site]) for site in self.values
         }
-        return Candidate(predictor, scores, *gain, accuracy, problem)
+        problem = next((fit.problem for fit in fits if fit.problem), None)
+        return Candidate(fits[-1].predictor, scores, *gain, accuracy, problem)
 
     def _accuracy(self, site: str, baseline: "_HeldOut", units: Array, outcomes: Array) -> Accuracy:
         weights = self.scorer.value_weights[site]

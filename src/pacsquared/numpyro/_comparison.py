@@ -55,7 +55,7 @@ class Candidate:
     problem: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """The result of ``compare``. Print it for a table.
 
@@ -117,9 +117,11 @@ class Comparison:
             header += [f"{label}CRPS", "gain ± s.e.", "bias ± s.e.", "90% coverage"]
         table = [header]
         for name, c in self.candidates.items():
-            table.append([name, f"{c.scores.nll:.3f}", f"{c.gain:+.3f} ± {c.standard_error:.3f}"])
+            gain = "" if name == BASELINE else f"{c.gain:+.3f} ± {c.standard_error:.3f}"
+            table.append([name, f"{c.scores.nll:.3f}", gain])
             for a in (c.accuracy[site] for site in sites):
                 gain, bias = _paired(a.crps_gain, a.crps_error), _paired(a.bias, a.bias_error)
+                gain = "" if name == BASELINE else gain
                 table[-1] += [f"{a.crps:.4g}", gain, bias, f"{a.coverage_90:.2f}"]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         marks = ["", *("  best" * (name == self.best) for name in self.candidates)]
@@ -127,7 +129,12 @@ class Comparison:
             "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) + mark
             for (name, *cells), mark in zip(table, marks, strict=True)
         ]
+        best = self.candidates[self.best or BASELINE]
+        if 0 < best.gain <= _STANDARD_ERRORS * best.standard_error:
+            lines.append(f"The gain of {self.best} over first order is within noise.")
         return "\n".join(lines + [f"Warning: {warning}." for warning in self.warnings])
+
+    __repr__ = __str__
 
 
 def _paired(mean: float, error: float) -> str:

@@ -17,7 +17,8 @@ from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared.errors import InputError
-from pacsquared.numpyro._fitting.trainer import Run, State, Trainer
+from pacsquared.numpyro._compiling import check_jobs, side_by_side
+from pacsquared.numpyro._fitting.trainer import Run, Trainer
 from pacsquared.numpyro._model.program import Arguments
 from pacsquared.numpyro._model.rows import RowSites
 from pacsquared.numpyro._model.scorer import Scorer
@@ -42,6 +43,7 @@ def diagnose(
     row_plate: str | None = None,
     data_sites: Collection[str] | None = None,
     row_latents: Collection[str] | None = None,
+    n_jobs: int | None = None,
 ) -> Diagnosis:
     """Ask whether a model is wrong, and what that costs, as ``pacsquared.diagnose`` does.
 
@@ -52,6 +54,8 @@ def diagnose(
         groups: Rows that share a value are held out together.
         features: A frame or a dict of arrays in which to look for the rows that gain.
         least_gain: The nats a row below which no alarm is raised.
+        seed: Of the folds and the fits.
+        n_jobs: As for ``compare``.
         num_particles, steps, optimiser, row_plate, data_sites, row_latents: As for ``fit``.
 
     Returns:
@@ -60,6 +64,7 @@ def diagnose(
     """
     check_count("steps", steps, least=16)
     check_count("the seed", seed, least=0, most=2**32 - 1)
+    check_jobs(n_jobs)
     scorer = Scorer.for_training(model, arguments, RowSites(row_plate, data_sites, row_latents))
     split = split_rows(scorer.weights, None if groups is None else np.asarray(groups), seed)
     columns = array_features(features, len(scorer.weights))
@@ -67,31 +72,30 @@ def diagnose(
     trainer = Trainer(scorer, OBJECTIVES, *settings)
     if not any(trainer.second_order):
         raise InputError("with one particle both objectives are the same; use at least 2")
-    starts = {id(fold): trainer.first_order(fold.weights) for fold in split.folds}
-    problems = []
+    firsts = side_by_side(trainer.first_order, [(fold.weights,) for fold in split.folds], n_jobs)
+    seconds = side_by_side(trainer.onward, [(first, OBJECTIVES[1]) for first in firsts], n_jobs)
+    runs = dict(zip(map(id, split.folds), zip(firsts, seconds, strict=True), strict=True))
+    drawable = scorer.errors(*firsts[0].last.draws, trainer.key, _DRAWS).keys()
+    has_intervals = drawable == scorer.outline.numbers.keys()
 
     def train(fold: Fold, objective: Objective) -> Trial:
-        run = trainer.onward(starts[id(fold)], objective)
-        problems.append(run.problem)
-        return _trial(trainer, run, fold.held)
+        run = runs[id(fold)][OBJECTIVES.index(objective)]
+        return _trial(trainer, run, fold.held, has_intervals)
 
     found = examine(Subject(train, features=columns), split, least_gain)
-    for problem in filter(None, problems):
+    for problem in filter(None, (run.problem for run in seconds)):
         warnings.warn(f"a fit has not converged: {problem}", RuntimeWarning, stacklevel=2)
         return replace(found, finding="unconverged", symptom=None, regions=[], spreads=[])
     return found
 
 
-def _trial(trainer: Trainer, run: Run, held: Array) -> Trial:
+def _trial(trainer: Trainer, run: Run, held: Array, has_intervals: bool) -> Trial:
     scorer, states = trainer.scorer, run.states
-
-    def errors(state: State) -> dict[str, Array]:
-        return scorer.errors(state.params, state.members, trainer.key, _DRAWS)
 
     def covered(candidate: int) -> Array:
         """The share of each held-out row's values in their central intervals."""
         sums = np.zeros((len(scorer.weights), 2))
-        for site, each in errors(states[candidate]).items():
+        for site, each in scorer.errors(*states[candidate].draws, trainer.key, _DRAWS).items():
             weights = scorer.value_weights[site]
             rows = np.broadcast_to(scorer.outline.numbers[site], weights.shape)
             np.add.at(sums, rows, np.stack([weights * inside(each, LEVEL), weights], axis=-1))
@@ -101,5 +105,5 @@ def _trial(trainer: Trainer, run: Run, held: Array) -> Trial:
         np.array([state.steps for state in states]),
         lambda candidate: jax.device_get(states[candidate].members),
         lambda candidate, members: trainer.log_prob(states[candidate].params, members)[held],
-        covered if errors(run.last).keys() == scorer.outline.numbers.keys() else None,
+        covered if has_intervals else None,
     )

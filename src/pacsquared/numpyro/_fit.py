@@ -11,8 +11,8 @@ from pacsquared.numpyro._fitting.trainer import Run, Trainer
 from pacsquared.numpyro._model.program import Arguments
 from pacsquared.numpyro._model.rows import RowSites
 from pacsquared.numpyro._model.scorer import Scorer
-from pacsquared.numpyro._predictor import Predictor, fitted_predictor
-from pacsquared.numpyro._saving import Draws
+from pacsquared.numpyro._predictor import Predictor
+from pacsquared.numpyro._saving import Contents
 from pacsquared.objectives import FirstOrder, Objective, SecondOrder
 
 
@@ -77,14 +77,10 @@ def fit(
 
 def as_predictor(trainer: Trainer, first: Run, run: Run, objective: Objective) -> Predictor:
     """The predictor of a run that went on from ``first``, or is that run itself."""
-    posterior = None if run is first else Draws(first.last.params, first.last.members)
-    return fitted_predictor(
-        trainer.scorer,
-        trainer.guide,
-        run.last.params,
-        run.last.members,
-        trainer.key,
-        FirstOrder() if run is first else objective,
-        run.problem is None,
-        posterior,
-    )
+    if run is first:
+        objective, posterior = FirstOrder(), None
+    else:
+        posterior = first.last.draws
+    facts = trainer.key, trainer.scorer.layout, objective, run.problem is None
+    contents = Contents(run.last.draws, posterior, *facts)
+    return Predictor._holding(trainer.scorer.program.model, contents, trainer.guide)

@@ -24,9 +24,9 @@ from pacsquared.numpyro._model import sites
 from pacsquared.numpyro._model.new_data import grown_plates
 from pacsquared.numpyro._model.program import Program, Values
 from pacsquared.numpyro._model.rows import RowSites
-from pacsquared.numpyro._model.scorer import Scorer, size_of
+from pacsquared.numpyro._model.scorer import Draws, Scorer, size_of
 from pacsquared.numpyro._model.survey import Survey
-from pacsquared.numpyro._saving import Draws, Saved, read, write
+from pacsquared.numpyro._saving import Contents, read, write
 from pacsquared.numpyro._scores import Scores, inside, mixture_scores
 from pacsquared.objectives import FirstOrder, Objective
 
@@ -50,6 +50,14 @@ class Predictor:
     Attributes:
         objective: What ``fit`` or ``compare`` trained it on; ``FirstOrder()`` for given draws.
         converged: Whether that training converged. Both are None where they are not known.
+
+    Example:
+        >>> import numpy as np, numpyro, numpyro.distributions as dist
+        >>> def model(y):
+        ...     numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal())), obs=y)
+        >>> predictor = Predictor.from_samples(model, {"mean": [-1.0, 1.0]})
+        >>> round(predictor.score(np.zeros(3)).nll, 2)
+        1.42
     """
 
     objective: Objective | None = None
@@ -100,11 +108,11 @@ class Predictor:
         Returns:
             A predictor whose members are those draws.
         """
-        draws = stacked_draws(samples)
-        predictor = cls(model, None, {}, draws=size_of(draws), key=key)
-        predictor._layout = RowSites(row_plate, data_sites, row_latents)
-        predictor._members, predictor.objective = draws, FirstOrder()
-        return predictor
+        draws, layout = (
+            Draws({}, stacked_draws(samples)),
+            RowSites(row_plate, data_sites, row_latents),
+        )
+        return cls._holding(model, Contents(draws, None, as_key(key), layout, FirstOrder(), None))
 
     @classmethod
     def load(cls, path: str | Path, model: Callable[..., Any]) -> "Predictor":
@@ -117,12 +125,16 @@ class Predictor:
         Returns:
             A predictor with the same members and draws. Its ``guide`` is None.
         """
-        saved = read(path)
-        params, members = saved.draws
-        predictor = cls(model, None, params, draws=size_of(members), key=saved.key)
-        predictor._members, predictor._posterior = members, saved.posterior
-        predictor._layout = saved.layout
-        predictor.objective, predictor.converged = saved.objective, saved.converged
+        return cls._holding(model, read(path)[0])
+
+    @classmethod
+    def _holding(cls, model: Callable[..., Any], held: Contents, guide: Any = None) -> "Predictor":
+        """A predictor whose members are already drawn."""
+        params, members = held.draws
+        predictor = cls(model, guide, params, draws=size_of(members), key=held.key)
+        predictor._members, predictor._posterior = members, held.posterior
+        predictor._layout = held.layout
+        predictor.objective, predictor.converged = held.objective, held.converged
         return predictor
 
     def save(self, path: str | Path, /, *args: Any, **kwargs: Any) -> None:
@@ -133,6 +145,9 @@ class Predictor:
             *args, **kwargs: The training arguments, if the predictor was built from a guide that
                 needs them. One from ``fit``, ``compare`` or ``from_samples`` does not.
         """
+        write(path, self._contents(*args, **kwargs))
+
+    def _contents(self, /, *args: Any, **kwargs: Any) -> Contents:
         try:
             draws = Draws(self.params, self._latents(args, kwargs))
         except TypeError as error:
@@ -140,7 +155,7 @@ class Predictor:
                 f"the guide cannot run ({error}); pass the model's arguments after the path"
             ) from error
         facts = self._key, self._layout, self.objective, self.converged
-        write(path, Saved(draws, self._posterior, *facts))
+        return Contents(draws, self._posterior, *facts)
 
     @property
     def weights(self) -> Array:
@@ -234,7 +249,7 @@ class Predictor:
         each group's ``attrs`` then say so, and so does a warning.
 
         Args:
-            *args, **kwargs: The model's arguments. Without outcomes the last two groups are left out.
+            *args, **kwargs: The model's arguments. The last two groups need outcomes.
 
         Returns:
             An ``InferenceData``, or from ArviZ 1 on a ``DataTree``.
@@ -293,6 +308,9 @@ class Predictor:
             raise sites.unguided(drawn[0])
         if survey is None or drawn:
             survey = Survey(program, program.outline(self._layout, drawn))
+        if self.guide is None and self._layout.data_sites is self._layout.row_plate is None:
+            for name in (name for name in drawn if name not in survey.outline.numbers):
+                raise sites.unguided(name)  # It is no outcome, and would come from its prior.
         if named is None and self.guide is None:
             local += [name for name in survey.outline.plated if name not in local]
         members = {name: each for name, each in members.items() if name not in local}
@@ -309,23 +327,6 @@ class Predictor:
             handlers.seed(self.guide, key)(*args, **kwargs)
         draw = jit(lambda: draw_members(self.guide, self.params, key, self._size, args, kwargs))
         return dict(draw())
-
-
-def fitted_predictor(
-    scorer: Scorer,
-    guide: Any,
-    params: Values,
-    members: Values,
-    key: jax.Array,
-    objective: Objective,
-    converged: bool,
-    posterior: Draws | None = None,
-) -> Predictor:
-    """The predictor of a fit whose members are drawn. ``posterior`` is a second order's start."""
-    predictor = Predictor(scorer.program.model, guide, params, draws=size_of(members), key=key)
-    predictor.objective, predictor.converged = objective, converged
-    predictor._layout, predictor._members, predictor._posterior = scorer.layout, members, posterior
-    return predictor
 
 
 def _check_shapes(program: Program, members: Values) -> None:

@@ -9,23 +9,21 @@ import jax
 from pacsquared._storage import read_model, write_model
 from pacsquared._storage.codec import UnknownClassError, decode, encode
 from pacsquared.errors import InputError
-from pacsquared.numpyro._model.program import Values
 from pacsquared.numpyro._model.rows import RowSites
+from pacsquared.numpyro._model.scorer import Draws
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
 _KIND = "predictor"
 _OBJECTIVES = {kind.__name__: kind for kind in (FirstOrder, SecondOrder, Mixture)}
 
 
-class Draws(NamedTuple):
-    """A fit's members, with the parameters that they share."""
+class Contents(NamedTuple):
+    """All that a predictor needs besides its model.
 
-    params: Values
-    members: Values
-
-
-class Saved(NamedTuple):
-    """All that a predictor needs besides its model. A user's own objective is kept as None."""
+    Attributes:
+        posterior: The first-order fit from which a second-order one set out.
+        objective: A file keeps a user's own as None.
+    """
 
     draws: Draws
     posterior: Draws | None
@@ -35,7 +33,8 @@ class Saved(NamedTuple):
     converged: bool | None
 
 
-def write(path: str | Path, saved: Saved) -> None:
+def write(path: str | Path, saved: Contents, signature: Any = None) -> None:
+    """Write the file. ``signature`` holds plain values by which to know the model again."""
     arrays: dict[str, Any] = {}
     objective: Any = saved.objective
     known = type(objective) in _OBJECTIVES.values()
@@ -48,25 +47,26 @@ def write(path: str | Path, saved: Saved) -> None:
         "layout": [layout.row_plate, *names, list(layout.priors)],
         "objective": (type(objective).__name__, asdict(objective)) if known else None,
         "converged": saved.converged,
+        "signature": signature,
     }
     write_model(path, {"kind": _KIND, "parts": encode(parts, arrays)}, arrays)
 
 
-def read(path: str | Path) -> Saved:
+def read(path: str | Path) -> tuple[Contents, Any]:
     header, arrays = read_model(path)
     if header.get("kind") != _KIND:
         raise InputError(f"{path} is not a predictor; name a file that Predictor.save wrote")
     try:
         parts = decode(header["parts"], arrays)
         objective, (words, kind) = parts["objective"], parts["key"]
-        return Saved(
+        return Contents(
             Draws(*parts["draws"]),
             parts["posterior"] and Draws(*parts["posterior"]),
             jax.random.wrap_key_data(words, impl=kind),
             RowSites(*parts["layout"]),
             objective and _OBJECTIVES[objective[0]](**objective[1]),
             parts["converged"],
-        )
+        ), parts["signature"]
     except (LookupError, TypeError, ValueError, UnknownClassError) as error:
         raise InputError(
             f"{path} is damaged: its parts do not fit together; restore it or fit the model again"

@@ -2,11 +2,10 @@
 
 from importlib.util import find_spec
 
-for _package in ("pymc", "numpyro"):
-    if find_spec(_package) is None:
-        raise ModuleNotFoundError(
-            f"pacsquared.pymc needs {_package}: pip install 'pacsquared[pymc]'", name=_package
-        )
+if find_spec("pymc") is None or find_spec("numpyro") is None:
+    raise ModuleNotFoundError(
+        "pacsquared.pymc needs PyMC and NumPyro: pip install 'pacsquared[pymc]'", name="pymc"
+    )
 
 from pacsquared.pymc._fitting import compare, diagnose, fit
 from pacsquared.pymc._predictor import Predictor

@@ -58,6 +58,14 @@ class BambiSource:
         model.build()
         return model.backend.model, all(name in frame for name in self._outcome_columns)
 
+    def signature(self) -> dict[str, Any]:
+        """Bambi centres and scales by the training frame, so it is part of the model."""
+        numbers = self.features.select_dtypes("number").sort_index(axis=1).astype(float)
+        return {
+            "family": self._model.family.name,
+            "training frame": np.r_[len(numbers), numbers.mean(), numbers.std()],
+        }
+
     def shift_intercepts(self, draws: dict[str, Array], sign: int) -> dict[str, Array]:
         """Go from the intercepts of centred predictors to Bambi's own (-1), or back (+1)."""
         draws = dict(draws)

@@ -55,7 +55,7 @@ def compare(
         held_out: Other rows, as ``Predictor`` takes them. Without them, folds are used.
         groups: A label for each row that is scored, or the name of a column of a Bambi model's
             frame. A group is held out together.
-        **options: Those of ``pacsquared.numpyro.compare``, such as ``folds`` and ``objectives``.
+        **options: Those of ``pacsquared.numpyro.compare``, such as ``folds`` and ``n_jobs``.
 
     Returns:
         Each candidate's scores, and its ``pacsquared.pymc.Predictor``. Print it for a table.
@@ -83,7 +83,7 @@ def diagnose(
         groups: As for ``compare``.
         features: A frame or a dict of arrays in which to look for the rows that gain. For a Bambi
             model they are by default its predictors.
-        **options: Those of ``pacsquared.numpyro.diagnose``.
+        **options: Those of ``pacsquared.numpyro.diagnose``, such as ``n_jobs``.
 
     Returns:
         The diagnosis. Print it for the finding in words.

@@ -11,6 +11,7 @@ from pacsquared import numpyro as engine
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
 from pacsquared.numpyro._arviz import stacked_draws
+from pacsquared.numpyro._saving import read, write
 from pacsquared.objectives import Objective
 from pacsquared.pymc._graphs import precision
 from pacsquared.pymc._source import Source
@@ -68,12 +69,15 @@ class Predictor:
 
         Args:
             path: The file.
-            model: The model, built again on its training data.
+            model: The model, built again: in PyMC with the same groups, in Bambi on its training
+                frame, from which Bambi takes its priors and codes.
 
         Returns:
             A predictor with the same members and draws.
         """
-        return cls(Source(model), engine.Predictor.load(path, Translation.run))
+        source, (contents, signature) = Source(model), read(path)
+        source.check_signature(signature)
+        return cls(source, engine.Predictor._holding(Translation.run, contents))
 
     @precision()
     def save(self, path: str | Path) -> None:
@@ -82,7 +86,7 @@ class Predictor:
         Args:
             path: The file, which is replaced only once the new one is whole.
         """
-        self._mixture.save(path)
+        write(path, self._mixture._contents(), self._source.signature())
 
     @property
     def objective(self) -> Objective | None:

@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pymc as pm
 
 from pacsquared._arrays import Array
@@ -26,7 +27,32 @@ class Source:
                 f"expected a PyMC or Bambi Model, not a {type(model).__name__}; for a NumPyro "
                 "model use pacsquared.numpyro"
             )
-        self.coords = snapshot(model if self.bambi is None else self.bambi.built(None)[0]).coords
+        built = model if self.bambi is None else self.bambi.built(None)[0]
+        self.coords = snapshot(built).coords
+        dims = built.named_vars_to_dims
+        rows = {dim for each in built.observed_RVs for dim in dims.get(each.name, ())[:1]}
+        self._latents = sorted(each.name for each in built.free_RVs)
+        self._group_dims = {dim for name in self._latents for dim in dims.get(name, ())} - rows
+
+    def signature(self) -> dict[str, Any]:
+        """What another model must share with this one, for the same members to mean the same."""
+        groups = sorted(self._group_dims & self.coords.keys())
+        return {
+            "variables": self._latents,
+            "group labels": {dim: list(map(str, self.coords[dim])) for dim in groups},
+        } | ({} if self.bambi is None else self.bambi.signature())
+
+    def check_signature(self, saved: Any) -> None:
+        if not isinstance(saved, dict):
+            raise InputError(
+                "the file holds a NumPyro model's fit; load it with pacsquared.numpyro"
+            )
+        for part, own in self.signature().items():
+            if not _same(saved.get(part), own):
+                raise InputError(
+                    f"the model does not have the {part} of the one that was saved; build it as it "
+                    "was for the fit, and give new data to the predictor's methods"
+                )
 
     def translated(self, data: Any = None, observed: bool = False) -> Translation:
         """Translate the model on these data; if ``observed``, they must hold the outcomes."""
@@ -37,13 +63,22 @@ class Source:
             absent = [] if has_outcomes else [each.name for each in model.observed_RVs]
             taken = replace(snapshot(model), absent=absent)
         translation = Translation(model, taken)
-        translation.check_labels(self.coords)
+        self._check_labels(translation.coords)
         for name in translation.absent if observed else ():
             remedy = (
                 "hold them in a pm.Data, and give it" if self.bambi is None else "add its columns"
             )
             raise InputError(f"the data lack the outcomes of {name!r} for these rows; {remedy}")
         return translation
+
+    def _check_labels(self, coords: dict[str, list[Any]]) -> None:
+        """Refuse labels under which a fitted latent would go to another group."""
+        for dim in self._group_dims & self.coords.keys() & coords.keys():
+            if coords[dim][: len(self.coords[dim])] != self.coords[dim]:
+                raise InputError(
+                    f"the labels of {dim!r} do not begin with those of training; keep these in "
+                    "their order, and add new ones at the end"
+                )
 
     def reported(self, members: dict[str, Array]) -> dict[str, Array]:
         """The latents as the model's own library reports them."""
@@ -61,3 +96,9 @@ class Source:
         if frame is None or groups not in frame:
             raise InputError(f"there is no column {groups!r}; give groups as a label for each row")
         return frame[groups]
+
+
+def _same(saved: Any, own: Any) -> bool:
+    if isinstance(own, np.ndarray):  # Numbers may have been through a text file.
+        return np.shape(saved) == own.shape and np.allclose(saved, own, rtol=1e-5)
+    return bool(saved == own)

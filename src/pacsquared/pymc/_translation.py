@@ -1,6 +1,5 @@
 """A PyMC model as a NumPyro one, site for site."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -66,19 +65,6 @@ class Translation:
             numpyro.factor(name, function(values)[0])
         for name, function in self._deterministics.items():
             numpyro.deterministic(name, function(values)[0])
-
-    def check_labels(self, fitted: Mapping[str, list[Any]]) -> None:
-        """Refuse labels under which a fitted latent would go to another group."""
-        rows = {
-            dim for name in (*self.outcomes, *self.absent) for dim in self.dims.get(name, ())[:1]
-        }
-        for dim in {dim for name in self.latents for dim in self.dims.get(name, ())} - rows:
-            old, new = fitted.get(dim), self.coords.get(dim)
-            if old is not None and new is not None and new[: len(old)] != old:
-                raise InputError(
-                    f"the labels of {dim!r} do not begin with those of training; keep these in "
-                    "their order, and add new ones at the end"
-                )
 
     @property
     def _inputs(self) -> list[Variable]:

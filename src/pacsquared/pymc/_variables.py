@@ -1,4 +1,4 @@
-"""A PyMC random variable as a NumPyro distribution, with PyMC's own density, transform and draws."""
+"""A PyMC random variable as a NumPyro distribution, with PyMC's density, transform and draws."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property

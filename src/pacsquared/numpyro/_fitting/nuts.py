@@ -19,6 +19,7 @@ from pacsquared.numpyro._model.program import Values
 _CHAINS = 4
 _WARM_UP = 300
 _KEPT = 300
+_THINNINGS = (1, 4)
 _ACCEPTANCE = 0.9
 _MOST_R_HAT = 1.05
 _MOST_DIVERGENT = 0.02
@@ -36,11 +37,15 @@ class Sampler:
     def __call__(self, first: Run) -> tuple[Values, str | None]:
         """Return the members, and why the chains have not converged if they have not."""
         params, law = first.last.params, first.start
-        chains = [
-            self._chain(c, law.centre, law.root, params, first.weights) for c in range(_CHAINS)
-        ]
-        points, divergent = (np.stack(part) for part in zip(*chains, strict=True))
-        r_hat, problem = float(np.max(split_gelman_rubin(points.astype(float)))), None
+        for thinning in _THINNINGS:  # Chains that disagree are run again, for longer.
+            chains = [
+                self._chain(chain, thinning, law.centre, law.root, params, first.weights)
+                for chain in range(_CHAINS)
+            ]
+            points, divergent = (np.stack(part) for part in zip(*chains, strict=True))
+            if (r_hat := float(np.max(split_gelman_rubin(points.astype(float))))) <= _MOST_R_HAT:
+                break
+        problem = None
         if not r_hat <= _MOST_R_HAT:
             problem = f"its chains disagree (R-hat {r_hat:.2f}); reparameterise the model"
         elif divergent.mean() > _MOST_DIVERGENT:
@@ -50,7 +55,13 @@ class Sampler:
         return self._constrain(points[evenly], params), problem
 
     def _run_chain(
-        self, chain: int, centre: Array, root: Array, params: Values, weights: jax.Array
+        self,
+        chain: int,
+        thinning: int,
+        centre: Array,
+        root: Array,
+        params: Values,
+        weights: jax.Array,
     ) -> tuple[jax.Array, jax.Array]:
         def placed(white: jax.Array) -> jax.Array:
             return jnp.asarray(centre + times(root, white))
@@ -63,7 +74,7 @@ class Sampler:
         start = jax.random.uniform(start_key, centre.shape, minval=-2, maxval=2)
 
         def step(state: Any, _: None) -> tuple[Any, tuple[jax.Array, jax.Array]]:
-            state = kernel.sample(state, (), {})
+            state = jax.lax.fori_loop(0, thinning, lambda _, s: kernel.sample(s, (), {}), state)
             return state, (placed(state.z), state.diverging)
 
         state = kernel.init(key, _WARM_UP, start, (), {})

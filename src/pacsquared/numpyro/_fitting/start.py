@@ -7,12 +7,10 @@ current Gaussian's own coordinates, so that neither units nor correlations matte
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
@@ -54,45 +52,35 @@ class Gaussian:
 def find_start(posterior: Energy, prior: Energy, size: int, rng: np.random.Generator) -> Gaussian:
     """Descend from the origin and from draws of the prior, until the best is reached thrice."""
     noise = _fixed_draws(size, rng)
-    unit = np.eye(size) if size <= MOST_CORRELATED else np.ones(size)
+    origin = Gaussian(
+        np.zeros(size), 0.1 * (np.eye(size) if size <= MOST_CORRELATED else np.ones(size))
+    )
+    prior_loss, wide = _descend(prior, origin, noise, _PRIOR_STEPS)
     found: list[tuple[float, Gaussian]] = []
-    with _careless():
-        origin = Gaussian(np.zeros(size), 0.1 * unit)
-        loss, wide = _descend(prior, origin, noise, _PRIOR_STEPS)
-        for attempt in range(_MOST_STARTS):
-            draw = rng.normal(size=size)
-            from_prior = attempt > 0 and math.isfinite(loss)
-            centre = wide.centre + wide.spread(draw / 2) if from_prior else 0.1 * draw
-            # Under a log link most of a wide prior overflows, so draw nearer to its centre.
-            for nearer in (1.0, 1e-2, 1e-4, 1e-8):
-                middle = wide.centre if from_prior else origin.centre
-                start = Gaussian(middle + nearer * (centre - middle), nearer * origin.root)
-                if math.isfinite((result := _descend(posterior, start, noise, _MOST_STEPS))[0]):
-                    found.append(result)
-                    break
-            found.sort(key=lambda each: each[0])
-            if sum(each[0] - found[0][0] < _SAME_OPTIMUM for each in found) >= _AGREEING_STARTS:
+    for attempt in range(_MOST_STARTS):
+        law = wide if attempt and math.isfinite(prior_loss) else origin
+        offset = law.spread(rng.normal(size=size) / 2)
+        # Under a log link most of a wide prior overflows, so draw nearer to its centre.
+        for nearer in (1.0, 1e-2, 1e-4, 1e-8):
+            start = Gaussian(law.centre + nearer * offset, nearer * origin.root)
+            if math.isfinite((result := _descend(posterior, start, noise, _MOST_STEPS))[0]):
+                found.append(result)
                 break
+        found.sort(key=lambda each: each[0])
+        if sum(each[0] - found[0][0] < _SAME_OPTIMUM for each in found) >= _AGREEING_STARTS:
+            break
     if not found:
         raise InputError(
             "the model's density or its gradient is not finite at any start; look for outcomes "
-            "outside the likelihood's support and for missing covariates, also in masked rows"
+            "outside the likelihood's support and for missing values, also in masked rows"
         )
     return found[0][1].triangular()
 
 
 def refine_start(posterior: Energy, near: Gaussian, rng: np.random.Generator) -> Gaussian:
     """Descend from the start of a like posterior."""
-    with _careless():
-        noise = _fixed_draws(len(near.centre), rng)
-        return _descend(posterior, near, noise, _MOST_STEPS)[1].triangular()
-
-
-@contextmanager
-def _careless() -> Iterator[None]:
-    """Trial steps may overflow, and are then refused. On small matrices BLAS's threads only spin."""
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
-        yield
+    noise = _fixed_draws(len(near.centre), rng)
+    return _descend(posterior, near, noise, _MOST_STEPS)[1].triangular()
 
 
 def _fixed_draws(size: int, rng: np.random.Generator) -> Array:
@@ -105,6 +93,7 @@ def _fixed_draws(size: int, rng: np.random.Generator) -> Array:
     return np.concatenate([half, -half])
 
 
+@np.errstate(all="ignore")  # Trial steps may overflow, and are then refused.
 def _descend(energy: Energy, law: Gaussian, noise: Array, steps: int) -> tuple[float, Gaussian]:
     loss, gradients = _evaluate(energy, law, noise)
     idle, length = 0, 1.0

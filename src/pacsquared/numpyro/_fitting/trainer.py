@@ -6,8 +6,8 @@ argument has to be cut into rows, groups keep their numbers, and every fit share
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -20,7 +20,7 @@ from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import DivergenceError, InputError
-from pacsquared.numpyro._compiling import jit
+from pacsquared.numpyro._compiling import jit, one_blas_thread
 from pacsquared.numpyro._fitting.families import AffineGuide, choose_family
 from pacsquared.numpyro._fitting.start import BATCH, Gaussian, find_start, refine_start
 from pacsquared.numpyro._guide import count_members, draw_members, refuse_point, run_guide
@@ -29,7 +29,7 @@ from pacsquared.numpyro._model import sites
 from pacsquared.numpyro._model.latents import unpacked
 from pacsquared.numpyro._model.program import Values
 from pacsquared.numpyro._model.rows import refuse_guided
-from pacsquared.numpyro._model.scorer import Scorer
+from pacsquared.numpyro._model.scorer import Draws, Scorer
 from pacsquared.objectives import FirstOrder, Objective
 
 _ROUND = 300
@@ -49,6 +49,10 @@ class State:
     params: Values
     members: Values
     log_prob: Array
+
+    @property
+    def draws(self) -> Draws:
+        return Draws(self.params, self.members)
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,8 @@ class Trainer:
     Training goes in rounds, over each of which the learning rate falls to 0. It has converged when
     a round no longer moves the mixture's log score on the training rows. The loss cannot tell,
     since the second-order update is not its gradient.
+
+    Once it is built, several threads may train with it at once.
     """
 
     def __init__(
@@ -98,7 +104,8 @@ class Trainer:
             raise InputError(
                 "the model has no latent that its rows share; give a parameter a prior"
             )
-        self.scorer, self.objectives = scorer, [FirstOrder(), *objectives]
+        self.scorer = scorer
+        self.objectives = [FirstOrder(), *(each for each in objectives if each != FirstOrder())]
         self.key, self._seed = key, np.asarray(jax.random.key_data(key))
         self.family = choose_family(scorer, guide, key)
         self.guide, self._own_guide = self.family.guide, guide is not None
@@ -117,6 +124,10 @@ class Trainer:
         self._begin = jit(lambda anchor: self._optimiser.init(self.family.origin(anchor)))
         self._advance = jit(self._round)
         self._members = jit(self._draw_members, static_argnums=(0, 1))
+        posterior, prior = (partial(self._energy_at, k * scorer.weights) for k in (1, 0))
+        with one_blas_thread():
+            rng = np.random.default_rng(self._seed)
+            self._whole_start = find_start(posterior, prior, self._gaussian.size, rng)
 
     def first_order(self, weights: Array) -> Run:
         """Fit the ELBO to the rows of these weights."""
@@ -135,16 +146,16 @@ class Trainer:
             f"it stalled {behind:.2f} nats a row short of a plain Gaussian; leave out guide, or "
             "pass its class so that it can be placed and scaled"
         )
-        return Run(weights, law, run.states, problem)
+        return replace(run, problem=problem)
 
     def onward(self, first: Run, objective: Objective) -> Run:
         """Go on from a first-order fit to one of the objectives."""
         choice = self.objectives.index(objective)
         if not self.second_order[choice]:
             return first
-        begun = State(0, first.last.params, first.last.members, first.last.log_prob)
+        begun = replace(first.last, steps=0)
         run = self._train(choice, begun, first.weights, first.start)
-        return Run(run.weights, run.start, run.states, first.problem or run.problem)
+        return replace(run, problem=first.problem or run.problem)
 
     def log_prob(self, params: Values, members: Values) -> Array:
         log_lik = self.scorer.log_liks(params, members, self.key)
@@ -154,12 +165,6 @@ class Trainer:
         """The negative log density of the posterior, at a vector of free coordinates."""
         density = self.scorer.density(params, {}, self.key, unpacked(self.scorer.shared, point))
         return -density.log_prior - jnp.sum(weights * jnp.where(weights > 0, density.log_lik, 0.0))
-
-    @cached_property
-    def _whole_start(self) -> Gaussian:
-        weights = self.scorer.weights
-        posterior, prior = (partial(self._energy_at, each) for each in (weights, 0 * weights))
-        return find_start(posterior, prior, self._gaussian.size, np.random.default_rng(self._seed))
 
     def _start(self, weights: Array) -> Gaussian:
         """Search once. A fold descends from there to its own optimum, and so forgets other rows."""

@@ -27,7 +27,7 @@ _MOST_SEARCHES = 40
 _NEGLIGIBLE_NATS = 25.0
 
 Terms = Callable[[dict[str, jax.Array]], tuple[jax.Array, dict[str, jax.Array]]]
-"""From free coordinates to the rows' log-likelihoods, and the log prior of each latent's entries."""
+"""From free coordinates to the rows' log-likelihoods, and each latent's log prior by entry."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,13 @@ from pacsquared.numpyro._model.sites import Trace
 from pacsquared.numpyro._model.survey import Survey
 
 
+class Draws(NamedTuple):
+    """A fit's members, with the parameters that they share."""
+
+    params: Values
+    members: Values
+
+
 class Density(NamedTuple):
     """One member's log density: of each row, with the row's weight, and of all else."""
 

@@ -125,8 +125,8 @@ def hides_nan(site: Site) -> jax.Array | None:
 
 def unguided(name: str) -> InputError:
     return InputError(
-        f"site {name!r} is neither observed nor in the guide; pass its observations, or add it "
-        "to the guide"
+        f"site {name!r} is neither observed nor in the guide or the draws; pass its observations, "
+        "or fit it too"
     )
 
 
