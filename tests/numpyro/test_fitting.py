@@ -42,7 +42,7 @@ def test_first_order_matches_nuts_on_a_hierarchy_in_raw_units():
 
 def test_twelve_gross_errors_are_found():
     errors = 250 * np.isin(np.arange(180), np.random.default_rng(0).choice(180, 12, replace=False))
-    found = diagnose(sleep, (*SLEEP[:2], SLEEP[2] + errors))
+    found = diagnose(sleep, (*SLEEP[:2], SLEEP[2] + errors), n_jobs=2)
     assert found.misspecified
     assert found.gain == pytest.approx(0.5, abs=0.15)
     assert found.spreads[0].parameter == "noise"
@@ -143,13 +143,41 @@ def test_folds_show_a_biased_winner_and_outlive_a_candidate_that_diverges():
     assert "pacm is best on NLL, but its mean of 'count' is" in str(found)
 
 
-def test_a_fold_of_groups_knows_nothing_of_their_outcomes():
-    def shops(shop, y):
-        levels = sample("levels", dist.Normal(0, 10).expand([6]))
-        sample("y", dist.Normal(levels[shop], 1), obs=y)
+def shops(shop, y):
+    levels = sample("levels", dist.Normal(0, 10).expand([6]))
+    sample("y", dist.Normal(levels[shop], 1), obs=y)
 
-    shop = np.arange(60) // 10
-    y = np.array([-12.0, -6, -1, 2, 7, 13])[shop] + np.random.default_rng(4).normal(size=60)
-    found = compare(shops, (shop, y), folds=2, groups=shop, objectives={}, nuts=False)
-    expected = -norm.logpdf(y, 0, 101**0.5).mean()
-    assert found.candidates["first-order"].scores.nll == pytest.approx(expected, abs=0.1)
+
+SHOP = np.arange(60) // 10
+SALES = np.array([-12.0, -6, -1, 2, 7, 13])[SHOP] + np.random.default_rng(4).normal(size=60)
+
+
+def by_shop(n_jobs):
+    options = {"groups": np.array([*"abcdef"])[SHOP], "objectives": {}, "nuts": False}
+    return compare(shops, (SHOP, SALES), folds=3, n_jobs=n_jobs, **options).candidates[
+        "first-order"
+    ]
+
+
+def test_a_fold_of_groups_knows_nothing_of_their_outcomes_on_any_number_of_threads():
+    serial, threaded = by_shop(None), by_shop(3)
+    assert serial.scores.nll == pytest.approx(-norm.logpdf(SALES, 0, 101**0.5).mean(), abs=0.1)
+    np.testing.assert_array_equal(serial.scores.member_log_probs, threaded.scores.member_log_probs)
+    assert serial.accuracy == threaded.accuracy
+
+
+def test_a_wide_network_learns_before_its_weights_widen():
+    def network(x, y):
+        weights = sample("weights", dist.Normal().expand([4, 40]))
+        mean = jnp.tanh(x @ weights[:2] + weights[2]) @ weights[3]
+        sample("y", dist.Normal(mean, sample("noise", dist.HalfNormal())), obs=y)
+
+    rng = np.random.default_rng(5)
+    x = rng.uniform(-2, 2, (200, 2))
+    y = np.sin(2 * x[:, 0]) * x[:, 1] + 0.1 * rng.normal(size=200)
+    with pytest.warns(RuntimeWarning, match="has not converged.*raise steps"):
+        predictor = fit(
+            network, (x, y), objective=p2.FirstOrder(), num_particles=2, steps=1200, draws=32
+        )
+    assert not predictor.converged
+    assert predictor._members["noise"].mean() < y.std() / 2

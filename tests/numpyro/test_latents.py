@@ -1,5 +1,7 @@
 """Latents that belong to single rows or to new groups, against closed forms."""
 
+import warnings
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,13 +21,29 @@ pytestmark = pytest.mark.usefixtures("quick_compilation")
 KEY = jax.random.key(0)
 
 
-def test_eight_schools_has_its_marginal_likelihood_and_shrunken_effects():
-    def schools(error, y):
-        mean, spread = sample("mean", dist.Normal(0, 5)), sample("spread", dist.HalfCauchy(5))
-        with plate("schools", 8):
-            sample("y", dist.Normal(sample("effect", dist.Normal(mean, spread)), error), obs=y)
+def schools(error, y):
+    mean, spread = sample("mean", dist.Normal(0, 5)), sample("spread", dist.HalfCauchy(5))
+    with plate("schools", 8):
+        sample("y", dist.Normal(sample("effect", dist.Normal(mean, spread)), error), obs=y)
 
-    y, error = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
+
+SCHOOLS = np.array([[15, 10, 16, 11, 9, 11, 10, 18], [28.0, 8, -3, 7, -1, 1, 18, 12]])
+
+
+def test_eight_schools_is_fitted_in_its_centred_form():
+    error, y = SCHOOLS
+    mean, spread = np.meshgrid(np.linspace(-15, 25, 200), np.linspace(0.05, 40, 400))
+    rows = stats.norm.logpdf(y, mean[..., None], np.hypot(spread[..., None], error)).sum(axis=-1)
+    posterior = np.exp(rows) * stats.norm.pdf(mean, 0, 5) * stats.halfcauchy.pdf(spread, 0, 5)
+    predictor = fit(schools, (error, y), objective=p2.FirstOrder(), num_particles=4, steps=400)
+    assert predictor.converged
+    for name, grid in {"mean": mean, "spread": spread}.items():
+        expected = np.average(grid, weights=posterior)
+        assert predictor._members[name].mean() == pytest.approx(expected, abs=0.6)
+
+
+def test_eight_schools_has_its_marginal_likelihood_and_shrunken_effects():
+    error, y = SCHOOLS
     spread = np.repeat([0.01, 10, 3000], 400)
     predictor = Predictor.from_samples(schools, {"mean": np.full(1200, 4.0), "spread": spread})
     expected = stats.norm.logpdf(y, 4, np.hypot(spread[:, None], error))
@@ -68,14 +86,19 @@ def imputing(x, y):
         sample("y", dist.Normal(slope * filled, 1), obs=y)
 
 
-def test_a_latent_for_only_some_rows_is_integrated_out_by_fit_and_refused_by_the_loss():
+def test_a_latent_for_only_some_rows_is_integrated_out_or_refused_by_the_loss():
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
     y, x[::4] = 2 * x + noise, np.nan
-    with pytest.warns(p2.DataWarning, match="each entry of 'lost' acts on one row"):
-        predictor = fit(imputing, (x, y), objective=p2.FirstOrder())
-    drawn = predictor.sample(1000, np.array([np.nan, 1.0]), np.zeros(2))["y"]
-    np.testing.assert_allclose(drawn.std(axis=0), [5**0.5, 1], rtol=0.12)
-    np.testing.assert_allclose(drawn.mean(axis=0), [0, 2], atol=0.25)
+    with (
+        warnings.catch_warnings(action="error", category=p2.DataWarning),
+        pytest.raises(
+            p2.DataWarning, match="each entry of 'lost' acts on one row, so it is integrated out"
+        ),
+    ):
+        fit(imputing, (x, y))
+    expected = stats.norm.logpdf(y, 2 * np.nan_to_num(x), np.where(np.isnan(x), 5**0.5, 1))
+    scores = Predictor.from_samples(imputing, {"slope": [2.0]}).score(x, y)
+    np.testing.assert_allclose(scores.log_prob, expected, atol=1e-3)
 
     def guide(x, y):
         sample("slope", dist.Normal())

@@ -140,6 +140,11 @@ REFUSED = {
     "fitted with shape": lambda p: Predictor(local, local_guide, {}).score(X[:3], Y[:3]),
     "no intervals": lambda p: Predictor(classes, guide, PARAMS).coverage(0.9, np.arange(3)),
     "cannot be drawn": lambda p: Predictor(factored, guide, PARAMS, data_sites="y").sample(1, Y),
+    "'mu' is neither observed nor": lambda p: Predictor.from_samples(classes, {"m": [1.0]}).sample(
+        1, np.arange(3)
+    ),
+    "row 0 has no group": lambda p: compare(classes, (np.arange(3),), groups=[None, "a", "b"]),
+    "n_jobs": lambda p: compare(model, (X, Y), n_jobs=0),
     "a tuple or a dict": lambda p: compare(model, Y, Y),
     "must map names": lambda p: compare(model, (X, Y), (X, Y), objectives=[p2.Mixture()]),
     "a function that makes one": lambda p: compare(model, (X, Y), guide="normal"),

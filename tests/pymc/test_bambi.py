@@ -84,6 +84,15 @@ def test_a_frame_that_does_not_fit_is_refused(counts, frame, message):
         counts[0].score(frame)
 
 
+def test_a_saved_fit_needs_the_frame_that_centred_its_predictors(counts, tmp_path):
+    predictor, _ = counts
+    predictor.save(tmp_path / "fit.p2")
+    assert Predictor.load(tmp_path / "fit.p2", predictor.model).objective == p2.FirstOrder()
+    moved = bmb.Model(predictor.model.formula, FRAME.assign(x=FRAME["x"] + 1), family="poisson")
+    with pytest.raises(p2.InputError, match="does not have the training frame"):
+        Predictor.load(tmp_path / "fit.p2", moved)
+
+
 def test_a_diagnosis_looks_for_leads_in_the_predictors():
     wild = RNG.random(600) < 0.5
     counts = RNG.poisson(20 * np.where(wild, RNG.lognormal(0, 0.6, 600), 1))

@@ -50,7 +50,7 @@ def twin(of, x, y):
 
 @pytest.fixture(scope="module")
 def comparison(model):
-    return compare(model, NEW, objectives={"pacm": p2.Mixture()})
+    return compare(model, NEW, objectives={"pacm": p2.Mixture()}, n_jobs=2)
 
 
 @pytest.fixture(scope="module")
@@ -76,17 +76,20 @@ def test_the_density_is_pymcs_own_under_every_kind_of_transform():
         cuts = pm.Normal("cuts", [0, 1.0], transform=order)
         balanced = pm.ZeroSumNormal("balanced", shape=4)
         root = pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=pm.Exponential.dist(1))[0]
+        cut = pm.TruncatedNormal("cut", top, lower=0)
+        pm.Censored("capped", pm.Normal.dist(cut), lower=None, upper=3, observed=[1.0, 3])
+        pm.ZeroInflatedPoisson("count", psi=shares[0], mu=top, observed=[0, 3])
         pm.Potential("pull", -(within**2))
         pm.OrderedLogistic("rating", balanced, cuts, observed=[0, 2, 1, 1], compute_p=False)
         pm.Categorical("kind", shares, observed=[2, 0, 1, 1, 2])
         pm.MvNormal("pair", [0, 0], chol=root, observed=RNG.normal(size=(3, 2)))
-    shapes = {"top": (), "within": (), "shares": 2, "cuts": 2, "balanced": 3, "root": 3}
+    shapes = {"top": (), "within": (), "cut": (), "shares": 2, "cuts": 2, "balanced": 3, "root": 3}
     free = {name: np.asarray(RNG.normal(size=shape)) for name, shape in shapes.items()}
     expected = model.compile_logp()({model.rvs_to_values[model[n]].name: free[n] for n in free})
     with precision():
         scorer = Scorer.for_training(Translation.run, (Source(model).translated(),), RowSites())
         found = jit(lambda free: scorer.density(None, {}, jax.random.key(0), free))(free)
-        assert len(found.log_lik) == 4 + 5 + 3
+        assert len(found.log_lik) == 2 + 2 + 4 + 5 + 3
         assert float(found.log_prior + found.log_lik.sum()) == pytest.approx(expected, rel=1e-6)
 
 
@@ -120,6 +123,10 @@ def test_arviz_gets_the_models_coords_and_gives_the_same_mixture_back(model, pos
     Predictor.from_samples(model, exported).save(tmp_path / "fit.p2")
     loaded = Predictor.load(tmp_path / "fit.p2", model)
     np.testing.assert_allclose(loaded.member_log_probs(NEW), expected, rtol=1e-6)
+    other = model.copy()
+    other.set_dim("shop", 3, SHOPS[::-1])
+    with pytest.raises(p2.InputError, match="does not have the group labels"):
+        Predictor.load(tmp_path / "fit.p2", other)
 
 
 def test_a_rows_own_latents_are_summed_and_integrated_out():

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jax
@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
+from jax.scipy.special import erfcx
 from pymc.pytensorf import constant_fold, find_rng_nodes, reseed_rngs
 from pytensor.graph import ancestors, clone_replace
 
@@ -50,6 +52,15 @@ def refusal(name: str, reason: str) -> InputError:
     return InputError(f"{name!r} cannot be converted from PyMC, as {reason}")
 
 
+@cache
+def _complete_backend() -> None:
+    """Censored and truncated normals need erfcx, for which PyTensor would ask for TensorFlow."""
+    from pytensor.link.jax.dispatch import jax_funcify
+    from pytensor.scalar.math import Erfcx
+
+    jax_funcify.register(Erfcx, lambda op, **_: erfcx)
+
+
 class Function:
     """Some graphs, as a JAX function of their named inputs. It compiles when first called."""
 
@@ -73,13 +84,19 @@ class Function:
 
     @cached_property
     def _compiled(self) -> Callable[..., Any]:
-        if find_rng_nodes(self._outputs):
+        outputs = self._outputs
+        if find_rng_nodes(outputs):  # A mixture's density asks its components for their shapes.
+            with _without_c():
+                folded = constant_fold(outputs, raise_not_constant=False)
+            outputs = [pt.as_tensor(each) for each in folded]
+        if find_rng_nodes(outputs):
             reason = "it is random beyond the model's variables; give it all the data and a density"
             raise refusal(self._name, reason)
+        _complete_backend()
         # The first call comes while JAX is tracing, and the graph's constants must outlive that.
         with _without_c(), jax.core.eval_context(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Skipping")  # JAX leaves out assertions.
-            compiled = pm.compile(self._inputs, self._outputs, mode="JAX", on_unused_input="ignore")
+            compiled = pm.compile(self._inputs, outputs, mode="JAX", on_unused_input="ignore")
         return compiled.vm.jit_fn  # type: ignore[no-any-return]
 
 

@@ -52,9 +52,7 @@ class Gaussian:
 def find_start(posterior: Energy, prior: Energy, size: int, rng: np.random.Generator) -> Gaussian:
     """Descend from the origin and from draws of the prior, until the best is reached thrice."""
     noise = _fixed_draws(size, rng)
-    origin = Gaussian(
-        np.zeros(size), 0.1 * (np.eye(size) if size <= MOST_CORRELATED else np.ones(size))
-    )
+    origin = _narrow(np.zeros(size))
     prior_loss, wide = _descend(prior, origin, noise, _PRIOR_STEPS)
     found: list[tuple[float, Gaussian]] = []
     for attempt in range(_MOST_STARTS):
@@ -77,10 +75,20 @@ def find_start(posterior: Energy, prior: Energy, size: int, rng: np.random.Gener
     return found[0][1].triangular()
 
 
+def plain_start(size: int, rng: np.random.Generator) -> Gaussian:
+    """Where NumPyro's autoguides begin."""
+    return _narrow(rng.uniform(-2, 2, size))
+
+
 def refine_start(posterior: Energy, near: Gaussian, rng: np.random.Generator) -> Gaussian:
     """Descend from the start of a like posterior."""
     noise = _fixed_draws(len(near.centre), rng)
     return _descend(posterior, near, noise, _MOST_STEPS)[1].triangular()
+
+
+def _narrow(centre: Array) -> Gaussian:
+    scales = np.full(len(centre), 0.1)
+    return Gaussian(centre, np.diag(scales) if len(centre) <= MOST_CORRELATED else scales)
 
 
 def _fixed_draws(size: int, rng: np.random.Generator) -> Array:

@@ -6,6 +6,7 @@ argument has to be cut into rows, groups keep their numbers, and every fit share
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -22,7 +23,7 @@ from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro._compiling import jit, one_blas_thread
 from pacsquared.numpyro._fitting.families import AffineGuide, choose_family
-from pacsquared.numpyro._fitting.start import BATCH, Gaussian, find_start, refine_start
+from pacsquared.numpyro._fitting.start import BATCH, Gaussian, find_start, plain_start, refine_start
 from pacsquared.numpyro._guide import count_members, draw_members, refuse_point, run_guide
 from pacsquared.numpyro._loss import is_first_order
 from pacsquared.numpyro._model import sites
@@ -39,16 +40,23 @@ _LARGEST_GRADIENT = 1e15  # Adam squares it, in single precision.
 _SETTLED_NATS = 0.005
 _SETTLED_SHARE = 0.03
 _STALLED_NATS = 0.1
+_LEAST_NETWORK = 20
 
 
 @dataclass(frozen=True)
 class State:
-    """A fit after so many steps: its parameters, its members, and their mixture's row scores."""
+    """A fit after so many steps.
+
+    Attributes:
+        log_prob: Each row's score under the members' mixture.
+        loss: The mean over the last steps.
+    """
 
     steps: int
     params: Values
     members: Values
     log_prob: Array
+    loss: float
 
     @property
     def draws(self) -> Draws:
@@ -74,6 +82,10 @@ class Run:
     @property
     def last(self) -> State:
         return self.states[-1]
+
+    @property
+    def score(self) -> float:
+        return _mean(self.last.log_prob, self.weights)
 
 
 class Trainer:
@@ -125,21 +137,45 @@ class Trainer:
         self._advance = jit(self._round)
         self._members = jit(self._draw_members, static_argnums=(0, 1))
         posterior, prior = (partial(self._energy_at, k * scorer.weights) for k in (1, 0))
+        rng = np.random.default_rng(self._seed)
         with one_blas_thread():
-            rng = np.random.default_rng(self._seed)
-            self._whole_start = find_start(posterior, prior, self._gaussian.size, rng)
+            self._start = find_start(posterior, prior, self._gaussian.size, rng)
+        self._whole: Run | None = None
+        self._refines = True
+        if isinstance(self.guide, AffineGuide) and self.guide.size >= _LEAST_NETWORK:
+            self._whole = self.first_order(scorer.weights)
+            with suppress(DivergenceError):
+                self._challenge(self._whole, plain_start(self.guide.size, rng))
+
+    def _challenge(self, whole: Run, law: Gaussian) -> None:
+        """Take this start instead, if it leads to a clearly better fit.
+
+        Newton's steps widen a neural network's weights before they have learned anything, and
+        there it stays. From a plain start it learns.
+        """
+        if (
+            self._set_out(law, whole.weights, min(self._steps, 2 * self._length)).score
+            > whole.score
+        ):
+            run = self._set_out(law, whole.weights, self._steps)
+            if run.score > whole.score + _STALLED_NATS and run.last.loss < whole.last.loss:
+                self._start, self._whole, self._refines = law, run, False
 
     def first_order(self, weights: Array) -> Run:
         """Fit the ELBO to the rows of these weights."""
-        law = self._start(weights)
-        params = jax.tree.map(_as_array, self.family.start(law))
-        run = self._train(0, self._state(0, params), weights, law)
+        law, every_row = self._start, np.array_equal(weights, self.scorer.weights)
+        if every_row and self._whole is not None:
+            return self._whole
+        if self._refines and not every_row:  # Descend to the fold's optimum, and forget other rows.
+            rng = np.random.default_rng(self._seed)
+            law = refine_start(partial(self._energy_at, weights), law, rng)
+        run = self._set_out(law, weights, self._steps)
         if run.problem is not None or not self._own_guide:
             return run
         # A guide that crawls through raw units looks settled, so hold it against the start.
         params = run.states[0].params | self._gaussian.params(law.centre, law.root)
         members = self._members(self._gaussian, max(self.size, 64), params)
-        behind = _mean(self.log_prob(params, members), weights) - _mean(run.last.log_prob, weights)
+        behind = _mean(self.log_prob(params, members), weights) - run.score
         if not behind > _STALLED_NATS:
             return run
         problem = (
@@ -154,7 +190,7 @@ class Trainer:
         if not self.second_order[choice]:
             return first
         begun = replace(first.last, steps=0)
-        run = self._train(choice, begun, first.weights, first.start)
+        run = self._train(choice, begun, first.weights, first.start, self._steps)
         return replace(run, problem=first.problem or run.problem)
 
     def log_prob(self, params: Values, members: Values) -> Array:
@@ -166,12 +202,9 @@ class Trainer:
         density = self.scorer.density(params, {}, self.key, unpacked(self.scorer.shared, point))
         return -density.log_prior - jnp.sum(weights * jnp.where(weights > 0, density.log_lik, 0.0))
 
-    def _start(self, weights: Array) -> Gaussian:
-        """Search once. A fold descends from there to its own optimum, and so forgets other rows."""
-        if np.array_equal(weights, self.scorer.weights):
-            return self._whole_start
-        rng = np.random.default_rng(self._seed)
-        return refine_start(partial(self._energy_at, weights), self._whole_start, rng)
+    def _set_out(self, law: Gaussian, weights: Array, steps: int) -> Run:
+        params = jax.tree.map(_as_array, self.family.start(law))
+        return self._train(0, self._state(0, params, math.nan), weights, law, steps)
 
     def _energy_at(self, weights: Array, points: Array) -> Any:
         return jax.device_get(self._energies(points, weights))
@@ -180,21 +213,21 @@ class Trainer:
         at = jax.value_and_grad(lambda point: self.energy(point, None, weights))
         return jax.lax.map(at, points, batch_size=BATCH)
 
-    def _train(self, choice: int, begun: State, weights: Array, law: Gaussian) -> Run:
+    def _train(self, choice: int, begun: State, weights: Array, law: Gaussian, steps: int) -> Run:
         states, scores = [begun], [_mean(begun.log_prob, weights)]
         anchor, inner = begun.params, self._begin(begun.params)
         settled, change = False, math.nan
         # A user's optimiser may follow a schedule, so it keeps its state and takes every step.
-        while (done := states[-1].steps) < self._steps and not (settled and self._restarts):
+        while (done := states[-1].steps) < steps and not (settled and self._restarts):
             if self._restarts:
                 anchor, inner = states[-1].params, self._begin(states[-1].params)
-            count = min(self._length, self._steps - done)
-            anchor, inner, params, skipped = self._advance(
+            count = min(self._length, steps - done)
+            anchor, inner, params, skipped, loss = self._advance(
                 anchor, inner, done, count, choice, weights
             )
             finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params))
             if finite and int(skipped) <= count / 2:
-                states.append(self._state(done + count, params))
+                states.append(self._state(done + count, params, float(loss)))
                 scores.append(_mean(states[-1].log_prob, weights))
             if states[-1].steps == done or not math.isfinite(scores[-1]):
                 name = "second-order" if choice else "first-order"
@@ -212,9 +245,9 @@ class Trainer:
         )
         return Run(weights, law, states, None if settled else problem)
 
-    def _state(self, steps: int, params: Values) -> State:
+    def _state(self, steps: int, params: Values, loss: float) -> State:
         members = self._members(self.guide, self.size, params)
-        return State(steps, params, members, self.log_prob(params, members))
+        return State(steps, params, members, self.log_prob(params, members), loss)
 
     def _draw_members(self, guide: Callable[..., Any], size: int, params: Values) -> Values:
         program = self.scorer.program
@@ -229,9 +262,9 @@ class Trainer:
 
     def _round(
         self, anchor: Values, inner: Any, done: Any, count: Any, choice: Any, weights: jax.Array
-    ) -> tuple[Values, Any, Values, jax.Array]:
+    ) -> tuple[Values, Any, Values, jax.Array, jax.Array]:
         def step(index: jax.Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
-            state, inner, skipped = carry
+            state, inner, skipped, recent = carry
 
             def loss(coordinates: Values) -> tuple[jax.Array, Values]:
                 params = self.family.moved(anchor | state, coordinates)
@@ -243,12 +276,15 @@ class Trainer:
             finite = jnp.stack([jnp.isfinite(g).all() for g in jax.tree.leaves(gradient)]).all()
             gradient = jax.tree.map(lambda g: jnp.where(finite, g, 0.0), gradient)
             inner = self._optimiser.update(gradient, inner, value=value)
-            return state | new_state, inner, skipped + ~finite
+            recent = jnp.where(finite & jnp.isfinite(value), 0.95 * recent + 0.05 * value, recent)
+            return state | new_state, inner, skipped + ~finite, recent
 
         state = {name: anchor[name] for name in self.family.mutable}
-        state, inner, skipped = jax.lax.fori_loop(done, done + count, step, (state, inner, 0))
+        carry = state, inner, 0, 0.0
+        state, inner, skipped, recent = jax.lax.fori_loop(done, done + count, step, carry)
         anchor = anchor | state
-        return anchor, inner, self.family.moved(anchor, self._optimiser.get_params(inner)), skipped
+        params = self.family.moved(anchor, self._optimiser.get_params(inner))
+        return anchor, inner, params, skipped, recent
 
     def _loss(
         self, params: Values, key: jax.Array, choice: jax.Array, weights: jax.Array
