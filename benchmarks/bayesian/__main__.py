@@ -21,24 +21,29 @@ def report(rows):
     def both(row, score, style):
         return ", ".join(format(row[f"{label}_{score}"], style) for label in ("nuts", "chosen"))
 
+    def scores(r):
+        gains = gain(r, "first"), gain(r, "default"), gain(r, "chosen")
+        return [f"{r['nuts_nll']:.3f}", *gains, r["chosen"] or "none"]
+
+    def units(r):
+        pairs = both(r, "crps", ".3g"), both(r, "coverage", ".2f"), both(r, "mean", ".3g")
+        warned = any("its mean of" in warning for warning in r["warnings"])
+        return [*pairs, f"{r['mean']:.3g}", "yes" if warned else ""]
+
+    def times(r):
+        return [f"{r[f'{name}_cpu'] / r['nuts_cpu']:.1f}" for name in ("fit", "compare")]
+
     tables = {
-        ("Case", "Rows", "NLL of NUTS", "First order's gain", "Chosen", "Its gain"): lambda r: [
-            r["rows"],
-            f"{r['nuts_nll']:.3f}",
-            gain(r, "first"),
-            r["chosen"] or "none",
-            gain(r, "chosen"),
-        ],
-        ("Case", "CRPS", "90% coverage", "Predicted mean", "True mean", "Warned"): lambda r: [
-            both(r, "crps", ".3g"),
-            both(r, "coverage", ".2f"),
-            both(r, "mean", ".3g"),
-            f"{r['mean']:.3g}",
-            "yes" if r["warnings"] else "",
-        ],
-        ("Case", "`fit`", "`compare`", "NUTS"): lambda r: [
-            f"{r[f'{name}_cpu']:.0f}" for name in ("fit", "compare", "nuts")
-        ],
+        ("Case", "NLL of NUTS", "First order", "`fit`", "Chosen", "Which"): scores,
+        (
+            "Case",
+            "CRPS",
+            "90% coverage",
+            "Predicted mean",
+            "Observed mean",
+            "Bias warned of",
+        ): units,
+        ("Case", "`fit`", "`compare`"): times,
     }
     for header, cells in tables.items():
         print(markdown(header, ([row["case"], *cells(row)] for row in rows)), end="\n\n")

@@ -33,7 +33,7 @@ class InNumPyro:
             num_warmup=WARM_UP,
             num_samples=KEPT,
             num_chains=CHAINS,
-            chain_method="vectorized",
+            chain_method="sequential",
             progress_bar=False,
         )
         mcmc.run(jax.random.key(0), **self.train)
@@ -85,20 +85,27 @@ def run(case):
     library = (InNumPyro if case.library == "NumPyro" else InPyMC)(case, train, test)
     with jax.enable_x64(case.library != "NumPyro"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # The comparison's own are recorded.
-        _, fit_seconds = timed(library.fit)
+        default, fit_seconds = timed(library.fit)
         comparison, compare_seconds = timed(library.compare)
         reference, nuts_seconds = timed(library.nuts)
         chosen = comparison.best or "first-order"
         fits = {name: comparison.candidates[name].predictor for name in ("first-order", chosen)}
         results = {name: library.predict(each) for name, each in fits.items()}
+        results["default"] = library.predict(default)
         results["reference"] = library.predict(reference)
-    print(comparison)
+    print(comparison, flush=True)
     y = test["y"] if "y" in test else test.iloc[:, 0]
     y = y.to_numpy() if y.dtype.kind in "if" else (y == y.max()).to_numpy(float)
-    row = {"rows": len(frame), "chosen": comparison.best, "warnings": comparison.warnings}
+    row = {"library": case.library, "wrong": case.wrong, "rows": len(frame)}
+    row |= {
+        "default_converged": default.converged,
+        "chosen": comparison.best,
+        "warnings": comparison.warnings,
+    }
     row |= {"fit_cpu": fit_seconds, "compare_cpu": compare_seconds, "nuts_cpu": nuts_seconds}
     row["mean"] = float(y.mean())
-    for label, name in {"first": "first-order", "chosen": chosen, "nuts": "reference"}.items():
+    labels = {"first": "first-order", "default": "default", "chosen": chosen, "nuts": "reference"}
+    for label, name in labels.items():
         log_prob, drawn = results[name]
         gains = log_prob - results["reference"][0]
         (draws,) = (each.astype(float) for each in drawn.values())
