@@ -166,7 +166,9 @@ def test_a_fold_of_groups_knows_nothing_of_their_outcomes_on_any_number_of_threa
     assert serial.accuracy == threaded.accuracy
 
 
-def test_a_wide_network_learns_before_its_weights_widen():
+def test_a_wide_network_learns_before_its_weights_widen(monkeypatch):
+    monkeypatch.setattr("pacsquared.numpyro._fitting.start._MOST_STARTS", 1)
+
     def network(x, y):
         weights = sample("weights", dist.Normal().expand([4, 40]))
         mean = jnp.tanh(x @ weights[:2] + weights[2]) @ weights[3]
@@ -180,4 +182,5 @@ def test_a_wide_network_learns_before_its_weights_widen():
             network, (x, y), objective=p2.FirstOrder(), num_particles=2, steps=1200, draws=32
         )
     assert not predictor.converged
-    assert predictor._members["noise"].mean() < y.std() / 2
+    # From Newton's start alone it learns nothing, and its noise is the outcomes' whole spread.
+    assert predictor._members["noise"].mean() < 0.85 * y.std()

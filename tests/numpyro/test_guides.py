@@ -11,6 +11,7 @@ from scipy.stats import expon, norm
 
 import pacsquared as p2
 from pacsquared.numpyro import AutoEnsemble, PACLoss, Predictor
+from pacsquared.numpyro._compiling import jit
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -29,26 +30,33 @@ def start(guide):
     return {name: site["value"] for name, site in trace.items() if site["type"] == "param"}
 
 
-def evaluate(loss, guide, params, model=model):
-    return float(jax.jit(lambda params: loss.loss(KEY, params, model, guide))(params))
+def evaluate(loss, guide, params):
+    return float(jit(lambda params: loss.loss(KEY, params, model, guide))(params))
+
+
+def at_start(kind, *losses):
+    """In one program, since an autoguide that starts eagerly compiles dozens."""
+
+    def run():
+        guide = kind(model)
+        params = start(guide)
+        return [loss.loss(KEY, params, model, guide) for loss in losses]
+
+    return map(float, jit(run)())
 
 
 @pytest.mark.parametrize("kind", [autoguide.AutoNormal, autoguide.AutoMultivariateNormal])
 def test_every_site_of_an_autoguide_counts_towards_ln_q(kind):
-    guide = kind(model)
-    params = start(guide)
-    ours = evaluate(PACLoss(p2.Mixture(strength=1e-9), 4), guide, params)
-    assert ours == pytest.approx(evaluate(Trace_ELBO(4), guide, params), rel=1e-5)
+    ours, elbo = at_start(kind, PACLoss(p2.Mixture(strength=1e-9), 4), Trace_ELBO(4))
+    assert ours == pytest.approx(elbo, rel=1e-5)
 
 
 @pytest.mark.parametrize("kind", [autoguide.AutoDelta, autoguide.AutoLaplaceApproximation])
 def test_a_point_guide_is_refused_except_at_first_order(kind):
-    guide = kind(model)
-    params = start(guide)
     with pytest.raises(p2.InputError, match="AutoEnsemble"):
-        evaluate(PACLoss(), guide, params)
-    ours = evaluate(PACLoss(p2.FirstOrder(), 1), guide, params)
-    assert ours == pytest.approx(evaluate(Trace_ELBO(), guide, params), rel=1e-5)
+        at_start(kind, PACLoss())
+    ours, elbo = at_start(kind, PACLoss(p2.FirstOrder(), 1), Trace_ELBO())
+    assert ours == pytest.approx(elbo, rel=1e-5)
 
 
 def test_a_laplace_guide_predicts_with_its_gaussian_not_its_mode():
@@ -101,7 +109,7 @@ def test_to_the_rest_of_numpyro_an_ensemble_picks_whole_members(ensemble):
         )
 
     params = jax.tree.map(jnp.asarray, MEMBERS)
-    for latents in jax.jit(draw)():
+    for latents in jit(draw)():
         pairs = np.unique(np.c_[latents["mu"], latents["sd"]], axis=0)
         np.testing.assert_array_equal(pairs, np.c_[MU, SD])
 
@@ -115,12 +123,15 @@ def test_an_ensemble_follows_a_subsample_of_groups():
             with plate("visits", 2):
                 sample("y", dist.Normal(effect), obs=numpyro.subsample(y, 0))
 
-    guide = AutoEnsemble(grouped, 3)
-    assert start(guide)["effect_auto_members"].shape == (3, 6)
+    def loss():
+        guide = AutoEnsemble(grouped, 3)
+        assert start(guide)["effect_auto_members"].shape == (3, 6)
+        params = {"effect_auto_members": jnp.tile(y.mean(axis=0), (3, 1))}
+        return PACLoss().loss(KEY, params, grouped, guide)
+
     # Every row lies 3 from its own group's effect, so any minibatch has the same loss.
-    params = {"effect_auto_members": np.tile(y.mean(axis=0), (3, 1))}
     expected = -12 * norm.logpdf(3) + 6 * np.log(40)
-    assert evaluate(PACLoss(), guide, params, grouped) == pytest.approx(expected, rel=1e-5)
+    assert float(jit(loss)()) == pytest.approx(expected, rel=1e-5)
 
 
 def test_an_ensemble_refuses_a_discrete_latent():

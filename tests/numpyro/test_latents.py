@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 
 import pacsquared as p2
 from pacsquared.numpyro import PACLoss, Predictor, fit
+from pacsquared.numpyro._compiling import jit
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -139,7 +140,7 @@ def test_a_prior_written_as_an_observation_is_not_rows():
         sample("effects", dist.Normal(0, jnp.full(3, 2.0)))
 
     y, loss = np.arange(5.0), PACLoss(p2.Mixture()).loss
-    losses = jax.jit(lambda: [loss(KEY, {}, model, guide, y, each) for each in (False, True)])()
+    losses = jit(lambda: [loss(KEY, {}, model, guide, y, each) for each in (False, True)])()
     assert float(losses[0]) == pytest.approx(float(losses[1]), rel=1e-5)
     assert Predictor(model, guide, {}).score(y, False).log_prob.shape == (5,)
 
@@ -153,5 +154,5 @@ def test_first_order_is_the_elbo_of_a_model_that_takes_keys():
         sample("mean", dist.Normal(1, 2))
 
     losses = PACLoss(p2.FirstOrder(), 4), Trace_ELBO(4)
-    ours, elbo = jax.jit(lambda: [x.loss(KEY, {}, model, guide, np.arange(5.0)) for x in losses])()
+    ours, elbo = jit(lambda: [x.loss(KEY, {}, model, guide, np.arange(5.0)) for x in losses])()
     assert float(ours) == pytest.approx(float(elbo), rel=1e-6)

@@ -21,6 +21,7 @@ from scipy.stats import norm
 
 import pacsquared as p2
 from pacsquared.numpyro import PACLoss
+from pacsquared.numpyro._compiling import jit
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -52,7 +53,7 @@ def loss_of(model, loss=None, guide=guide, **options):
 
 
 def value(*args, **options):
-    return float(jax.jit(loss_of(*args, **options))(PARAMS))
+    return float(jit(loss_of(*args, **options))(PARAMS))
 
 
 def trace_only(*args, **options):
@@ -65,7 +66,7 @@ def draws():
         seeded = handlers.seed(handlers.substitute(guide, PARAMS), jax.random.split(key)[1])
         return handlers.trace(seeded).get_trace()["mu"]["value"]
 
-    return np.asarray(jax.jit(lambda: jax.vmap(draw)(jax.random.split(KEY, DRAWS)))(), float)
+    return np.asarray(jit(lambda: jax.vmap(draw)(jax.random.split(KEY, DRAWS)))(), float)
 
 
 def log_lik(y):
@@ -103,7 +104,7 @@ def test_first_order_has_the_value_and_gradient_of_trace_elbo(objective, particl
     losses = [
         loss_of(awkward, loss) for loss in (PACLoss(objective, particles), Trace_ELBO(particles))
     ]
-    ours, theirs = jax.jit(lambda p: [jax.value_and_grad(loss)(p) for loss in losses])(PARAMS)
+    ours, theirs = jit(lambda p: [jax.value_and_grad(loss)(p) for loss in losses])(PARAMS)
     np.testing.assert_allclose(jax.tree.leaves(ours), jax.tree.leaves(theirs), rtol=1e-5)
 
 
@@ -150,7 +151,7 @@ def masked(x, y):
         with plate("rows", 5), handlers.mask(mask=KEEP):
             sample("y", dist.Normal(mu * x), obs=y)
 
-    return jax.jit(jax.value_and_grad(loss_of(model)))(PARAMS)
+    return jit(jax.value_and_grad(loss_of(model)))(PARAMS)
 
 
 def test_a_masked_row_adds_nothing_whatever_its_outcome():
@@ -245,13 +246,13 @@ def test_mutable_state_is_averaged_over_draws_and_parameters_reach_the_model():
 
     loss = PACLoss(p2.Mixture(), DRAWS)
     params = PARAMS | {"shift": 1.5, "state": {"inner": {"mu": 0.0, "steps": 6}}}
-    result = jax.jit(lambda p: loss.loss_with_mutable_state(KEY, p, model, guide))(params)
+    result = jit(lambda p: loss.loss_with_mutable_state(KEY, p, model, guide))(params)
     assert float(result["loss"]) == by_hand(log_lik(Y - 1.5))
     state = result["mutable_state"]["state"]["inner"]
     assert (int(state["steps"]), float(state["mu"])) == (7, pytest.approx(draws().mean(), abs=1e-6))
 
     svi = SVI(model, guide, numpyro.optim.Adam(0.1), loss)
-    state = jax.jit(lambda: svi.run(KEY, 3, progress_bar=False).state.mutable_state)()
+    state = jit(lambda: svi.run(KEY, 3, progress_bar=False).state.mutable_state)()
     assert state["state"]["inner"]["steps"] == 1 + 3  # Once at initialisation.
 
 

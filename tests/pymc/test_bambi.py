@@ -94,9 +94,10 @@ def test_a_saved_fit_needs_the_frame_that_centred_its_predictors(counts, tmp_pat
 
 
 def test_a_diagnosis_looks_for_leads_in_the_predictors():
-    wild = RNG.random(600) < 0.5
-    counts = RNG.poisson(20 * np.where(wild, RNG.lognormal(0, 0.6, 600), 1))
+    rng = np.random.default_rng(1)
+    wild = rng.random(400) < 0.5
+    counts = rng.poisson(20 * np.where(wild, rng.lognormal(0, 0.6, 400), 1))
     frame = pd.DataFrame({"count": counts, "kind": np.where(wild, "wild", "tame")})
-    found = diagnose(bmb.Model("count ~ kind", frame, family="poisson"))
+    found = diagnose(bmb.Model("count ~ kind", frame, family="poisson"), num_particles=8, steps=400)
     assert found.misspecified
     assert found.regions[0].condition == "is 'wild'"

@@ -78,7 +78,7 @@ def test_the_density_is_pymcs_own_under_every_kind_of_transform():
         root = pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=pm.Exponential.dist(1))[0]
         cut = pm.TruncatedNormal("cut", top, lower=0)
         pm.Censored("capped", pm.Normal.dist(cut), lower=None, upper=3, observed=[1.0, 3])
-        pm.ZeroInflatedPoisson("count", psi=shares[0], mu=top, observed=[0, 3])
+        pm.ZeroInflatedPoisson("count", psi=shares[0], mu=top, observed=[0, 3, 1, 0, 0, 2])
         pm.Potential("pull", -(within**2))
         pm.OrderedLogistic("rating", balanced, cuts, observed=[0, 2, 1, 1], compute_p=False)
         pm.Categorical("kind", shares, observed=[2, 0, 1, 1, 2])
@@ -89,7 +89,7 @@ def test_the_density_is_pymcs_own_under_every_kind_of_transform():
     with precision():
         scorer = Scorer.for_training(Translation.run, (Source(model).translated(),), RowSites())
         found = jit(lambda free: scorer.density(None, {}, jax.random.key(0), free))(free)
-        assert len(found.log_lik) == 2 + 2 + 4 + 5 + 3
+        assert len(found.log_lik) == 2 + 6 + 4 + 5 + 3
         assert float(found.log_prior + found.log_lik.sum()) == pytest.approx(expected, rel=1e-6)
 
 

@@ -35,6 +35,15 @@ class AutoEnsemble(AutoGuide):  # type: ignore[misc]
         members: The number of particles.
         prefix, init_loc_fn, create_plates: As for NumPyro's autoguides. Each member is
             initialised separately and then jittered, since equal members would never part.
+
+    Example:
+        >>> import numpy as np, numpyro, numpyro.distributions as dist, pacsquared as p2
+        >>> from pacsquared.numpyro import fit
+        >>> def model(y):
+        ...     numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal(0, 9))), obs=y)
+        >>> y = np.repeat([-3.0, 3.0], 50)
+        >>> fit(model, (y,), objective=p2.Mixture(), guide=AutoEnsemble).members(y)["mean"].shape
+        (8,)
     """
 
     def __init__(
@@ -79,7 +88,17 @@ class AutoEnsemble(AutoGuide):  # type: ignore[misc]
         sample_shape: tuple[int, ...] = (),
         **kwargs: Any,
     ) -> dict[str, jax.Array]:
-        """Return the latents of members picked at random."""
+        """Pick members at random, as NumPyro's autoguides draw from their posteriors.
+
+        Args:
+            rng_key: A JAX key.
+            params: The fitted parameters.
+            sample_shape: The leading shape of the result.
+            *args, **kwargs: Ignored.
+
+        Returns:
+            The picked members' latents, by site.
+        """
         picks = jax.random.randint(rng_key, sample_shape, 0, self.members)
         return {name: jnp.asarray(params[self._param(name)])[picks] for name in self._starts}
 

@@ -41,6 +41,17 @@ class PACLoss(ELBO):  # type: ignore[misc]
         data_sites: The sites that are data. By default they are the observed arrays, within
             ``row_plate`` if that is given. Every other site stays first order.
         vectorize_particles: As for ``Trace_ELBO``: False runs the draws in turn, in less memory.
+
+    Example:
+        >>> import jax, numpy as np, numpyro, numpyro.distributions as dist, pacsquared as p2
+        >>> def model(y):
+        ...     numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal(0, 9))), obs=y)
+        >>> guide = numpyro.infer.autoguide.AutoNormal(model)
+        >>> svi = numpyro.infer.SVI(model, guide, numpyro.optim.Adam(0.05), PACLoss(p2.Mixture()))
+        >>> y = np.random.default_rng(0).normal(0, 3, 200)
+        >>> result = svi.run(jax.random.key(0), 300, y, progress_bar=False)
+        >>> bool(result.params["mean_auto_scale"] > 2)  # The posterior's is 0.07.
+        True
     """
 
     def __init__(
@@ -69,7 +80,14 @@ class PACLoss(ELBO):  # type: ignore[misc]
         *args: Any,
         **kwargs: Any,
     ) -> dict[str, Any]:
-        """Return the loss, and the state of any ``mutable`` sites averaged over the draws."""
+        """Evaluate the loss, as ``SVI`` does in each step.
+
+        Args:
+            rng_key, param_map, model, guide, *args, **kwargs: As for ``Trace_ELBO``.
+
+        Returns:
+            The ``loss``, and the ``mutable_state`` averaged over the draws.
+        """
         draws = count_members(guide, self.num_particles)
         first_order = is_first_order(self.objective, draws)
         # These are Trace_ELBO's keys, so that at first order the two agree draw for draw.
