@@ -10,9 +10,15 @@ from numpyro.infer import MCMC, NUTS
 
 import pacsquared.numpyro
 import pacsquared.pymc
+from pacsquared.numpyro._compiling import jit
 
 CHAINS, WARM_UP, KEPT, ACCEPTANCE = 4, 500, 500, 0.9
 DRAWS = 1000
+
+
+def in_turn(chain):
+    """Run the chains from one compilation, with the compiler options that our own fits have."""
+    return jit(lambda starts: jax.lax.map(chain, starts))
 
 
 class InNumPyro:
@@ -33,7 +39,7 @@ class InNumPyro:
             num_warmup=WARM_UP,
             num_samples=KEPT,
             num_chains=CHAINS,
-            chain_method="sequential",
+            chain_method=in_turn,
             progress_bar=False,
         )
         mcmc.run(jax.random.key(0), **self.train)
@@ -57,13 +63,13 @@ class InPyMC:
         from pymc.sampling.jax import sample_numpyro_nuts
 
         options = {"draws": KEPT, "tune": WARM_UP, "chains": CHAINS, "target_accept": ACCEPTANCE}
-        options |= {"random_seed": 0, "progressbar": False}
+        options |= {"random_seed": 0, "progressbar": False, "compute_convergence_checks": False}
         if isinstance(self.model, pm.Model):
-            draws = sample_numpyro_nuts(model=self.model, chain_method="vectorized", **options)
+            draws = sample_numpyro_nuts(model=self.model, chain_method=in_turn, **options)
         else:
             draws = self.model.fit(
                 inference_method="numpyro",
-                nuts_sampler_kwargs={"chain_method": "vectorized"},
+                nuts_sampler_kwargs={"chain_method": in_turn},
                 omit_offsets=False,
                 **options,
             )
@@ -85,9 +91,9 @@ def run(case):
     library = (InNumPyro if case.library == "NumPyro" else InPyMC)(case, train, test)
     with jax.enable_x64(case.library != "NumPyro"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # The comparison's own are recorded.
+        reference, nuts_seconds = timed(library.nuts)
         default, fit_seconds = timed(library.fit)
         comparison, compare_seconds = timed(library.compare)
-        reference, nuts_seconds = timed(library.nuts)
         chosen = comparison.best or "first-order"
         fits = {name: comparison.candidates[name].predictor for name in ("first-order", chosen)}
         results = {name: library.predict(each) for name, each in fits.items()}
