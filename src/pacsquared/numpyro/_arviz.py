@@ -67,7 +67,7 @@ class Export:
         if group != "observed_data":
             values, first = values[None], ["chain", "draw"]
         named = dict(enumerate(self.dims[name])) if name in self.dims else self.outline.plates[name]
-        axes = range(values.ndim - len(first))
+        axes = list(range(values.ndim - len(first)))
         if group == "log_likelihood":
             axes = self.outline.blocks[name]
         return first + [named.get(axis) or f"{name}_dim_{axis}" for axis in axes], values

@@ -41,7 +41,8 @@ def side_by_side(
     work: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None
 ) -> list[Result]:
     """Do the work for each tuple of arguments, on threads, which share what has been compiled."""
-    double = bool(jax.config.jax_enable_x64)  # A context sets this for its own thread only.
+    # A context sets the precision for its own thread only.
+    double = jax.dtypes.canonicalize_dtype(float).itemsize == 8
 
     def run(task: tuple[Any, ...]) -> Result:
         with jax.enable_x64(double):

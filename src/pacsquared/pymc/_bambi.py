@@ -149,7 +149,7 @@ class BambiSource:
 class _Rows(np.ndarray[Any, Any]):
     """Bambi squeezes its arrays, which would take the rows' axis from a frame of one row."""
 
-    def squeeze(self, axis: Any = None) -> Any:  # type: ignore[override]
+    def squeeze(self, axis: Any = None) -> Any:
         return np.asarray(self).reshape(len(self), *(n for n in self.shape[1:] if n != 1))
 
 

@@ -92,7 +92,7 @@ def _fitting(held: Variable, given: Any) -> Array:
             f"{held.name!r} holds {held.dtype} on {held.ndim} axes, not {given.dtype} on "
             f"{given.ndim}; code the new data as the training data were"
         )
-    return given
+    return np.asarray(given)
 
 
 def _lengths(

@@ -108,7 +108,7 @@ class Sampler:
 
     def __init__(self, name: str, variable: Variable, inputs: Sequence[Variable]) -> None:
         parameters = _parameters(variable, set(inputs))
-        self._parameters = Function(name, parameters, inputs) if parameters else lambda _: []
+        self._parameters = Function(name, parameters, inputs) if parameters else None
         self._shape, self._dtype = shape_of(variable), np.dtype(variable.dtype)
         self._holes = [each.type() for each in parameters]
         draw = clone_replace(variable, dict(zip(parameters, self._holes, strict=True)))
@@ -120,7 +120,9 @@ class Sampler:
     def __call__(self, key: jax.Array, values: Mapping[str, Any]) -> jax.Array:
         parameters = [
             jnp.asarray(each, hole.dtype)
-            for each, hole in zip(self._parameters(values), self._holes, strict=True)
+            for each, hole in zip(
+                self._parameters(values) if self._parameters else [], self._holes, strict=True
+            )
         ]
         shapes = [each.shape for each in parameters]
 
@@ -133,7 +135,7 @@ class Sampler:
             self._drawn([0], [np.ones(each.shape, each.dtype) for each in parameters])
             self._tried = True
         # Arrays cross as bytes: the callback's thread may have JAX in single precision.
-        size = jax.ShapeDtypeStruct((math.prod(self._shape) * self._dtype.itemsize,), np.uint8)
+        size = np.empty(math.prod(self._shape) * self._dtype.itemsize, np.uint8)
         packed = [each.ravel().view(np.uint8) for each in parameters]
         seed = jax.random.bits(key, (2,), np.uint32)
         drawn = jax.pure_callback(draw, size, seed, *packed, vmap_method="sequential")

@@ -92,8 +92,8 @@ class Source:
         """Each row's label, which for a Bambi model may be given as a column's name."""
         if not isinstance(groups, str):
             return groups
-        frame = self.bambi and (self.bambi.frame if data is None else data)
-        if frame is None or groups not in frame:
+        frame = {} if self.bambi is None else self.bambi.frame if data is None else data
+        if groups not in frame:
             raise InputError(f"there is no column {groups!r}; give groups as a label for each row")
         return frame[groups]
 

@@ -50,7 +50,7 @@ class RandomVariable:
             self.backward = Function(name, [transform.backward(free, *parameters)], [*inputs, free])
             self.log_jacobian = Function(name, [_summed(log_jacobian, batch_dim)], [*inputs, free])
         self.log_prob = Function(name, [_summed(log_prob, batch_dim)], [*inputs, self.value])
-        self.event_dim = len(self.shape) - batch_dim
+        self.event_dim: int = len(self.shape) - batch_dim
         kind = variable.owner.op
         categorical = isinstance(kind, pm.Categorical)
         self.choices = 2 if isinstance(kind, pm.Bernoulli) else None

@@ -45,7 +45,7 @@ class Gaussian:
         """The same law, with a Cholesky factor for its root."""
         if self.root.ndim == 1:
             return self
-        lower = np.linalg.qr(self.root.T, mode="r").T
+        lower = np.linalg.qr(self.root.T).R.T
         return Gaussian(self.centre, lower * np.sign(np.diag(lower)))
 
 

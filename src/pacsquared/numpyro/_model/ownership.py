@@ -45,6 +45,7 @@ def find_reach(probe: Probe, latents: Mapping[str, Latent], name: str) -> Reach 
         base = {other: _somewhere(each, spread, rng) for other, each in latents.items()}
         rows, rest = probe(base)
         moved = np.zeros((bits, 2, len(rows)), bool) if moved is None else moved
+        shifted: Array
         if latent.choices:
             shifted = (base[name] + rng.integers(1, max(2, latent.choices))) % latent.choices
         else:
