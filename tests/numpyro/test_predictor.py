@@ -140,9 +140,14 @@ REFUSED = {
     "fitted with shape": lambda p: Predictor(local, local_guide, {}).score(X[:3], Y[:3]),
     "no intervals": lambda p: Predictor(classes, guide, PARAMS).coverage(0.9, np.arange(3)),
     "cannot be drawn": lambda p: Predictor(factored, guide, PARAMS, data_sites="y").sample(1, Y),
+    "'mu' is neither observed nor": lambda p: Predictor.from_samples(classes, {"m": [1.0]}).sample(
+        1, np.arange(3)
+    ),
+    "row 0 has no group": lambda p: compare(classes, (np.arange(3),), groups=[None, "a", "b"]),
+    "n_jobs": lambda p: compare(model, (X, Y), n_jobs=0),
     "a tuple or a dict": lambda p: compare(model, Y, Y),
     "must map names": lambda p: compare(model, (X, Y), (X, Y), objectives=[p2.Mixture()]),
-    "not its class": lambda p: compare(model, (), (), guide=numpyro.infer.autoguide.AutoNormal),
+    "a function that makes one": lambda p: compare(model, (X, Y), guide="normal"),
 }
 
 
@@ -166,7 +171,8 @@ def test_a_comparison_finds_the_mixture_that_repairs_a_wrong_model():
     gains = mixture.scores.log_prob - elbo.scores.log_prob
     assert mixture.gain == pytest.approx(gains.mean())
     assert mixture.standard_error == pytest.approx(gains.std(ddof=1) / np.sqrt(300))
-    assert [line.endswith("best") for line in str(comparison).splitlines()] == [False, False, True]
+    table = [line for line in str(comparison).splitlines() if not line.startswith("Warning")]
+    assert [line.endswith("best") for line in table] == [False, False, True]
 
 
 def test_a_diverged_candidate_is_an_error_not_a_score():

@@ -1,4 +1,4 @@
-"""A guide of equally weighted particles."""
+"""A guide of equally weighted particles, and how any guide supplies members."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,13 +11,14 @@ import numpyro.distributions as dist
 from numpyro import handlers
 from numpyro.distributions.util import periodic_repeat
 from numpyro.infer import init_to_uniform
-from numpyro.infer.autoguide import AutoGuide
+from numpyro.infer.autoguide import AutoGuide, AutoLaplaceApproximation
 from numpyro.infer.util import initialize_model
 from numpyro.primitives import Messenger
 
 from pacsquared._checks import check_count
 from pacsquared.errors import InputError
-from pacsquared.numpyro import _sites as sites
+from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model.new_data import EveryRow, Restore
 
 _SIZE = "ensemble_members"
 _JITTER = 0.05
@@ -34,6 +35,15 @@ class AutoEnsemble(AutoGuide):  # type: ignore[misc]
         members: The number of particles.
         prefix, init_loc_fn, create_plates: As for NumPyro's autoguides. Each member is
             initialised separately and then jittered, since equal members would never part.
+
+    Example:
+        >>> import numpy as np, numpyro, numpyro.distributions as dist, pacsquared as p2
+        >>> from pacsquared.numpyro import fit
+        >>> def model(y):
+        ...     numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal(0, 9))), obs=y)
+        >>> y = np.repeat([-3.0, 3.0], 50)
+        >>> fit(model, (y,), objective=p2.Mixture(), guide=AutoEnsemble).members(y)["mean"].shape
+        (8,)
     """
 
     def __init__(
@@ -78,7 +88,17 @@ class AutoEnsemble(AutoGuide):  # type: ignore[misc]
         sample_shape: tuple[int, ...] = (),
         **kwargs: Any,
     ) -> dict[str, jax.Array]:
-        """Return the latents of members picked at random."""
+        """Pick members at random, as NumPyro's autoguides draw from their posteriors.
+
+        Args:
+            rng_key: A JAX key.
+            params: The fitted parameters.
+            sample_shape: The leading shape of the result.
+            *args, **kwargs: Ignored.
+
+        Returns:
+            The picked members' latents, by site.
+        """
         picks = jax.random.randint(rng_key, sample_shape, 0, self.members)
         return {name: jnp.asarray(params[self._param(name)])[picks] for name in self._starts}
 
@@ -114,6 +134,7 @@ def count_members(guide: Any, draws: int) -> int:
     """The number of members that a guide supplies, when ``draws`` are asked of it."""
     while isinstance(guide, Messenger):
         guide = guide.fn
+    guide = getattr(guide, "standard", guide)
     return guide.members if isinstance(guide, AutoEnsemble) else draws
 
 
@@ -134,10 +155,46 @@ class TakeTurns(Messenger):  # type: ignore[misc]
             site["value"] = (self.index % members + 0.5) / members
 
 
-def is_random(trace: sites.Trace) -> bool:
-    """Whether runs of the guide that left this trace can differ."""
-    return any(
-        site["infer"].get(_SIZE) != 1 and not sites.holds(site, dist.Delta)
-        for site in trace.values()
-        if sites.is_latent(site)
-    )
+def refuse_point(trace: sites.Trace) -> None:
+    """Refuse the guide that left this trace if its runs cannot differ."""
+    latents = filter(sites.is_latent, trace.values())
+    if all(site["infer"].get(_SIZE) == 1 or sites.holds(site, dist.Delta) for site in latents):
+        raise InputError(
+            "the guide's draws are all equal, as AutoDelta's and AutoLaplaceApproximation's are, "
+            "so the loss would be the ELBO; use pacsquared.numpyro.AutoEnsemble or AutoNormal"
+        )
+
+
+def run_guide(
+    guide: Callable[..., Any],
+    params: dict[str, Any],
+    key: jax.Array,
+    turn: tuple[jax.Array, int],
+    args: Any,
+    kwargs: Any,
+) -> sites.Trace:
+    """Trace a guide over every row, as the given one of so many draws."""
+    with (
+        handlers.trace() as trace,
+        handlers.seed(rng_seed=key),
+        Restore(params, {}, key),
+        EveryRow(()),
+        TakeTurns(*turn),
+    ):
+        guide(*args, **kwargs)
+    return dict(trace)
+
+
+def draw_members(
+    guide: Callable[..., Any], params: dict[str, Any], key: jax.Array, size: int, *call: Any
+) -> dict[str, jax.Array]:
+    """Return the latents of ``size`` members, stacked. ``call`` is the model's args and kwargs."""
+
+    def draw(member: jax.Array) -> dict[str, jax.Array]:
+        own_key, sampler = jax.random.fold_in(key, member), guide
+        if isinstance(guide, AutoLaplaceApproximation):  # Called as a guide, it gives its mode.
+            point = guide.get_posterior(params).sample(own_key)
+            sampler = handlers.substitute(guide, {f"_{guide.prefix}_latent": point})
+        return sites.latent_values(run_guide(sampler, params, own_key, (member, size), *call))
+
+    return jax.vmap(draw)(jnp.arange(size))
