@@ -5,7 +5,9 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DEMO = build/demo
 LOWEST = .venv-lowest
-EXTRAS = test,lint
+EXTRAS = test,lint,docs
+# With ruff on the path, the reference's signatures are formatted.
+MKDOCS = PATH="$(abspath $(BIN)):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs
 
 # Compiling every module of every dependency takes minutes; let Python cache those it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,7 +18,7 @@ ifneq ($(wildcard $(VENV)/unmanaged),)
 INSTALL = @true
 endif
 
-.PHONY: demo test test-lowest lint format setup
+.PHONY: demo test test-lowest lint format docs serve-docs setup
 
 demo: $(VENV)/base.stamp
 	@mkdir -p $(DEMO)
@@ -44,6 +46,13 @@ format: setup
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+# The site, in build/site. Its search needs a server, which serve-docs starts on this machine.
+docs: setup
+	$(MKDOCS) build
+
+serve-docs: setup
+	$(MKDOCS) serve
+
 setup: $(VENV)/development.stamp
 
 $(VENV)/pyvenv.cfg:
@@ -59,7 +68,7 @@ $(VENV)/development.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(INSTALL) --editable '.[$(EXTRAS)]'
 	@touch $@ $(VENV)/base.stamp
 
-# torch is left out because the tests pin it, and the linters because users do not run them.
+# torch is left out because the tests pin it, and the tools because users do not run them.
 build/lowest.txt: pyproject.toml
 	@mkdir -p build
-	grep -Ev '^(torch|lint|requires)' $< | grep -o '[a-z0-9_-]*>=[0-9.]*' | sed 's/>=/==/' >$@
+	grep -Ev '^(torch|lint|docs|requires)' $< | grep -o '[a-z0-9_-]*>=[0-9.]*' | sed 's/>=/==/' >$@

@@ -9,7 +9,6 @@ Each folds a ``[members, rows]`` matrix of log-likelihoods to one loss a row::
 
 import math
 import sys
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -22,8 +21,12 @@ from pacsquared.errors import InputError
 Array = TypeVar("Array")
 
 
-class Objective(ABC):
-    """A loss for each row, from the log-likelihoods that the members give it."""
+class Objective:
+    """A loss for each row, from the log-likelihoods that the members give it.
+
+    For your own, write a frozen dataclass that overrides ``diversity``. Its loss is the members'
+    mean log loss less that.
+    """
 
     def __call__(self, log_lik: Array, weights: Any = None) -> Array:
         """Return the loss of each row, in nats.
@@ -51,11 +54,12 @@ class Objective(ABC):
         """
         return cast(Array, self._diversity(_Members(log_lik, weights)))
 
-    @abstractmethod
-    def _loss(self, members: "_Members") -> Any: ...
+    def _loss(self, members: "_Members") -> Any:
+        weights = None if members.weights is None else members.weights[:, 0]
+        return -members.mean(members.log_lik) - self.diversity(members.log_lik, weights)
 
-    @abstractmethod
-    def _diversity(self, members: "_Members") -> Any: ...
+    def _diversity(self, members: "_Members") -> Any:
+        raise InputError(f"{type(self).__name__} defines no diversity; use one like SecondOrder()")
 
 
 @dataclass(frozen=True)
