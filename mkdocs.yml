@@ -24,23 +24,28 @@ nav:
       - upgrading.md
   - Tutorials:
       - tutorials/pricing.md
+      - tutorials/wrong-model.md
       - tutorials/pytorch-ensemble.md
       - gallery.md
   - Guides:
       - Tables:
           - tables.md
           - command-line.md
+          - targets.md
           - distributions.md
-          - plots.md
-          - explaining.md
           - unfamiliar-rows.md
+          - serving.md
       - Your own model:
           - numpyro.md
+          - pymc.md
           - pytorch.md
           - engine.md
           - equinox-flax.md
           - extending.md
-      - Questions about a model:
+      - Judging a model:
+          - evaluating.md
+          - plots.md
+          - explaining.md
           - diagnosis.md
           - combining.md
           - certificates.md
@@ -48,6 +53,7 @@ nav:
       - method.md
       - paper.md
       - benchmarks.md
+      - bayesian-benchmark.md
       - performance.md
   - Reference:
       - Python:

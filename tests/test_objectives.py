@@ -117,6 +117,17 @@ def test_a_member_of_weight_zero_is_ignored_whatever_it_holds(name):
     assert not log_lik.grad[2].any()
 
 
+def test_an_objective_of_ones_own_needs_only_its_diversity():
+    class HalfGap(p2.Objective):
+        def diversity(self, log_lik, weights=None):
+            return p2.Mixture().diversity(log_lik, weights) / 2
+
+    log_lik, weights = np.array([[-1.0, -4.0], [-2.0, -0.5], [-np.inf, 3.0]]), [3, 1, 0]
+    np.testing.assert_allclose(HalfGap()(log_lik, weights), p2.Mixture(0.5)(log_lik, weights))
+    with pytest.raises(p2.InputError, match="defines no diversity"):
+        p2.Objective()(log_lik)
+
+
 def test_an_impossible_member_leaves_the_mixture_finite():
     loss, gradient = jax.jit(jax.value_and_grad(lambda x: p2.Mixture()(x)[0]))(
         np.array([[-1], [-2], [-np.inf]], np.float32)

@@ -42,7 +42,10 @@ def on_page_content(content: str, **_: Any) -> str:
 
 
 def command_help(name: str) -> str:
-    with mock.patch.dict(os.environ, COLUMNS="84"), contextlib.redirect_stdout(io.StringIO()) as out:
+    with (
+        mock.patch.dict(os.environ, COLUMNS="84"),
+        contextlib.redirect_stdout(io.StringIO()) as out,
+    ):
         dispatch([name, "--help"])
     return f"## {name}\n\n```{{.text .help}}\n{out.getvalue().strip()}\n```\n"
 

@@ -57,6 +57,8 @@ class Problem:
         embedded: One more than the largest of ``features.codes``.
         plenty: Whether the rows tell enough to need less regularising.
         seed: For every random choice.
+        executor: Runs tasks side by side, and keeps the time budget.
+        weights: Every row's weight, whatever its fold.
         ends: ``[rows, outputs, 2]``: the interval that each target stands for, if any is not exact.
         censored: Whether any of those intervals comes of censoring.
     """
@@ -87,7 +89,13 @@ class Problem:
     def candidate(
         self, name: str, members: Sequence[Sequence[Member]], objective: str = FIRST_ORDER
     ) -> Candidate:
-        """Return the candidate of each fold's members, with their out-of-fold predictions."""
+        """Return the candidate of each fold's members, with their out-of-fold predictions.
+
+        Args:
+            name: What ``selection_.learners`` reports its weight under.
+            members: For each fold, the members that were fitted to it.
+            objective: What ``selection_.weights`` reports its weight under.
+        """
         held_out = []
         for own, fold in zip(members, self.folds, strict=False):
             if len(fold.held):

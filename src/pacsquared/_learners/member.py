@@ -27,12 +27,15 @@ class Features(NamedTuple):
 
     @property
     def rows(self) -> int:
+        """The number of rows."""
         return len(self.dense)
 
     def take(self, rows: Any) -> "Features":
+        """Return the features of these ``rows``."""
         return Features(*(array[rows] for array in self))
 
     def followed_by(self, more: "Features") -> "Features":
+        """Return these rows, and then those of ``more``."""
         return Features(*map(np.concatenate, zip(self, more, strict=True)))
 
 

@@ -48,7 +48,13 @@ class Likelihood(Stored, ABC):
     def predictive(
         self, raw: Array, weights: Array | None = None, scaling: Scaling | None = None
     ) -> Distribution | ClassDistribution:
-        """Return the mixture of members ``[size, members, rows, ...]``, in NumPy float64."""
+        """Return the mixture of members ``[size, members, rows, ...]``, in NumPy float64.
+
+        Args:
+            raw: The members' parameters.
+            weights: The members' weights; equal by default.
+            scaling: A table's scaling of its target, to undo.
+        """
 
     def in_support(self, y: Array) -> Array:
         """Mark the outcomes that can occur."""

@@ -44,7 +44,11 @@ class StudentTFamily(Continuous):
 
 @dataclass(frozen=True)
 class StudentT(Numeric):
-    """Heavy-tailed noise with a learned scale, and learned degrees of freedom above 2."""
+    """Heavy-tailed noise with a learned scale, and learned degrees of freedom above 2.
+
+    Args:
+        min_scale: The least scale that a member can have.
+    """
 
     min_scale: float = 1e-4
     size = 3

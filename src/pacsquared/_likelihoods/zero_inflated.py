@@ -41,7 +41,11 @@ class ZeroInflatedFamily(Count):
 
 @dataclass(frozen=True)
 class ZeroInflated(Counts):
-    """Counts with extra zeros, whose logit is one more parameter."""
+    """Counts with extra zeros, whose logit is one more parameter.
+
+    Args:
+        counts: ``Poisson()`` or ``NegativeBinomial()``, for the other outcomes.
+    """
 
     counts: Counts
 

@@ -98,9 +98,15 @@ class ClassDistribution:
     def sample(
         self, draws: int = 1, seed: int | np.random.Generator = 0, *, joint: bool = False
     ) -> NDArray[Any]:
-        """Return labels of shape ``[draws, rows]``.
+        """Draw labels.
 
-        Rows are drawn independently, unless ``joint``: then each draw takes one member for all.
+        Args:
+            draws: How many for each row.
+            seed: Fixes the draws.
+            joint: Whether each draw takes one member for all rows. Otherwise they are independent.
+
+        Returns:
+            ``[draws, rows]``.
         """
         rng, rows = m.generator(draws, seed), len(self)
         picked = m.pick(self.weights, rng.random((draws, 1 if joint else rows)))

@@ -224,6 +224,9 @@ class Distribution:
         """Return each row's mean, sd, median and interval, under the index of the input.
 
         With several targets, each column's name starts with its target's.
+
+        Args:
+            level: The interval's probability.
         """
         import pandas as pd
 

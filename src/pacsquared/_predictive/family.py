@@ -22,19 +22,24 @@ class Family(ABC):
     positive: ClassVar[bool] = False
 
     @abstractmethod
-    def log_prob(self, y: Array) -> Array: ...
+    def log_prob(self, y: Array) -> Array:
+        """Return the log density of ``y``, or of a count its log probability."""
 
     @abstractmethod
-    def cdf(self, y: Array) -> Array: ...
+    def cdf(self, y: Array) -> Array:
+        """Return the probability of at most ``y``."""
 
     @abstractmethod
-    def mean(self) -> Array: ...
+    def mean(self) -> Array:
+        """Return each distribution's mean."""
 
     @abstractmethod
-    def variance(self) -> Array: ...
+    def variance(self) -> Array:
+        """Return each distribution's variance."""
 
     @abstractmethod
-    def sample(self, rng: np.random.Generator) -> Array: ...
+    def sample(self, rng: np.random.Generator) -> Array:
+        """Return one draw from each distribution, made with ``rng``."""
 
     @abstractmethod
     def bracket(self, level: float) -> tuple[Array, Array]:
@@ -45,6 +50,7 @@ class Family(ABC):
         return 1 - self.cdf(y)
 
     def density(self, y: Array) -> Array:
+        """Return the density of ``y``."""
         return np.exp(self.log_prob(y))
 
     def mass(self, y: Array) -> Array:
@@ -77,6 +83,7 @@ class Family(ABC):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape that the parameters share."""
         return tuple(getattr(self, fields(self)[0].name).shape)
 
     def map(self, change: Callable[[Array], Array]) -> Self:
@@ -95,7 +102,8 @@ class Continuous(Family):
     """Distributions with a density. Subclass it as a frozen dataclass of parameter arrays."""
 
     @abstractmethod
-    def quantile(self, level: float) -> Array: ...
+    def quantile(self, level: float) -> Array:
+        """Return the value at which each ``cdf`` reaches ``level``."""
 
     def bracket(self, level: float) -> tuple[Array, Array]:
         quantile = self.quantile(level)
@@ -104,7 +112,11 @@ class Continuous(Family):
 
 @dataclass(frozen=True)
 class Count(Family):
-    """A distribution on 0, 1, 2, ..."""
+    """Distributions on 0, 1, 2, ... Subclass it as a frozen dataclass of parameter arrays.
+
+    A subclass gives ``mean``, ``variance`` and ``sample``, and for counts that can occur
+    ``_log_mass(count)`` and ``_cumulative(count)``.
+    """
 
     discrete: ClassVar[bool] = True
 

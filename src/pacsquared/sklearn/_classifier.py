@@ -38,6 +38,14 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     Attributes:
         classes_: The labels, in the order of the probability columns.
         selection_: The learners and objectives that held-out rows chose, and what each gained.
+
+    Example:
+        >>> import numpy as np
+        >>> from pacsquared.sklearn import PAC2Classifier
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> model = PAC2Classifier(learners="trees").fit(X, np.where(X[:, 0] > 0, "yes", "no"))
+        >>> model.predict([[1.0, 0.0], [-1.0, 0.0]]).tolist()
+        ['yes', 'no']
     """
 
     _task = "classification"
