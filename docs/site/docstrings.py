@@ -1,9 +1,11 @@
-"""Two habits of this project's docstrings, respelt for Griffe's parser of the Google style."""
+"""Habits of this project's source, respelt for the reference."""
 
 import re
 from typing import Any
 
 import griffe
+
+from pacsquared._tabular.settings import Settings
 
 SHARED_ENTRY = re.compile(r"^    \w+(, \w+)+:", re.MULTILINE)
 
@@ -15,3 +17,8 @@ class Respell(griffe.Extension):
             text = obj.docstring.value.replace("\nExample:\n", "\nExamples:\n")
             # In "low, high: The ends", a plain space would make "high" the type of "low,".
             obj.docstring.value = SHARED_ENTRY.sub(lambda m: m[0].replace(", ", ",\xa0"), text)
+
+    def on_attribute_instance(self, *, attr: griffe.Attribute, **_: Any) -> None:
+        # A reader wants an estimator's default itself, not where it is kept.
+        if match := re.fullmatch(r"Settings\.(\w+)", str(attr.value)):
+            attr.value = repr(getattr(Settings, match[1]))

@@ -43,7 +43,7 @@ def on_page_content(content: str, **_: Any) -> str:
 
 def command_help(name: str) -> str:
     with (
-        mock.patch.dict(os.environ, COLUMNS="84"),
+        mock.patch.dict(os.environ, COLUMNS="78"),
         contextlib.redirect_stdout(io.StringIO()) as out,
     ):
         dispatch([name, "--help"])
