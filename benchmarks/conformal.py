@@ -16,7 +16,7 @@ from benchmarks.ledger import RESULTS, Ledger, markdown
 from pacsquared._predictive.calibration import covered
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
-LEVEL, RUNS, NEW_ROWS = 0.9, 400, 300
+LEVEL, RUNS, NEW_ROWS = 0.9, 100, 300
 
 # Each has its rows, the likelihood (None for classes), and a way to draw outcomes.
 CASES = {

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
 
 import pacsquared as p2
+from pacsquared._learners.member import Heads
 from pacsquared.sklearn import PAC2Regressor
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -85,6 +86,15 @@ def test_a_named_lognormal_has_a_sane_mean_under_a_heavy_tail():
     d = regressor(likelihood="lognormal").fit(X, y).predict_distribution(NEW)
     assert d.mean().mean() == pytest.approx(y.mean(), rel=0.15)
     assert d.std().max() < 2 * y.max()
+
+
+@pytest.mark.parametrize("likelihood", ["normal", "lognormal", "gamma"])
+def test_no_factor_on_the_scale_makes_a_head_wider_than_twice_the_range(likelihood):
+    y = np.exp(2 * NOISE)
+    response = quick(likelihood=likelihood).fit(X[:100], y[:100]).model_.blend.response
+    wild = np.array([np.linspace(-5, 1.5, 30), np.full(30, 9.0)])[:, None, :, None]
+    d = response.mixture(response.settled(Heads(wild, np.ones((1, 30)))), np.zeros(30), 1.2)
+    assert d.std().max() < 2 * np.ptp(y[:100])
 
 
 def test_amounts_scale_with_their_exposure(tmp_path):

@@ -18,6 +18,8 @@ from pacsquared._predictive.members import average, log_average
 from pacsquared._predictive.support import Support
 from pacsquared._storage.codec import Stored
 
+_LEAST_ROOM = 0.3
+
 
 @dataclass(frozen=True, eq=False)
 class Response(Stored):
@@ -27,6 +29,7 @@ class Response(Stored):
         baseline: The raw parameters ``[size, outputs]`` that ignore the features.
         link: If given, the likelihood is that of a latent value, which this makes the outcome.
         ordered: Whether classes have an order.
+        exponential: Whether the outcome grows so fast with the scale that it needs more limits.
     """
 
     likelihood: Likelihood
@@ -35,6 +38,7 @@ class Response(Stored):
     link: Link | None = None
     support: Support = field(default_factory=Support)
     ordered: bool = False
+    exponential: bool = False
 
     @classmethod
     def fit(cls, likelihood: Likelihood, y: Array, weights: Array, exposure: Array) -> Self:
@@ -63,9 +67,12 @@ class Response(Stored):
     ) -> Any:
         """Mix members ``[size, members, rows, outputs]``, each with a factor on its scale."""
         factors = np.reshape(log_factors, (-1, 1, 1)) if np.ndim(log_factors) < 2 else log_factors
+        widest = self._widest(raw[0])
         raw = finished(
             self.likelihood, self.scaling, raw.astype(float), log_exposure[:, None], factors
         )
+        if self.likelihood.has_scale and not self.classifies:  # Again, as factors have widened it.
+            raw[1] = np.minimum(raw[1], np.maximum(widest, self.scaling.floor))
         single = raw.shape[-1] == 1
         predicted = self.likelihood.predictive(
             raw[..., 0] if single else raw, weights, self.scaling
@@ -95,9 +102,19 @@ class Response(Stored):
         raw, limits = raw.astype(float), self.scaling
         np.clip(raw[0], limits.least, limits.most, out=raw[0])
         if self.likelihood.has_scale:
-            relative = self.likelihood.takes_exposure  # The scale is then a share of the mean.
-            np.minimum(raw[1], limits.ceiling - raw[0] * relative, out=raw[1])
+            np.minimum(raw[1], self._widest(raw[0]), out=raw[1])
         return Heads(raw, shares)
+
+    def _widest(self, first: Array) -> Any:
+        """The greatest log scale of a head, given its first parameter."""
+        limits = self.scaling
+        if self.likelihood.takes_exposure:  # The scale is then a share of the mean.
+            return limits.ceiling - first
+        if not self.exponential:
+            return limits.ceiling
+        # Two sds above its centre, a head stays within three times the largest training target.
+        room = np.maximum(limits.most - first, _LEAST_ROOM / limits.spread)
+        return np.minimum(limits.ceiling, np.log(room / 2))
 
     def centre(self, heads: Heads) -> Array:
         """Return where each row's mixture lies, on the scale of its first parameter or logits."""
@@ -125,7 +142,8 @@ class Response(Stored):
             span = high - low
             limits = low - 2 * span, high + 2 * span, np.log(span)
         least, most, ceiling = limits
-        return replace(self, scaling=replace(self.scaling, least=least, most=most, ceiling=ceiling))
+        scaling = replace(self.scaling, least=least, most=most, ceiling=ceiling)
+        return replace(self, scaling=scaling, exponential=self.logarithmic and not censored)
 
 
 def finished(
