@@ -63,8 +63,8 @@ regressor.predict_distribution(pandas.read_csv("{rows}")).interval(0.9)
 
 
 def test_importing_changes_no_setting():
-    # Other libraries add filters and handlers of their own, so they are imported first. The pymc and
-    # torch modules are left to their own tests, since those libraries are slow to load.
+    # Other libraries add filters and handlers of their own, so they are imported first. The pymc
+    # and torch modules are left to their own tests, since those libraries are slow to load.
     python("""
 import importlib, logging, os, pkgutil, warnings
 import cyclopts, jax, jax.scipy.special, matplotlib.figure, narwhals, numpy, optax, pandas

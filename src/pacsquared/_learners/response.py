@@ -124,10 +124,12 @@ class Response(Stored):
         mix = log_average if self.likelihood.takes_exposure else average
         return mix(heads.shares, heads.raw[0])[None]
 
-    def moved(self, heads: Heads, shift: Array) -> Heads:
+    def moved(self, heads: Heads, shift: Array, within_reach: bool = False) -> Heads:
         """Move every head by a difference of centres."""
         raw = heads.raw.copy()
         raw[: len(shift)] += shift[:, None]
+        if within_reach and not self.classifies:
+            np.clip(raw[0], self.scaling.least, self.scaling.most, out=raw[0])
         return Heads(raw, heads.shares)
 
     def limited(self, levels: Array, censored: bool = False) -> Self:

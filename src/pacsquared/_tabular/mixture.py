@@ -107,6 +107,7 @@ class Blend(Stored):
             for column, centre in zip(sums.T, centres, strict=True)
         )
         each = [
-            response.moved(heads, moves[g]) for heads, g in zip(each, alignment.groups, strict=True)
+            response.moved(heads, moves[g], within_reach=True)
+            for heads, g in zip(each, alignment.groups, strict=True)
         ]
         return each, moves[len(centres) :, 0]
