@@ -88,11 +88,12 @@ def test_a_named_lognormal_has_a_sane_mean_under_a_heavy_tail():
     assert d.std().max() < 2 * y.max()
 
 
-@pytest.mark.parametrize("likelihood", ["normal", "lognormal", "gamma"])
+@pytest.mark.parametrize("likelihood", ["normal", "lognormal", "gamma", "hurdle-gamma"])
 def test_no_factor_on_the_scale_makes_a_head_wider_than_twice_the_range(likelihood):
     y = np.exp(2 * NOISE)
     response = quick(likelihood=likelihood).fit(X[:100], y[:100]).model_.blend.response
-    wild = np.array([np.linspace(-5, 1.5, 30), np.full(30, 9.0)])[:, None, :, None]
+    wild = np.array([np.linspace(-5, 1.5, 30), np.full(30, 9.0), np.full(30, -11.0)])
+    wild = wild[: response.likelihood.size, None, :, None]
     d = response.mixture(response.settled(Heads(wild, np.ones((1, 30)))), np.zeros(30), 1.2)
     assert d.std().max() < 2 * np.ptp(y[:100])
 

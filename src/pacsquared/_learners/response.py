@@ -67,10 +67,9 @@ class Response(Stored):
     ) -> Any:
         """Mix members ``[size, members, rows, outputs]``, each with a factor on its scale."""
         factors = np.reshape(log_factors, (-1, 1, 1)) if np.ndim(log_factors) < 2 else log_factors
-        widest = self._widest(raw[0])
-        raw = finished(
-            self.likelihood, self.scaling, raw.astype(float), log_exposure[:, None], factors
-        )
+        raw = raw.astype(float)
+        widest = self._widest(raw[0]) + self.likelihood.restrain(raw, self.scaling)
+        raw = finished(self.likelihood, self.scaling, raw, log_exposure[:, None], factors)
         if self.likelihood.has_scale and not self.classifies:  # Again, as factors have widened it.
             raw[1] = np.minimum(raw[1], np.maximum(widest, self.scaling.floor))
         single = raw.shape[-1] == 1

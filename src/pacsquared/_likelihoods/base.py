@@ -80,6 +80,10 @@ class Likelihood(Stored, ABC):
         """Multiply the mean by an exposure, in NumPy or in JAX."""
         return namespace(raw).concatenate([raw[:1] + log_exposure, raw[1:]])
 
+    def restrain(self, raw: Array, scaling: Scaling) -> Any:
+        """In prediction, limit any further parameters in place; return a change to the ceiling."""
+        return 0.0
+
     def widened(self, raw: Any, scaling: Scaling, log_factor: Any = 0.0) -> Any:
         """Multiply the scale by a factor, and keep it above its floor: in NumPy or in JAX."""
         if not self.has_scale:

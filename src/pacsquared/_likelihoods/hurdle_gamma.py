@@ -93,6 +93,11 @@ class HurdleGamma(Numeric):
     def exposed(self, raw: Any, log_exposure: Any) -> Any:
         return namespace(raw).stack([raw[0] + log_exposure, raw[1], raw[2] + log_exposure])
 
+    def restrain(self, raw: Array, scaling: Scaling) -> Array:
+        """A rare amount is the mean over its chance, so it needs limits of its own."""
+        raw[2] = np.maximum(raw[2], raw[0] - scaling.most)
+        return np.minimum(raw[2], 0)
+
 
 def _events(log_rate: Any, xp: Any) -> tuple[Any, Any]:
     """The rate, and the log probability of at least one event."""
