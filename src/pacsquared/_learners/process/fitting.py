@@ -12,7 +12,7 @@ from scipy import linalg
 from pacsquared._arrays import Array, blocks
 from pacsquared._learners.executor import Task
 from pacsquared._learners.learner import Candidate, Problem, SplitLearner
-from pacsquared._learners.process.kernel import Kernel, Process, distances, process_inputs
+from pacsquared._learners.process.kernel import Kernel, Process, distances_to, process_inputs
 from pacsquared._learners.readout import scored_candidate
 
 PROCESS = "gaussian-process"
@@ -74,9 +74,8 @@ def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]
     kernel, noise = _learn_kernel(
         x.astype(float), ((y - mean) / spread)[:, modelled], relative, rng, deadline
     )
-    covariance = np.vstack(
-        [kernel(x[rows].astype(float), x.astype(float)) for rows in blocks(len(x), 32)]
-    )
+    covariances = kernel.against(x.astype(float))
+    covariance = np.vstack([covariances(x[rows].astype(float)) for rows in blocks(len(x), 32)])
     precision = _inverse(covariance + np.diag(noise / relative))
     if problem.censored and problem.ends is not None:
         y = _imputed(
@@ -146,7 +145,7 @@ def _learn_kernel(
 def _gradient(kernel: Kernel, x: Array, y: Array, noise: Array) -> Array:
     """Of the negative log marginal likelihood, in the logarithms of rates, variances and noise."""
     scaled = [x * rates for rates in kernel.rates]
-    smooth, rough = (distances(each, each) for each in scaled)
+    smooth, rough = (distances_to(each)(each) for each in scaled)
     decay = kernel.variances[0] * np.exp(-smooth)
     parts = decay * (1 + smooth + smooth**2 / 3), kernel.variances[1] * np.exp(-rough)
     precision = _inverse(parts[0] + parts[1] + np.diag(noise + 1e-7 * kernel.variances.sum()))

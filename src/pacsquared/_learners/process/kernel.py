@@ -1,5 +1,6 @@
 """A Matérn-5/2 plus a Laplace kernel, each with a length for every input, and the member on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +18,14 @@ def process_inputs(features: Features) -> Array:
     return np.hstack([features.dense, 1.5 * features.ranks], dtype=float)
 
 
-def distances(a: Array, b: Array) -> Array:
-    left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
-    right = np.column_stack([b, np.ones(len(b)), np.einsum("ij,ij->i", b, b)])
-    squares = left @ right.T
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
+def distances_to(b: Array) -> Callable[[Array], Array]:
+    right = np.vstack([b.T, np.ones(len(b)), np.einsum("ij,ij->i", b, b)])
+
+    def distances(a: Array) -> Array:
+        squares = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))]) @ right
+        return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+    return distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +35,18 @@ class Kernel(Stored):
     rates: Array
     variances: Array
 
-    def __call__(self, a: Array, b: Array) -> Array:
-        smooth, rough = (distances(a * rates, b * rates) for rates in self.rates)
-        values = (smooth / 3 + 1) * smooth + 1
-        values *= np.exp(np.subtract(np.log(self.variances[0]), smooth, out=smooth), out=smooth)
-        values += np.exp(np.subtract(np.log(self.variances[1]), rough, out=rough), out=rough)
-        return values
+    def against(self, b: Array) -> Callable[[Array], Array]:
+        """Return the function from rows to their covariances with the rows ``b``."""
+        parts = [(distances_to(b * rates), rates) for rates in self.rates]
+
+        def covariances(a: Array) -> Array:
+            smooth, rough = (distances(a * rates) for distances, rates in parts)
+            values = (smooth / 3 + 1) * smooth + 1
+            values *= np.exp(np.subtract(np.log(self.variances[0]), smooth, out=smooth), out=smooth)
+            values += np.exp(np.subtract(np.log(self.variances[1]), rough, out=rough), out=rough)
+            return values
+
+        return covariances
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +65,10 @@ class Process(Scorer):
     classifies: bool
 
     def scores(self, features: Features) -> Array:
-        x, rows, parts = process_inputs(features), self.rows.astype(float), []
+        x, parts = process_inputs(features), []
+        covariances = self.kernel.against(self.rows.astype(float))
         for block in blocks(len(x), _BLOCK_ROWS):
-            near = self.kernel(x[padded(block, _BLOCK_ROWS)], rows)
+            near = covariances(x[padded(block, _BLOCK_ROWS)])
             parts.append(np.column_stack([near @ self.coefficients, near.max(axis=1)]))
         found = np.vstack(parts)[: len(x)]
         return self.arranged(found[:, :-1], found[:, -1])
