@@ -123,7 +123,7 @@ def ours_on_zeros(split: Split) -> Scores:
         sums = pd.Series(errors).groupby(units).sum()
         scores |= {f"{name}_error": sums.sum(), f"{name}_variance": sums.var() * len(sums)}
     return scores | {
-        "total": y_test.sum(),
+        "total": float(y_test.sum()),
         "beyond": beyond.mean(),
         "likelihood": model.selection_.likelihood,
     }

@@ -77,7 +77,7 @@ class Selection(Stored):
             text += f" nats a row{clear}"
         lines["objective"] = text + "."
         if self.coverage is not None:
-            total = "" if self.bias is None else f"; their total is off by {self.bias:+.1%}"
+            total = "" if self.bias is None else f"; their total is off by {self.bias:+z.1%}"
             lines["held out"] = (
                 f"At the 90% level, {self.coverage:.0%} of held-out rows are covered{total}."
             )

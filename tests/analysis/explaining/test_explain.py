@@ -55,8 +55,7 @@ def classifier():
 
 
 @pytest.fixture
-def shap(monkeypatch):
-    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Compiling would take longer than these tests.
+def shap():
     yield pytest.importorskip("shap")
     pyplot.close("all")
 
