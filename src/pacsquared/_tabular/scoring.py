@@ -63,7 +63,7 @@ class Scorecard:
             beyond = np.maximum(edges[0] - y, 0) + np.maximum(y - edges[-1], 0)
             self.outside = float(self.weights @ (beyond / self.unit).mean(axis=1))
         elif getattr(reference, "ordered", False):
-            self.above = 1.0 * (np.arange(len(reference.classes) - 1)[:, None, None] >= y)
+            self.above = (np.arange(len(reference.classes) - 1)[:, None, None] >= y).astype(float)
             self.widths = np.ones(self.above.shape)
         counts = self.weights[:, None] / self.unit / y.shape[1]
         self.widths, self.above = ((each * counts).ravel() for each in (self.widths, self.above))
