@@ -1,4 +1,4 @@
-"""CSV with one row for each row of a table of any length."""
+"""What --out may name, and CSV with one row for each row of a table of any length."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from pacsquared._reading.table import Table
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".zip", ".p2")
+
+
+def refuse_standard_output(out: str, example: str) -> None:
+    """For commands that write a model, and print a summary."""
+    if out in ("-", "/dev/stdout"):
+        raise InputError(
+            f"standard output is for the summary: give --out a file, such as {example}"
+        )
 
 
 def check_output(out: str, inputs: Sequence[str]) -> None:

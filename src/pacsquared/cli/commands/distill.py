@@ -3,9 +3,9 @@
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.interruption import unused_path
 from pacsquared.cli.lists import widths
+from pacsquared.cli.output import refuse_standard_output
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show, show_json
-from pacsquared.errors import InputError
 
 
 def distill(
@@ -39,8 +39,7 @@ def distill(
     from pacsquared._storage import check_writable, read_model
     from pacsquared._tabular.saving import assemble, save_model
 
-    if out in ("-", "/dev/stdout"):
-        raise InputError("standard output is for the summary: give --out a file, such as small.p2")
+    refuse_standard_output(out, "small.p2")
     check_writable(out, inputs=[model, data])
     layers, (fitted, extra) = widths(hidden), assemble(read_model(model), model)
     table = reading.table(data)

@@ -19,9 +19,9 @@ from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.hosts import device_count, join
 from pacsquared.cli.interruption import unused_path
 from pacsquared.cli.lists import bounds_of, widths, words
+from pacsquared.cli.output import refuse_standard_output
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
-from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
     from pacsquared._tabular.model import TableModel
@@ -155,8 +155,7 @@ def fit(
         bounds=bounds_of(bounds),
         ordered=words(ordered) if ordered else None,
     )
-    if out in ("-", "/dev/stdout"):
-        raise InputError("standard output is for the summary: give --out a file, such as model.p2")
+    refuse_standard_output(out, "model.p2")
     progress = not quiet and sys.stderr.isatty()
     execution = Execution(progress, checkpoint, device_count(devices, coordinator), jobs)
     with join(coordinator, hosts, host):

@@ -1,9 +1,9 @@
 """`pacsquared recalibrate`: update a model's calibration from recent outcomes."""
 
 from pacsquared.cli.dash import PathOrDash
+from pacsquared.cli.output import refuse_standard_output
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show, show_json
-from pacsquared.errors import InputError
 
 
 def recalibrate(
@@ -31,8 +31,7 @@ def recalibrate(
     """
     from pacsquared._storage import check_writable, read_model
 
-    if out in ("-", "/dev/stdout"):
-        raise InputError("standard output is for the summary: give --out a file, such as new.p2")
+    refuse_standard_output(out, "new.p2")
     check_writable(out, inputs=[model, data])
 
     from pacsquared._analysis import recalibration
