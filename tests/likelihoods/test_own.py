@@ -70,6 +70,24 @@ def test_a_table_fits_it_in_the_targets_units_and_saves_it(tmp_path, monkeypatch
     loaded = PAC2Regressor.load(tmp_path / "m.p2")
     assert loaded.likelihood == Laplace()
     assert_array_equal(loaded.predict(X), model.predict(X))
-    monkeypatch.delitem(codec._CLASSES, "user.Laplace")
-    with pytest.raises(p2.InputError, match="your own class Laplace; define or import"):
+    for name in [name for name in codec._CLASSES if name.endswith(".Laplace")]:
+        monkeypatch.delitem(codec._CLASSES, name)
+    with pytest.raises(p2.InputError, match=r"your own class \S+\.Laplace; define or import"):
         PAC2Regressor.load(tmp_path / "m.p2")
+
+
+def test_a_class_of_the_same_name_elsewhere_does_not_stand_in(monkeypatch):
+    monkeypatch.setattr(codec, "_CLASSES", {})
+
+    def defined_in(module):
+        return type("Twin", (codec.Stored,), {"__module__": module})
+
+    first = defined_in("pricing")
+    saved = codec.encode(first(), {})
+    defined_in("reserving")
+    assert type(codec.decode(saved, {})) is first
+    del codec._CLASSES[saved["class"]]
+    assert type(codec.decode(saved, {})).__module__ == "reserving"  # A class may move.
+    defined_in("__main__")
+    with pytest.raises(codec.UnknownClassError, match=r"pricing\.Twin"):
+        codec.decode(saved, {})

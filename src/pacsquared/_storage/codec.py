@@ -29,8 +29,20 @@ class Described:
 
 
 def _name(kind: type) -> str:
-    """Another package's class must not stand in for one of ours that has the same name."""
-    return kind.__name__ if kind.__module__.startswith("pacsquared.") else f"user.{kind.__name__}"
+    """Ours go by their bare names, so that they can move. Others' have their modules too."""
+    ours = kind.__module__.startswith("pacsquared.")
+    return kind.__name__ if ours else f"{kind.__module__}.{kind.__name__}"
+
+
+def _class(name: str) -> type:
+    """A user's class may have moved, as from a notebook to a module, if no other has its name."""
+    if name in _CLASSES:
+        return _CLASSES[name]
+    _, dot, bare = name.rpartition(".")
+    moved = [kind for known, kind in _CLASSES.items() if dot and known.endswith(f".{bare}")]
+    if len(moved) != 1:
+        raise UnknownClassError(name)
+    return moved[0]
 
 
 def encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -64,11 +76,9 @@ def decode(data: Any, arrays: Mapping[str, Any]) -> Any:
             return float(text)
         case {"array": name}:
             return arrays[name]
-        case {"class": name, "dict": _} if name not in _CLASSES:
-            raise UnknownClassError(name.removeprefix("user."))
         case {"dict": entries}:
-            decoded = {name: decode(item, arrays) for name, item in entries.items()}
-            return _CLASSES[data["class"]](**decoded) if "class" in data else decoded
+            kind = _class(data["class"]) if "class" in data else dict
+            return kind(**{name: decode(item, arrays) for name, item in entries.items()})
     return data
 
 
