@@ -1,5 +1,7 @@
 """The table network's forward pass, for NumPy and for JAX, and the member that runs it."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +12,12 @@ from pacsquared._learners.member import Features, Heads, Member
 
 _FREQUENCY = 2.0  # The spread of initial frequencies, in turns for half of a column's ranks.
 _AMPLITUDE = 0.5
-_BLOCK_ROWS = 128
+_BLOCK_ROWS, _ROWS_TO_A_PRODUCT = 512, 32
 _PERIODS, _MOST_PERIODS = 8, 256
 EMBEDDING = 4
 
 
-def forward(params: Tree, x: Features) -> Any:
+def forward(params: Tree, x: Features, product: Callable[[Any, Any], Any] = operator.matmul) -> Any:
     """Return ``[..., width, rows]``, where parameters may be stacked on leading axes."""
     xp, stack = namespace(x.dense), params["layers"][0]["bias"].shape[:-1]
     dense = x.dense.T * params["gain"] if "gain" in params else x.dense.T
@@ -28,7 +30,8 @@ def forward(params: Tree, x: Features) -> Any:
         parts.append(params["embedding"][..., x.codes, :].reshape(*stack, x.rows, -1).mT)
     h = xp.concatenate(parts, axis=-2)
     for i, layer in enumerate(params["layers"]):
-        h = layer["weight"] @ (_silu(h) if i else h) + layer["bias"][..., None]
+        h = product(layer["weight"], _silu(h) if i else h)
+        h += layer["bias"][..., None]
     return h
 
 
@@ -62,20 +65,35 @@ class GatedMember(Member):
 
 
 def _outputs(params: Tree, features: Features) -> Array:
-    parts = [
-        forward(params, features.take(padded(rows, _BLOCK_ROWS)))
-        for rows in blocks(features.rows, _BLOCK_ROWS)
-    ]
+    parts = []
+    for rows in blocks(features.rows, _BLOCK_ROWS):
+        size = rows.stop - rows.start
+        x = features.take(padded(rows, size + -size % _ROWS_TO_A_PRODUCT))
+        parts.append(forward(params, Features(*map(np.asfortranarray, x)), _product))
     return np.hstack(parts)[:, : features.rows]
 
 
+def _product(weight: Array, h: Array) -> Array:
+    """Products of one shape, so that a row's arithmetic is the same wherever it stands."""
+    out = np.empty((len(weight), h.shape[1]), np.result_type(weight, h))
+    h, view = (each.reshape(len(each), -1, _ROWS_TO_A_PRODUCT).swapaxes(0, 1) for each in (h, out))
+    np.matmul(weight, h, out=view)
+    return out
+
+
 def _silu(x: Any) -> Any:
-    half = 0.5 * x
-    return half + half * namespace(x).tanh(half)
+    """NumPy works in place here, on an array that is not needed again; JAX makes new ones."""
+    x *= 0.5
+    bent = namespace(x).tanh(x)
+    bent *= x
+    bent += x
+    return bent
 
 
 def _wave(turns: Any) -> Any:
-    """A smooth wave of period 1, close to a sine and several times cheaper."""
-    t = turns - namespace(turns).floor(turns + 0.5)
-    square = t * t
-    return t * (1 - 4 * square) * (6.21 - 14.2 * square)
+    """A smooth wave of period 1, close to a sine and several times cheaper. In place, likewise."""
+    turns -= namespace(turns).floor(turns + 0.5)
+    square = turns * turns
+    turns *= 1 - 4 * square
+    turns *= 6.21 - 14.2 * square
+    return turns

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy import linalg
 from pacsquared._arrays import Array, blocks
 from pacsquared._learners.executor import Task
 from pacsquared._learners.learner import Candidate, Problem, SplitLearner
+from pacsquared._learners.member import Features
 from pacsquared._learners.process.kernel import Kernel, Process, distances_to, process_inputs
 from pacsquared._learners.readout import scored_candidate
 
@@ -21,6 +22,7 @@ _MOST_ROWS, _MOST_INPUTS, _MOST_TARGETS = 3000, 200, 12
 _SUBSET, _STEPS, _RATE = 320, 50, 0.15
 _LEAST_NOISE = 1e-6
 _IMPUTATIONS = 6
+_PROBES, _ROUNDING = 64, 0.01
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,15 @@ def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]
             )
         own = Process(kernel, x[~out], coefficients[~out], mean, problem.classifies)
         held_out.append(own.scores(problem.features.take(fold.held)))
-    return process, held_out
+    probes = problem.features.take(used[:_PROBES])
+    return _rounded(process, probes, math.sqrt(noise) * spread.min()), held_out
+
+
+def _rounded(process: Process, probes: Features, noise: float) -> Process:
+    """Single precision predicts far sooner, so take it if its errors are lost in the noise."""
+    single = replace(process, coefficients=process.coefficients.astype(np.float32))
+    error = np.abs(single.scores(probes) - process.scores(probes)).max()
+    return single if error < _ROUNDING * noise else process
 
 
 def _imputed(y: Array, ends: Array, mean: Array, precision: Array) -> Array:

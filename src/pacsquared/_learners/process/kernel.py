@@ -10,7 +10,7 @@ from pacsquared._learners.member import Features
 from pacsquared._learners.readout import Scorer
 from pacsquared._storage.codec import Stored
 
-_BLOCK_ROWS = 16
+_BLOCK_ROWS = 32
 
 
 def process_inputs(features: Features) -> Array:
@@ -19,10 +19,12 @@ def process_inputs(features: Features) -> Array:
 
 
 def distances_to(b: Array) -> Callable[[Array], Array]:
-    right = np.vstack([b.T, np.ones(len(b)), np.einsum("ij,ij->i", b, b)])
+    right = np.vstack([b.T, np.ones(len(b), b.dtype), np.einsum("ij,ij->i", b, b)])
 
     def distances(a: Array) -> Array:
-        squares = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))]) @ right
+        left = np.ones((len(a), len(right)), b.dtype)
+        left[:, :-2], left[:, -2] = -2 * a, np.einsum("ij,ij->i", a, a)
+        squares = left @ right
         return np.sqrt(np.abs(squares, out=squares), out=squares)
 
     return distances
@@ -36,14 +38,18 @@ class Kernel(Stored):
     variances: Array
 
     def against(self, b: Array) -> Callable[[Array], Array]:
-        """Return the function from rows to their covariances with the rows ``b``."""
-        parts = [(distances_to(b * rates), rates) for rates in self.rates]
+        """Return the function from rows to their covariances with ``b``, in its precision."""
+        parts = [(distances_to((b * rates).astype(b.dtype)), rates) for rates in self.rates]
+        logs = np.log(self.variances).tolist()
 
         def covariances(a: Array) -> Array:
             smooth, rough = (distances(a * rates) for distances, rates in parts)
-            values = (smooth / 3 + 1) * smooth + 1
-            values *= np.exp(np.subtract(np.log(self.variances[0]), smooth, out=smooth), out=smooth)
-            values += np.exp(np.subtract(np.log(self.variances[1]), rough, out=rough), out=rough)
+            values = smooth * (1 / 3)  # In place from here on, which keeps it in the cache.
+            values += 1
+            values *= smooth
+            values += 1
+            values *= np.exp(np.subtract(logs[0], smooth, out=smooth), out=smooth)
+            values += np.exp(np.subtract(logs[1], rough, out=rough), out=rough)
             return values
 
         return covariances
@@ -56,6 +62,7 @@ class Process(Scorer):
     Attributes:
         rows: The training rows' inputs.
         coefficients: ``[rows, targets]``: the inverse of their covariance, times their targets.
+            Predictions are worked out in their precision.
     """
 
     kernel: Kernel
@@ -66,11 +73,11 @@ class Process(Scorer):
 
     def scores(self, features: Features) -> Array:
         x, parts = process_inputs(features), []
-        covariances = self.kernel.against(self.rows.astype(float))
+        covariances = self.kernel.against(self.rows.astype(self.coefficients.dtype))
         for block in blocks(len(x), _BLOCK_ROWS):
             near = covariances(x[padded(block, _BLOCK_ROWS)])
             parts.append(np.column_stack([near @ self.coefficients, near.max(axis=1)]))
-        found = np.vstack(parts)[: len(x)]
+        found = np.vstack(parts, dtype=float)[: len(x)]
         return self.arranged(found[:, :-1], found[:, -1])
 
     def arranged(self, fitted: Array, nearest: Array) -> Array:
