@@ -82,7 +82,10 @@ def lightgbm_quantiles(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
 
 
 def catboost(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
-    """Its default classifier, told which columns are categories."""
+    """Its default classifier, told which columns are categories.
+
+    Dozens of categories are one-hot, as it takes too long to try their combinations.
+    """
     from catboost import CatBoostClassifier
 
     labels = list(x.select_dtypes(exclude="number"))
@@ -90,8 +93,9 @@ def catboost(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
     def encode(x: pd.DataFrame) -> pd.DataFrame:
         return x.assign(**{name: x[name].fillna("").astype(str) for name in labels})
 
+    options = {"one_hot_max_size": 10} if len(labels) > 30 else {}
     model = CatBoostClassifier(
-        random_seed=seed, cat_features=labels, verbose=False, allow_writing_files=False
+        random_seed=seed, cat_features=labels, verbose=False, allow_writing_files=False, **options
     ).fit(encode(x), y, verbose=False)
     return lambda x, y: _class_scores(model, encode(x), y)
 

@@ -17,7 +17,7 @@ def candidate(nll, problem=None, bias=0.0, crps_gain=0.0):
     ("first", "other", "best", "last_line"),
     [
         (candidate(3), candidate(2), "other", "0.90  best"),
-        (candidate(3), candidate(2.9), "other", "other over first order is within noise."),
+        (candidate(3), candidate(2.9), "first-order", "other over first order is within noise."),
         (
             candidate(3),
             candidate(2, bias=-1),

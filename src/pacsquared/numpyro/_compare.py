@@ -17,7 +17,7 @@ from pacsquared._engine.noise import as_key
 from pacsquared._validation.differences import mean_and_error
 from pacsquared._validation.folds import deal, shuffled_units
 from pacsquared.errors import DivergenceError, InputError
-from pacsquared.numpyro._comparison import BASELINE, LEVEL, Accuracy, Candidate, Comparison
+from pacsquared.numpyro._comparison import BASELINE, LEVEL, NUTS, Accuracy, Candidate, Comparison
 from pacsquared.numpyro._compiling import check_jobs, side_by_side
 from pacsquared.numpyro._fit import as_predictor
 from pacsquared.numpyro._fitting.nuts import Sampler
@@ -30,7 +30,6 @@ from pacsquared.numpyro._saving import Contents
 from pacsquared.numpyro._scores import crps, inside, mixture_scores
 from pacsquared.objectives import FirstOrder, Mixture, Objective, SecondOrder
 
-_NUTS = "nuts"
 _DRAWS = 512
 
 
@@ -120,10 +119,10 @@ def _checked(objectives: Mapping[str, Objective] | None, nuts: bool) -> dict[str
     if (
         not isinstance(objectives, Mapping)
         or objectives.get(BASELINE, FirstOrder()) != FirstOrder()
-        or (nuts and _NUTS in objectives)
+        or (nuts and NUTS in objectives)
     ):
         raise InputError(
-            f"objectives must map names other than {BASELINE!r} and {_NUTS!r} to objectives"
+            f"objectives must map names other than {BASELINE!r} and {NUTS!r} to objectives"
         )
     return {BASELINE: FirstOrder(), **objectives}
 
@@ -167,7 +166,7 @@ def _fit_all(
     """Return each candidate's fit to each of the row weights, and why the others diverged."""
 
     def fit(name: str, first: Run) -> _Fit | DivergenceError:
-        if sampler is not None and name == _NUTS:
+        if sampler is not None and name == NUTS:
             members, problem = sampler(first)
             draws, scorer = Draws(first.last.params, members), trainer.scorer
             held = Contents(draws, None, trainer.key, scorer.layout, FirstOrder(), not problem)
@@ -181,7 +180,7 @@ def _fit_all(
         )
 
     firsts = side_by_side(trainer.first_order, zip(trainings), n_jobs)
-    tasks = list(product([*objectives, *[_NUTS] * (sampler is not None)], firsts))
+    tasks = list(product([*objectives, *[NUTS] * (sampler is not None)], firsts))
     fits: dict[str, list[_Fit]] = {}
     failures: dict[str, str] = {}
     for (name, _), result in zip(tasks, side_by_side(fit, tasks, n_jobs), strict=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pacsquared.numpyro._scores import Scores
 
-BASELINE = "first-order"
+BASELINE, NUTS = "first-order", "nuts"
 LEVEL = 0.9
 _STANDARD_ERRORS = 2.0
 _LEAST_BIAS = 0.05
@@ -71,7 +71,8 @@ class Comparison:
     def best(self) -> str | None:
         """The name of the converged candidate with the least held-out log loss.
 
-        It is None if first order has not converged, or if one that has not is clearly ahead.
+        A second-order fit must gain over two standard errors on first order to be named. It is
+        None if first order has not converged, or if one that has not is clearly ahead.
         """
         ranked = sorted(self.candidates, key=lambda name: self.candidates[name].scores.nll)
         converged = [name for name in ranked if self.candidates[name].problem is None]
@@ -79,7 +80,13 @@ class Comparison:
             return None
         leader, best = self.candidates[ranked[0]], self.candidates[converged[0]]
         lead = best.scores.nll - leader.scores.nll
-        return None if lead > _STANDARD_ERRORS * leader.standard_error else converged[0]
+        if lead > _STANDARD_ERRORS * leader.standard_error:
+            return None
+        return next(name for name in converged if name == NUTS or not self._within_noise(name))
+
+    def _within_noise(self, name: str) -> bool:
+        candidate = self.candidates[name]
+        return 0 < candidate.gain <= _STANDARD_ERRORS * candidate.standard_error
 
     @property
     def warnings(self) -> list[str]:
@@ -129,9 +136,9 @@ class Comparison:
             "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) + mark
             for (name, *cells), mark in zip(table, marks, strict=True)
         ]
-        best = self.candidates[self.best or BASELINE]
-        if 0 < best.gain <= _STANDARD_ERRORS * best.standard_error:
-            lines.append(f"The gain of {self.best} over first order is within noise.")
+        leader = max(self.candidates, key=lambda name: self.candidates[name].gain)
+        if self._within_noise(leader):
+            lines.append(f"The gain of {leader} over first order is within noise.")
         return "\n".join(lines + [f"Warning: {warning}." for warning in self.warnings])
 
     __repr__ = __str__
