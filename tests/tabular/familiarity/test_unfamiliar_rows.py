@@ -96,6 +96,21 @@ def test_the_interval_grows_with_the_distance_up_to_the_targets_range(line):
     assert 10 < predicted.std()[-1] < 30
 
 
+def test_columns_that_grow_together_carry_their_trend_beyond_the_range():
+    def stones(low, high, count):
+        width = rng.uniform(low, high, count)
+        length, depth = width + 0.02 * rng.normal(size=(2, count))
+        x = np.column_stack([width**3, width, length, 0.6 * depth])
+        return x, np.sqrt(width) + 0.05 * rng.normal(size=count)
+
+    rng = np.random.default_rng(0)
+    model = PAC2Regressor(**SMOOTH).fit(*stones(4, 7, 300))
+    x, y = stones(7.2, 8, 100)
+    predicted = model.predict_distribution(x)
+    assert covered(predicted, y) > 0.8
+    assert predicted.mean().mean() == pytest.approx(y.mean(), abs=0.06)
+
+
 def test_a_prediction_does_not_jump_at_the_fence(line):
     fence = line.model_.screen.fences[1, 0, 0]
     both = line.predict_distribution(pd.concat([one_row(x0=fence + e) for e in (-1e-6, 1e-6)]))

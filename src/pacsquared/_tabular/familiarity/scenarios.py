@@ -23,12 +23,13 @@ from pacsquared._tabular.mixture import Blend
 
 SCENARIOS = 16
 _NODES = normal_nodes(SCENARIOS)
-_PROBES = np.array([0.25, 0.5, 1.0])  # Shares of the way from the edge to the median.
+_PROBES = np.array([0.1, 0.25, 0.5])  # Shares of the way from the edge to the median.
 _TREND, _TREND_SD = 0.7, 0.6  # Shares of the slope at the edge.
 _LOGIT_REACH, _LOG_REACH, _PLAIN_REACH = 4.0, 1.5, 6.0
 _LOGIT_TREND = 1.0  # The furthest that a trend moves a logit, so that doubt outgrows it.
 _WHOLE_CYCLES = np.array([364.0, 7.0, 1.0])  # Days that leave a date's year, week or day in place.
 _FARTHEST = 1e9
+_LINKED = 0.8  # A correlation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,10 +149,21 @@ def _anchored(
         np.maximum(2 * fenced - quarter, edges[1]),
         np.minimum(2 * fenced - quarter, edges[0]),
     )
-    back = np.where(beyond, slid - quarter, 0)
-    medians = np.zeros((len(values), 1))
-    for j in np.flatnonzero(beyond.any(axis=1)):
+    medians, plain = np.zeros((len(values), 1)), ~screen.categories & (periods == 0)
+    shares, loadings = np.zeros(values.shape), screen.profile.copula.loadings
+    leaders = np.flatnonzero(beyond.any(axis=1))
+    linked = (np.abs(loadings @ loadings[leaders].T) > _LINKED) & plain & plain[leaders].T
+    for j in np.union1d(leaders, np.flatnonzero(linked.any(axis=1))):
         medians[j] = screen.profile.marginals[j].quantile(0.5) / 4
+    # Columns that rise and fall together come back together, or the row would be like no other.
+    for j, followers in zip(leaders, linked.T, strict=True):
+        rows = beyond[j]
+        share = (slid - quarter)[j, rows] / (medians[j] - quarter[j, rows])
+        shares[np.ix_(followers, rows)] = np.maximum(shares[np.ix_(followers, rows)], share)
+    led = quarter + shares * (medians - quarter)
+    follows = np.abs(led - quarter) > 1.001 * np.where(beyond, np.abs(slid - quarter), 0)
+    slid, beyond = np.where(follows, led, slid), beyond | follows
+    back = np.where(beyond, slid - quarter, 0)
     # Where most rows lie at one edge, the median gives no room, and part of the range does.
     room = np.maximum(np.abs(slid - medians), (edges[1] - edges[0]) / 4)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
