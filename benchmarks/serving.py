@@ -25,6 +25,7 @@ import pandas as pd
 from benchmarks.ledger import RESULTS, Ledger, markdown
 from benchmarks.tables.data import scoringbench
 
+CORES = len(os.sched_getaffinity(0))
 ROWS, FEW_ROWS = 20_000, 1000
 THREE, MANY = [0.05, 0.5, 0.95], np.arange(1, 100) / 100
 Answers = dict[str, Callable[[pd.DataFrame], Any]]
@@ -50,15 +51,18 @@ def _answers(model: Any) -> Answers:
 def lightgbm(x: pd.DataFrame, y: np.ndarray) -> Answers:
     from lightgbm import LGBMRegressor
 
-    models = [LGBMRegressor(objective="quantile", alpha=a, verbose=-1).fit(x, y) for a in THREE]
+    options = {"objective": "quantile", "verbose": -1, "n_jobs": CORES}
+    models = [LGBMRegressor(alpha=level, **options).fit(x, y) for level in THREE]
     return {"interval": lambda x: [model.predict(x) for model in models]}
 
 
-def catboost(x: pd.DataFrame, y: np.ndarray, levels: Any = THREE) -> Answers:
+def catboost(x: pd.DataFrame, y: np.ndarray) -> Answers:
     from catboost import CatBoostRegressor
 
-    loss = "MultiQuantile:alpha=" + ",".join(f"{level:.6f}" for level in levels)
-    model = CatBoostRegressor(loss_function=loss, verbose=False, allow_writing_files=False)
+    loss = "MultiQuantile:alpha=" + ",".join(f"{level:.6f}" for level in THREE)
+    model = CatBoostRegressor(
+        loss_function=loss, thread_count=CORES, verbose=False, allow_writing_files=False
+    )
     model.fit(x, y)
     return {"interval": model.predict}
 

@@ -34,14 +34,6 @@ def write_arrays(rows: int) -> dict:
     return {}
 
 
-def write_table(rows: int) -> dict:
-    with open(f"{rows}.csv", "w") as file:  # noqa: PTH123
-        print(*(f"x{i}" for i in range(COLUMNS)), "y", sep=",", file=file)
-        for block in blocks(rows):
-            np.savetxt(file, np.column_stack(block), "%.5f", ",")
-    return {}
-
-
 def epoch(rows: int, source: str) -> dict:
     """One epoch of ``fit`` with its defaults, after a step that compiles."""
     if source == "stream":
@@ -59,14 +51,17 @@ def epoch(rows: int, source: str) -> dict:
 def estimator(rows: int) -> dict:
     from pacsquared.sklearn import PAC2Regressor
 
-    regressor = PAC2Regressor().fit(np.load(f"x{rows}.npy"), np.load(f"y{rows}.npy"))
+    x, y = (np.load(f"{name}{rows}.npy") for name in "xy")
+    start, regressor = time.perf_counter(), PAC2Regressor().fit(x, y)
+    fitted, _ = time.perf_counter(), regressor.predict(x)
+    times = {"seconds": fitted - start, "predict_seconds": time.perf_counter() - fitted}
     x, y = next(blocks(10_000, seed=1))
-    return {"nll": -float(regressor.predict_distribution(x).log_prob(y).mean())}
+    d = regressor.predict_distribution(x)
+    return times | {"nll": -float(d.log_prob(y).mean()), "crps": float(d.crps(y).mean())}
 
 
 JOBS = {
     "arrays": write_arrays,
-    "table": write_table,
     "estimator": estimator,
     **{source: partial(epoch, source=source) for source in ("memory", "mapped", "stream")},
 }

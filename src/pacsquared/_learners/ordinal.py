@@ -9,11 +9,10 @@ from pacsquared._arrays import Array
 from pacsquared._learners.learner import Candidate, Problem
 from pacsquared._learners.member import Features, Heads, Member
 from pacsquared._learners.response import Response, finished
-from pacsquared._likelihoods.normal import Normal
+from pacsquared._likelihoods.normal import OPEN, Normal, expected_between
 from pacsquared._likelihoods.scaling import Scaling
 from pacsquared._predictive.members import log_average
 
-_OPEN = 1e3
 _RAREST = -14.0
 
 
@@ -33,8 +32,8 @@ class Thresholded(Member):
 
 def latent_problem(problem: Problem) -> Problem:
     """The edges are such that the latent number is standard normal when features are ignored."""
-    edges, shares = _edges(problem), np.exp(problem.response.baseline[:, 0])
-    points = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) / shares
+    edges = _edges(problem)
+    points = expected_between(edges[:-1], edges[1:])
     scaling = Scaling(*np.array([[0.0], [1.0], [0.0], [np.log(0.03)], [0.0], [-8], [8], [1.5]]))
     response, labels = Response(Normal(), scaling, np.zeros((2, 1))), problem.y.astype(int)
     ends = np.stack([edges[labels], edges[labels + 1]], axis=-1).astype(np.float32)
@@ -57,7 +56,7 @@ def thresholded(problem: Problem, latent: Problem, candidate: Candidate) -> Cand
 
 def _edges(problem: Problem) -> Array:
     below = np.cumsum(np.exp(problem.response.baseline[:-1, 0]))
-    return np.concatenate([[-_OPEN], special.ndtri(below), [_OPEN]])
+    return np.concatenate([[-OPEN], special.ndtri(below), [OPEN]])
 
 
 def _log_probs(heads: Heads, response: Response, edges: Array) -> Array:

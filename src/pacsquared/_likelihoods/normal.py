@@ -13,6 +13,8 @@ from pacsquared._likelihoods import densities
 from pacsquared._likelihoods.base import Numeric, bounded_exp
 from pacsquared._predictive.family import Continuous
 
+OPEN = 1e3  # The open end of an interval, in standard deviations.
+
 
 @dataclass(frozen=True)
 class NormalFamily(Continuous):
@@ -109,6 +111,15 @@ class Normal(Numeric):
         return (
             self.min_scale + bounded_exp(raw[1], xp) if isinstance(self.scale, str) else self.scale
         )
+
+
+def expected_between(low: Array, high: Array) -> Array:
+    """The mean of a standard normal value that lies between two ends."""
+    normal = NormalFamily(np.zeros(1), np.ones(1))
+    with np.errstate(all="ignore"):
+        inside = normal.log_between(low, high)
+        mean = np.exp(normal.log_prob(low) - inside) - np.exp(normal.log_prob(high) - inside)
+    return np.asarray(np.clip(np.nan_to_num(mean), low, high))
 
 
 def _mean_absolute(loc: Array, scale: Array) -> Array:

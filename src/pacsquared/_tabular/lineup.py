@@ -9,6 +9,7 @@ from pacsquared._learners.baseline import Baseline
 from pacsquared._learners.learner import Candidate, Problem, TableLearner
 from pacsquared._learners.network.gated import Gated
 from pacsquared._learners.network.stopping import NETWORK
+from pacsquared._learners.ordered_logit import OrderedLogit
 from pacsquared._learners.process.fitting import PROCESS, GaussianProcess
 from pacsquared._learners.trees.boosting import TREES, Trees
 from pacsquared._reading.messages import warn
@@ -22,15 +23,15 @@ def train(problem: Problem, settings: Settings) -> list[Candidate]:
     jobs = [(own, learner) for own in problems for learner in _learners(own, settings)]
     tasks = [learner.tasks(own) for own, learner in jobs]
     # Each learner's first task goes first, so that others work while the networks compile.
-    order = sorted((min(i, 1), j, i) for j, own in enumerate(tasks) for i in range(len(own)))
-    order.sort(key=lambda each: (each[0], each[0] and len(tasks[each[1]])))
-    results = dict(
-        zip(order, problem.executor.run([tasks[j][i] for _, j, i in order]), strict=True)
+    order = sorted(
+        ((j, i) for j, own in enumerate(tasks) for i in range(len(own))),
+        key=lambda each: each[1] and len(tasks[each[0]]),
     )
+    results = dict(zip(order, problem.executor.run([tasks[j][i] for j, i in order]), strict=True))
 
     def gather(j: int) -> list[Candidate]:
         own, learner = jobs[j]
-        found = learner.gather(own, [results[min(i, 1), j, i] for i in range(len(tasks[j]))])
+        found = learner.gather(own, [results[j, i] for i in range(len(tasks[j]))])
         return found if own is problem else [ordinal.thresholded(problem, own, c) for c in found]
 
     return list(itertools.chain(Baseline().train(problem), *map_blocks(gather, range(len(jobs)))))
@@ -64,10 +65,12 @@ def _learners(problem: Problem, s: Settings) -> list[TableLearner]:
         return [named[each] if isinstance(each, str) else each for each in s.learners]
     if separate_networks(s) or s.objective != "auto":
         return [named[NETWORK]]
-    others = [TREES] * (Trees.suits(problem) and trees_load()) + [PROCESS] * GaussianProcess.suits(
-        problem
-    )
-    return [named[name] for name in [NETWORK] * (not others or Gated.suits(problem)) + others[::-1]]
+    others: list[TableLearner] = [OrderedLogit()] if problem.response.ordered else []
+    if GaussianProcess.suits(problem):
+        others.append(named[PROCESS])
+    if Trees.suits(problem) and trees_load():
+        others.append(named[TREES])
+    return [named[NETWORK], *others] if Gated.suits(problem) or not others else others
 
 
 def _networks(problem: Problem, s: Settings) -> TableLearner:

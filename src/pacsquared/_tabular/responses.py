@@ -10,7 +10,7 @@ from pacsquared._arrays import Array
 from pacsquared._learners.response import Response
 from pacsquared._likelihoods import BY_NAME
 from pacsquared._likelihoods.link import Link
-from pacsquared._likelihoods.normal import Normal, NormalFamily
+from pacsquared._likelihoods.normal import OPEN, Normal, expected_between
 from pacsquared._likelihoods.scaling import Scaling, least_scale
 from pacsquared._predictive.support import Support
 from pacsquared._tabular.findings import Findings
@@ -18,7 +18,6 @@ from pacsquared._tabular.outcomes import Outcomes
 from pacsquared._tabular.settings import Settings
 from pacsquared.errors import InputError
 
-_OPEN = 1e3  # An open end, in standard deviations.
 _BEYOND = 0.1  # Where a pile stands for learners that need a point, beyond its bound.
 _KNEE = 1.5
 _MOSTLY_ZERO = 0.7
@@ -55,7 +54,7 @@ def training_targets(response: Response, outcomes: Outcomes) -> tuple[Array, Arr
     least, most = (y, y) if outcomes.ends is None else outcomes.ends.T[..., None]
     latent = link.latent(y), link.below(least), link.above(most)
     z, low, high = (
-        np.clip((each - scaling.centre) / scaling.spread, -_OPEN, _OPEN) for each in latent
+        np.clip((each - scaling.centre) / scaling.spread, -OPEN, OPEN) for each in latent
     )
     if not link.step:
         margin = np.maximum(_BEYOND, 3 * np.exp(scaling.floor))
@@ -66,15 +65,6 @@ def training_targets(response: Response, outcomes: Outcomes) -> tuple[Array, Arr
         z = np.where(least < most, expected_between(low, high), z)
     ends = np.stack([low, high], axis=-1).astype(np.float32)
     return z.astype(np.float32), ends if (ends[..., 0] < ends[..., 1]).any() else None
-
-
-def expected_between(low: Array, high: Array) -> Array:
-    """The mean of a standard normal value that lies between two ends."""
-    normal = NormalFamily(np.zeros(1), np.ones(1))
-    with np.errstate(all="ignore"):
-        inside = normal.log_between(low, high)
-        mean = np.exp(normal.log_prob(low) - inside) - np.exp(normal.log_prob(high) - inside)
-    return np.asarray(np.clip(np.nan_to_num(mean), low, high))
 
 
 def _starts_at_zero(options: dict[str, Any]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 import pacsquared._learners.baseline
 import pacsquared._learners.network.forward
+import pacsquared._learners.ordered_logit
 import pacsquared._learners.ordinal
 import pacsquared._learners.process.kernel
 import pacsquared._learners.trees.forest

@@ -15,6 +15,7 @@ from pacsquared._learners.learner import Candidate, Problem, SplitLearner
 from pacsquared._learners.member import Features
 from pacsquared._learners.process.kernel import Kernel, Process, distances_to, process_inputs
 from pacsquared._learners.readout import scored_candidate
+from pacsquared._likelihoods.normal import expected_between
 
 PROCESS = "gaussian-process"
 
@@ -107,15 +108,11 @@ def _rounded(process: Process, probes: Features, noise: float) -> Process:
 
 def _imputed(y: Array, ends: Array, mean: Array, precision: Array) -> Array:
     """Put each censored target at its expected value, given the process on the other rows."""
-    from scipy.stats import truncnorm
-
     y, censored = y.copy(), ends[0] < ends[1]
     scale = np.diag(precision)[censored] ** -0.5
     for _ in range(_IMPUTATIONS):
         loc = y[censored, 0] - (precision[censored] @ (y - mean))[:, 0] * scale**2
-        low, high = (ends[:, censored] - loc) / scale
-        inside = np.exp(truncnorm.logpdf([low, high], low, high))
-        y[censored, 0] = loc + scale * (inside[0] - inside[1])
+        y[censored, 0] = loc + scale * expected_between(*(ends[:, censored] - loc) / scale)
     return y
 
 
