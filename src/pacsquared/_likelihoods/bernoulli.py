@@ -15,10 +15,10 @@ from pacsquared._predictive.family import Count
 class BernoulliFamily(Count):
     logit: Array
 
-    def _log_mass(self, count: Array) -> Array:
+    def log_mass(self, count: Array) -> Array:
         return np.where(count > 1, -np.inf, special.log_expit((2 * count - 1) * self.logit))
 
-    def _cumulative(self, count: Array) -> Array:
+    def cumulative(self, count: Array) -> Array:
         return np.where(count >= 1, 1.0, special.expit(-self.logit))
 
     def mean(self) -> Array:

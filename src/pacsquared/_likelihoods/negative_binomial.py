@@ -20,12 +20,12 @@ class NegativeBinomialFamily(Count):
     rate: Array
     concentration: Array
 
-    def _log_mass(self, count: Array) -> Array:
+    def log_mass(self, count: Array) -> Array:
         r = self.concentration
         ways = -special.betaln(r, count + 1) - np.log(r + count)
         return ways - r * np.log1p(self.rate / r) - count * np.log1p(r / self.rate)
 
-    def _cumulative(self, count: Array) -> Array:
+    def cumulative(self, count: Array) -> Array:
         r = self.concentration
         return special.betainc(r, count + 1, r / (r + self.rate))
 

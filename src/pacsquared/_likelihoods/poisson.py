@@ -16,10 +16,10 @@ from pacsquared._predictive.family import Count
 class PoissonFamily(Count):
     rate: Array
 
-    def _log_mass(self, count: Array) -> Array:
+    def log_mass(self, count: Array) -> Array:
         return special.xlogy(count, self.rate) - self.rate - special.gammaln(count + 1)
 
-    def _cumulative(self, count: Array) -> Array:
+    def cumulative(self, count: Array) -> Array:
         return special.gammaincc(count + 1, self.rate)
 
     def mean(self) -> Array:

@@ -20,11 +20,11 @@ class ZeroInflatedFamily(Count):
     counts: Family
     logit: Array
 
-    def _log_mass(self, count: Array) -> Array:
+    def log_mass(self, count: Array) -> Array:
         drawn = special.log_expit(-self.logit) + self.counts.log_prob(count)
         return np.where(count == 0, np.logaddexp(drawn, special.log_expit(self.logit)), drawn)
 
-    def _cumulative(self, count: Array) -> Array:
+    def cumulative(self, count: Array) -> Array:
         return special.expit(self.logit) + special.expit(-self.logit) * self.counts.cdf(count)
 
     def mean(self) -> Array:

@@ -112,26 +112,24 @@ class Continuous(Family):
 
 @dataclass(frozen=True)
 class Count(Family):
-    """Distributions on 0, 1, 2, ... Subclass it as a frozen dataclass of parameter arrays.
-
-    A subclass gives ``mean``, ``variance`` and ``sample``, and for counts that can occur
-    ``_log_mass(count)`` and ``_cumulative(count)``.
-    """
+    """Distributions on 0, 1, 2, ... Subclass it as a frozen dataclass of parameter arrays."""
 
     discrete: ClassVar[bool] = True
 
     @abstractmethod
-    def _log_mass(self, count: Array) -> Array: ...
+    def log_mass(self, count: Array) -> Array:
+        """Return the log probability of ``count``, which is whole and not negative."""
 
     @abstractmethod
-    def _cumulative(self, count: Array) -> Array: ...
+    def cumulative(self, count: Array) -> Array:
+        """Return the probability of at most ``count``, which is whole and not negative."""
 
     def log_prob(self, y: Array) -> Array:
         outside = (y < 0) | (y > np.floor(y))
-        return np.where(outside, -np.inf, self._log_mass(np.where(outside, 0.0, y)))
+        return np.where(outside, -np.inf, self.log_mass(np.where(outside, 0.0, y)))
 
     def cdf(self, y: Array) -> Array:
-        return np.where(y < 0, 0.0, self._cumulative(np.floor(np.clip(y, 0, 1e100))))
+        return np.where(y < 0, 0.0, self.cumulative(np.floor(np.clip(y, 0, 1e100))))
 
     def mass(self, y: Array) -> Array:
         return np.exp(self.log_prob(np.minimum(y, 1e100)))

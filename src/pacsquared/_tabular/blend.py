@@ -74,6 +74,8 @@ class HeldOut:
         )
 
     def _moved(self, used: Any) -> list[Heads]:
+        if not self.pull and not np.any(self.shift):
+            return [self.heads[k] for k in used]
         centres = np.array([self.response.centre(heads) for heads in self.heads])
         moves = self.pull * (np.tensordot(self.centring, centres, 1) - centres) + self.shift
         return [self.response.moved(self.heads[k], moves[k]) for k in used]

@@ -54,60 +54,44 @@ def fit_table(
     _check_censoring(rows, settings)
     order = _order(rows.table, roles)
     calibration = _calibration_rows(order, roles, settings)
-    seen = np.setdiff1d(
-        np.arange(len(rows.y)), np.union1d(calibration, _wild_rows(rows, calibration))
-    )
-    everything = len(seen) == len(rows.y)
-    coded = encode(rows, roles, settings, slice(None) if everything else seen)
-    values = coded.values if everything else [column[seen] for column in coded.values]
-    outcomes, digests = rows.outcomes.take(seen), [row_digests(coded.values, rows.y)]
+    left_out = np.union1d(calibration, _wild_rows(rows, calibration))
+    seen = np.delete(np.arange(len(rows.y)), left_out)
+    picked = seen if len(left_out) else slice(None)  # A slice copies nothing.
+    coded = encode(rows, roles, settings, picked)
+    values, digests = [column[picked] for column in coded.values], row_digests(coded.values, rows.y)
+    outcomes, features = rows.outcomes.take(seen), coded.features.take(picked)
     labels = None if rows.labels is None else rows.labels[seen]
-    features, units = coded.features if everything else coded.features.take(seen), order[seen]
-    if validation is not None:
+    if validation is None:
+        folds, units = _folds(order[seen], values, outcomes, labels, coded, roles, settings)
+    else:
         own = labelled_rows(validation, roles, settings, like=rows)
-        more = coded.schema.parse(own.table)
-        digests.append(row_digests(more, own.y))
-        features = features.followed_by(
-            coded.encoder.encode(
-                coded.schema.columns, more, read_exposure(own.table, coded.exposure)
-            )
-        )
+        parsed, amounts = coded.schema.parse(own.table), read_exposure(own.table, coded.exposure)
+        digests = np.concatenate([digests, row_digests(parsed, own.y)])
+        features = features.followed_by(coded.encoder.encode(coded.schema.columns, parsed, amounts))
         folds = [Fold(np.r_[outcomes.weights, 0 * own.weights], len(seen) + np.arange(len(own.y)))]
         outcomes, units = outcomes.followed_by(own.outcomes), np.arange(features.rows)
-    elif roles.time is not None:
-        folds, units = holding_out.rolling_folds(units, outcomes.weights), np.arange(len(seen))
-    else:
-        units = holding_out.copies(values, outcomes.y) if roles.group is None else units
-        units = shuffled_units(units, settings.seed, labels)
-        most = 3 if lineup.separate_networks(settings) else 5
-        folds = holding_out.dealt_folds(units, outcomes.weights, coded.response.baseline.size, most)
-    plenty = holding_out.is_plenty(len(seen), labels)
     problem = Problem(
         features,
         outcomes.y,
         coded.response,
         folds,
         coded.encoder.sizes[3],
-        plenty,
+        holding_out.is_plenty(len(seen), labels),
         settings.seed,
         executor,
         outcomes.weights,
         censored=roles.censored,
     )
-    encoder = coded.encoder
+    encoder, time = coded.encoder, roles.time and rows.table.find(roles.time)
+    set_aside = [column[calibration] for column in coded.values]
     with executor.running(execution.progress), single_threaded():
         likelihood, findings = None, tuple[str, ...]()
         if labels is None:
             problem, likelihood, findings = _with_response(
                 problem, outcomes, len(seen), roles, settings
             )
-        if roles.time is not None and validation is None:
-            problem, encoder = _with_trend_or_not(
-                problem, outcomes, coded, values, rows.table.find(roles.time)
-            )
-        amounts = np.exp(coded.features.log_exposure[calibration])
-        set_aside = [column[calibration] for column in coded.values]
-        time = roles.time and rows.table.find(roles.time)
+        if time is not None and validation is None:
+            problem, encoder = _with_trend_or_not(problem, outcomes, coded, values, time)
         profile = Profile.fit(coded.schema.columns, values, encoder.levels, time)
         del values
         coded.values.clear()  # As large as all the features, and not needed while training.
@@ -116,7 +100,7 @@ def fit_table(
         *(coded.schema, rows.targets, coded.exposure, encoder, settings, mixture),
         selection=replace(selection, likelihood=likelihood, findings=findings),
         task_reason=rows.task_reason,
-        fingerprints=sketch(np.concatenate(digests)),
+        fingerprints=sketch(digests),
         held_out_by="time" if roles.time is not None else None if roles.group is None else "group",
         interrupted=executor.stop.is_set(),
         roles=roles,
@@ -125,9 +109,28 @@ def fit_table(
     )
     if not settings.conformal:
         return model
-    blocks = model.predict_blocks(model.encode(set_aside, amounts))
-    scores = [conformity(predicted, rows.y[calibration[block]]) for block, predicted in blocks]
+    features = model.encode(set_aside, np.exp(coded.features.log_exposure[calibration]))
+    y, blocks = rows.y[calibration], model.predict_blocks(features)
+    scores = [conformity(predicted, y[block]) for block, predicted in blocks]
     return replace(model, calibration=np.concatenate(scores))
+
+
+def _folds(
+    order: Array,
+    values: list[Array],
+    outcomes: Outcomes,
+    labels: Array | None,
+    coded: Encoded,
+    roles: Roles,
+    settings: Settings,
+) -> tuple[list[Fold], Array]:
+    """Return the folds, and a number for each row that it shares with those it depends on."""
+    if roles.time is not None:
+        return holding_out.rolling_folds(order, outcomes.weights), np.arange(len(order))
+    units = holding_out.copies(values, outcomes.y) if roles.group is None else order
+    units = shuffled_units(units, settings.seed, labels)
+    width, most = coded.response.baseline.size, 3 if lineup.separate_networks(settings) else 5
+    return holding_out.dealt_folds(units, outcomes.weights, width, most), units
 
 
 def _check_censoring(rows: Labelled, settings: Settings) -> None:

@@ -66,7 +66,7 @@ def _run_command(name: str, arguments: list[str]) -> None:
     parser = App(
         name="pacsquared",
         default_parameter=Parameter(negative=()),
-        help_format="plaintext",
+        help_format="markdown",
         version_flags=(),
         print_error=False,
         exit_on_error=False,
