@@ -24,14 +24,14 @@ def ours(x: pd.DataFrame, y: np.ndarray, seed: int, **options: Any) -> Scorer:
         return partial(_class_scores, PAC2Classifier(random_state=seed, **options).fit(x, y))
     regressor = PAC2Regressor(random_state=seed, **options).fit(x, y)
     _latest.update(rows=None if options else y.tobytes(), model=regressor)
-    return scorer(regressor, np.ptp(y))
+    return scorer(regressor, y)
 
 
 def distilled(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
     """The default fit that has just been scored, or else a new one, as one network."""
     if _latest.get("rows") != y.tobytes():
         ours(x, y, seed)
-    return scorer(_latest["model"].distill(x), np.ptp(y))
+    return scorer(_latest["model"].distill(x), y)
 
 
 def networks(x: pd.DataFrame, y: np.ndarray, seed: int, strength: float) -> Scorer:
@@ -41,11 +41,16 @@ def networks(x: pd.DataFrame, y: np.ndarray, seed: int, strength: float) -> Scor
     return ours(x, y, seed, learners=[Gated(strength=strength)], likelihood="normal")
 
 
-def scorer(regressor: Any, span: float) -> Scorer:
+def scorer(regressor: Any, seen: np.ndarray) -> Scorer:
+    """The NLL is of densities: a mass is spread over the median gap between training targets."""
+    span, gap = np.ptp(seen), np.median(np.diff(np.unique(seen)))
+
     def score(x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
         d = regressor.predict_distribution(x)
+        massed = d.mass(y) > 0 if hasattr(d, "mass") else np.zeros(len(y), bool)  # 0.1 has none.
         return {
-            "nll": -float(d.log_prob(y).mean()),
+            "nll": -float(np.mean(d.log_prob(y) - massed * np.log(gap))),
+            "massed": float(massed.mean()),
             "crps": float(d.crps(y).mean()),
             "coverage": _coverage(y, *d.interval(0.9)),
             "rmse": _rmse(y, d.mean()),

@@ -22,7 +22,7 @@ REFERENCE = "TabICL v2"
 
 
 def report(ledger: Ledger, data: Path) -> str:
-    runs = pd.DataFrame(ledger.rows())
+    runs = pd.DataFrame(ledger.rows()).drop_duplicates(["suite", "table", "split", "method"])
     published = pd.read_csv(data / "scoringbench" / "published.csv").rename(
         columns={"fold": "split"}
     )

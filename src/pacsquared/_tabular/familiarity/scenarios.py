@@ -24,7 +24,7 @@ from pacsquared._tabular.mixture import Blend
 SCENARIOS = 16
 _NODES = normal_nodes(SCENARIOS)
 _PROBES = np.array([0.1, 0.25, 0.5])  # Shares of the way from the edge to the median.
-_TREND, _TREND_SD = 0.7, 0.6  # Shares of the slope at the edge.
+_TREND, _TREND_SD = 0.9, 0.6  # Shares of the slope at the edge.
 _LOGIT_REACH, _LOG_REACH, _PLAIN_REACH = 4.0, 1.5, 6.0
 _LOGIT_TREND = 1.0  # The furthest that a trend moves a logit, so that doubt outgrows it.
 _WHOLE_CYCLES = np.array([364.0, 7.0, 1.0])  # Days that leave a date's year, week or day in place.
@@ -116,13 +116,15 @@ def _scenarios(
     centres = np.moveaxis(centres, 0, -1)
     own = centres[place]
     rises = own[0, far] - centres[distinct.sum() :].reshape(len(_PROBES), *own[0, far].shape)
-    rises *= (steps[far] / _PROBES[:, None])[..., None, None]
+    slopes = rises / _PROBES[:, None, None, None]
+    # Effects tend to level off. Doubt is of the slope, and of a random walk about it.
+    distance = steps[far, None, None]
+    doubt = _TREND_SD * np.sqrt(_mean(slopes**2) * distance * (1 + distance))
     trend, variance = np.zeros((2, *own.shape[1:]))
     reach = _reach(blend.response)
-    trend[far] = _saturated(
-        _TREND * _mean(rises), _LOGIT_TREND if blend.response.classifies else reach
-    )
-    variance[far] = _saturated(_TREND_SD * np.sqrt(_mean(rises**2)), reach) ** 2
+    furthest = _LOGIT_TREND if blend.response.classifies else reach
+    trend[far] = _saturated(_TREND * _mean(slopes) * np.log1p(distance), furthest)
+    variance[far] = _saturated(doubt, reach) ** 2
     # A few levels understate how levels vary: this is close to Student's interval for one more.
     few = np.max(unseen * 4 / np.maximum(levels - 1, 1), axis=0)
     variance += few[:, None, None] * _mean((own - _mean(own)) ** 2)
