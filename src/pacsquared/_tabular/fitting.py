@@ -11,9 +11,8 @@ from pacsquared._likelihoods.scaling import is_wild
 from pacsquared._predictive.conformal import conformity
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.table import Table
-from pacsquared._tabular import holding_out, lineup, pilot
+from pacsquared._tabular import holding_out, lineup, pilot, trend
 from pacsquared._tabular.blend import blend
-from pacsquared._tabular.encoding import Encoder
 from pacsquared._tabular.familiarity.profile import Profile
 from pacsquared._tabular.findings import examine
 from pacsquared._tabular.fingerprints import row_digests, sketch
@@ -91,11 +90,13 @@ def fit_table(
                 problem, outcomes, len(seen), roles, settings
             )
         if time is not None and validation is None:
-            problem, encoder = _with_trend_or_not(problem, outcomes, coded, values, time)
+            problem, encoder = trend.with_trend_or_not(problem, outcomes, coded, values, time)
         profile = Profile.fit(coded.schema.columns, values, encoder.levels, time)
         del values
         coded.values.clear()  # As large as all the features, and not needed while training.
         mixture, selection = blend(problem, lineup.train(problem, settings), outcomes, units)
+        if encoder.muted >= 0 and labels is None:
+            mixture = trend.levelled(mixture, problem, outcomes)
     model = TableModel(
         *(coded.schema, rows.targets, coded.exposure, encoder, settings, mixture),
         selection=replace(selection, likelihood=likelihood, findings=findings),
@@ -207,18 +208,3 @@ def _with_response(
         list(options)[best],
         found.phrases if settings.likelihood == "auto" else (),
     )
-
-
-def _with_trend_or_not(
-    problem: Problem, outcomes: Outcomes, coded: Encoded, values: list[Array], time: str
-) -> tuple[Problem, Encoder]:
-    """Time itself is a feature only if it helps with later rows. Its cycles always are."""
-    numeric = [column.name for column in coded.schema.columns if column.kind != "category"]
-    if time not in numeric:
-        return problem, coded.encoder
-    muted = replace(coded.encoder, muted=numeric.index(time))
-    features = muted.encode(coded.schema.columns, values, np.ones(len(outcomes)))
-    without = replace(
-        problem, features=features._replace(log_exposure=problem.features.log_exposure)
-    )
-    return [(without, muted), (problem, coded.encoder)][pilot.choose([without, problem], outcomes)]
