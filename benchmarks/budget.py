@@ -103,16 +103,17 @@ def plot(points: pd.DataFrame, path: Path) -> None:
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
+    points = points.drop(MATCHED)
     own = points.index.str.startswith("ours")
     axes.plot(points.seconds[own], points.crps[own], "o-", label="pacsquared, by time_budget")
     axes.plot(points.seconds[~own], points.crps[~own], "s", color="0.35", label="peers")
     for name, point in points.iterrows():
-        label = name.removeprefix("ours, ").removeprefix("in ")
-        axes.annotate(label, point, (0, 6), textcoords="offset points", ha="center", size=8)
+        label, lift = name.removeprefix("ours, "), -12 if name.endswith("no budget") else 6
+        axes.annotate(label, point, (0, lift), textcoords="offset points", ha="center", size=8)
     axes.set(xscale="log", xlabel="seconds that the fit took", ylabel="CRPS over CatBoost's")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.12)
-    axes.legend(loc="center left")
+    axes.legend(loc="lower left")
     figure.savefig(path, dpi=130)
 
 

@@ -100,7 +100,7 @@ def serve(answers: Answers, x: pd.DataFrame) -> dict[str, float]:
         "one_row_ms": 1e3 * seconds(lambda: interval(one), 101),
     }
     if "many" in answers:
-        found["many_a_second"] = FEW_ROWS / seconds(lambda: answers["many"](many[:FEW_ROWS]))
+        found["many_a_second"] = FEW_ROWS / seconds(lambda: answers["many"](many[:FEW_ROWS]), 3)
     return found
 
 

@@ -175,6 +175,14 @@ def test_a_budget_too_small_to_learn_in_warns():
         regressor(time_budget=1e-6, learners="network").fit(X, Y)
 
 
+def test_trees_with_no_time_take_long_steps_and_still_learn():
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(-2, 2, size=(2, 1500, 2))
+    y, truth = (np.sin(2 * each[:, 0]) * each[:, 1] for each in (x, new))
+    model = PAC2Regressor(time_budget=1e-6, learners="trees").fit(x, y)
+    assert model.score(new, truth) > 0.93
+
+
 @pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
     started, run = [], Loop.run

@@ -15,7 +15,7 @@ from pacsquared._storage import read_model, write_model
 from pacsquared._storage.codec import decode, encode
 from pacsquared.errors import InputError
 
-_TRAINING_SHARE = 0.8
+_TRAINING_SHARE, _LEAST_SHARE, _BLENDING_SECONDS = 0.8, 0.6, 0.6
 
 
 class Task(NamedTuple):
@@ -56,7 +56,9 @@ class Executor:
         time_budget: float | None,
         n_jobs: int | None = None,
     ) -> Self:
-        deadline = time_budget and time.time() + _TRAINING_SHARE * time_budget
+        deadline = time_budget and time.time() + max(
+            _TRAINING_SHARE * time_budget - _BLENDING_SECONDS, _LEAST_SHARE * time_budget
+        )
         executor = cls(devices, None, deadline, n_jobs)
         if checkpoint is not None and devices is None:
             executor.folder = _folder(Path(checkpoint))

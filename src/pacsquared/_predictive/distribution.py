@@ -21,7 +21,7 @@ from pacsquared.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-_CACHED_NUMBERS = 2**15
+_CACHED_NUMBERS = 2**16
 _LEAST_COUPLED_DRAWS = 256
 _ROWS_SHOWN = 5
 

@@ -26,12 +26,14 @@ _CLEAR_GAIN = 0.01
 def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
     """Return the number of the best of some problems that share their rows and folds.
 
-    Another must be clearly better than the first.
+    Another must be clearly better than the first. With little time, only two are tried.
     """
     first = problems[0]
     if len(problems) == 1:
         return 0
-    most = min(_MOST_ROWS, int(_ROWS_A_SECOND * (1 + (first.executor.seconds_left or 1e3))))
+    left = first.executor.seconds_left or 1e3
+    problems = problems[: 2 if left < 1 else None]
+    most = min(_MOST_ROWS, int(_ROWS_A_SECOND * (1 + left)))
     folds, rng = (
         [fold for fold in first.folds if len(fold.held)][:_FOLDS],
         np.random.default_rng(first.seed),

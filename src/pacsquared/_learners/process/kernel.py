@@ -10,7 +10,7 @@ from pacsquared._learners.member import Features
 from pacsquared._learners.readout import Scorer
 from pacsquared._storage.codec import Stored
 
-_BLOCK_ROWS = 32
+_BLOCK_ROWS = 64  # Smaller blocks keep threads waiting for the interpreter.
 
 
 def process_inputs(features: Features) -> Array:

@@ -19,6 +19,7 @@ TREES = "trees"
 
 _WAYS = ("greedy", "random")
 _ROUNDS_TO_A_CHECK, _PATIENCE = 10, 3
+_FASTEST = 0.35  # A learning rate.
 _WORK = 4e9  # Rows times columns times trees, in one way of growing them.
 _PRIOR_ROWS, _INNER_FOLDS, _MOST_LEVEL_MEANS = 10.0, 5, 8
 
@@ -43,8 +44,7 @@ class Trees(SplitLearner):
             digest = partial(problem.digest, f"{self} {way}")
             return problem.executor.remembered(digest, lambda: self._grow(problem, way, seconds))
 
-        cost = 0.3 + len(problem.y) * len(problem.folds) * 2e-5
-        return [Task(partial(run, way), cost) for way in _WAYS[: 1 if self.quick else 2]]
+        return [Task(partial(run, way), _cost(problem)) for way in _WAYS[: 1 if self.quick else 2]]
 
     def gather(self, problem: Problem, results: list[Any]) -> list[Candidate]:
         scorers = [
@@ -58,6 +58,9 @@ class Trees(SplitLearner):
     def _grow(self, problem: Problem, way: str, seconds: float | None) -> list[list[Forest]]:
         """Return each fold's forests, one for each target."""
         outputs, settings = problem.y.shape[1], self._settings(problem, way)
+        if seconds is not None and seconds < _cost(problem):  # Fewer trees must go as far.
+            hurried = settings["learning_rate"] * _cost(problem) / seconds
+            settings["learning_rate"] = min(hurried, _FASTEST)
         inputs = [
             tree_inputs(problem.features, _level_means(problem, f)[1])
             for f in problem.folds[: None if problem.features.codes.size else 1]
@@ -95,6 +98,10 @@ class Trees(SplitLearner):
             "use_missing": False,
             "verbose": -1,
         }
+
+
+def _cost(problem: Problem) -> float:
+    return 0.3 + len(problem.y) * len(problem.folds) * 2e-5
 
 
 def _boost(
