@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import pacsquared as p2
 from pacsquared._likelihoods.normal import NormalFamily as Normal
@@ -125,3 +126,12 @@ def test_conformal_regions_cover_although_the_model_is_wrong(kind):
 
 def test_too_few_calibration_rows_give_an_infinite_interval():
     assert calibrated(normals([0], 1.0), np.full(5, 0.3)).interval(0.9) == (-np.inf, np.inf)
+
+
+@pytest.mark.parametrize(("least", "error"), [(1e-4, 1e-9), (1e-15, 1e-8), (1e-300, 1e-6)])
+def test_normal_quantiles_keep_their_digits_in_both_tails(least, error):
+    d = p2.Normal(scale=2.0).predictive(np.array([[[3.0], [-200.0]]]))
+    levels = np.geomspace(least, 0.4, 30)
+    assert_allclose(d.quantile(levels)[:, 0], -200 + 2 * stats.norm.ppf(2 * levels), 0, error)
+    high = 1 - levels[levels > 1e-15]
+    assert_allclose(d.quantile(high)[:, 0], 3 + 2 * stats.norm.isf(2 * (1 - high)), 0, error)

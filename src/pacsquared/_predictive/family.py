@@ -49,9 +49,9 @@ class Family(ABC):
         """Return the probability of more than ``y``."""
         return 1 - self.cdf(y)
 
-    def density(self, y: Array) -> Array:
-        """Return the density of ``y``."""
-        return np.exp(self.log_prob(y))
+    def _tail_and_density(self, y: Array, upper: bool) -> tuple[Array, Array]:
+        """Return ``sf`` or ``cdf``, and the density: what the search for a quantile asks for."""
+        return self.sf(y) if upper else self.cdf(y), np.exp(self.log_prob(y))
 
     def mass(self, y: Array) -> Array:
         """Return the probability of exactly ``y``."""

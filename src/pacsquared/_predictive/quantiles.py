@@ -99,8 +99,8 @@ def _search_reals(
             family, shares = family.map(lambda p, keep=going: p[:, keep]), shares[:, going]  # type: ignore[misc]
             t, low, high, cells, last = (each[going] for each in (t, low, high, cells, last))
         y = np.exp(t) if family.positive else t
-        tail = average(shares, family.cdf(y) if level <= 0.5 else family.sf(y))
-        density = average(shares, family.density(y)) * (y if family.positive else 1)
+        tail, density = (average(shares, each) for each in family._tail_and_density(y, level > 0.5))
+        density = density * y if family.positive else density
         reached = special.ndtri(np.clip(tail, 0, 1)) * (1 if level <= 0.5 else -1)
         miss = reached - score
         slopes[cells] = slope = np.exp(-(reached**2) / 2) / (math.sqrt(2 * math.pi) * density)
