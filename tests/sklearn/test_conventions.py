@@ -16,7 +16,10 @@ EXPECTED_FAILURES = {
 
 
 @parametrize_with_checks(
-    [PAC2Regressor(**SMALL), PAC2Classifier(**SMALL)],
+    [
+        PAC2Regressor(learners=["trees", "gaussian-process"]),
+        PAC2Classifier(objective="pac2t", **SMALL),
+    ],
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
 )
 def test_check_estimator(estimator, check):
