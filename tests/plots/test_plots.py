@@ -162,3 +162,9 @@ def test_a_refused_plot_draws_nothing(ax, plot, arguments, message):
     with pytest.raises(p2.InputError, match=message):
         plot(*arguments, ax=ax)
     assert not ax.has_data()
+
+
+def test_bands_stay_visible_beside_a_huge_outcome():
+    predicted = p2.Normal(scale=1.0).predictive(MEANS[None, None] / 100)
+    usual, wild = (plots.bands(predicted, y, ax=Figure().subplots()) for y in (Y / 100, Y**3))
+    assert (usual.get_yscale(), wild.get_yscale()) == ("linear", "symlog")

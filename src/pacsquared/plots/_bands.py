@@ -17,6 +17,7 @@ from pacsquared.plots._arguments import by_name
 from pacsquared.plots._drawing import axis, label_axes, legend, name_of
 
 _MOST_ROWS = 400
+_DWARFED = 30  # Times the median width of the outer band.
 
 
 def bands(
@@ -35,7 +36,8 @@ def bands(
     """Draw the median and central intervals, with the outcomes ``y`` as points.
 
     At most 400 rows are drawn, evenly spread over their order. An outcome that is censored on one
-    side is an arrowhead that points to where it lies, and one between two ends is a line.
+    side is an arrowhead that points to where it lies, and one between two ends is a line. Under
+    a long tail the vertical axis is logarithmic.
 
     Args:
         predicted: A distribution of numbers.
@@ -81,9 +83,19 @@ def bands(
         drawn |= _outcomes(
             ax, along, column(y)[shown], column(y if upper is None else upper)[shown]
         )
+    if ends:
+        low, high = (column(end)[shown] for end in ends[max(ends)])
+        _compress_a_long_tail(ax, float(np.median(high - low)), float(np.median(np.abs(median))))
     usual = "Rows in the order of their median" if x is None else name_of(x, "x")
     label_axes(ax, xlabel or usual, ylabel)
     return legend(ax, drawn, loc="best", ncols=2)
+
+
+def _compress_a_long_tail(ax: Axes, width: float, usual: float) -> None:
+    """Use a logarithmic axis, linear near 0, if a few large values would flatten the bands."""
+    if width > 0 and np.ptp(ax.get_ylim()) > _DWARFED * max(width, usual):
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(width / 10)))
+        ax.autoscale_view()
 
 
 def _outcomes(ax: Axes, along: Array, low: Array, high: Array) -> dict[str, Artist]:

@@ -162,3 +162,14 @@ def test_errors_that_persist_show_in_weekly_totals_though_each_row_is_right(rows
     assert "range of the total over each" in fault
     assert "independent" in found.notes[0]
     assert not model.evaluate(later, predicted.sample()[0]).faults
+
+
+def test_a_heavy_tail_does_not_hide_a_biased_segment(rows):
+    x, new = rows(400, 0), rows(600, 1)
+    amounts = np.exp(x["size"] / 2 + 2 * np.random.default_rng(2).normal(size=400))
+    model = PAC2Regressor(learners="gaussian-process").fit(x, amounts)
+    y, east = drawn(model, new), new["region"] == "east"
+    assert not model.evaluate(new, y).faults
+    found = model.evaluate(new, y * np.where(east, 5, 1))
+    assert faulty(found) == {"region = 'east'": "too low"}
+    assert "exceed their predicted median" in found.faults[-1]

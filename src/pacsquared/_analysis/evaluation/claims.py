@@ -9,7 +9,7 @@ from scipy import special
 
 from pacsquared._arrays import Array
 
-Kind = Literal["total", "events", "class", "coverage", "confidence", "pile"]
+Kind = Literal["total", "events", "class", "coverage", "confidence", "pile", "median"]
 TOTALS = ("total", "events", "class")
 LEAST_ROWS = 10
 

@@ -18,6 +18,7 @@ from pacsquared._tabular.outcomes import Outcomes
 USUAL_LEVEL = 0.9
 _MOST_CLASSES = 20
 _LEAST_PILE = 0.05
+_HEAVY_TAIL = 2.0  # A skewness.
 
 
 def coverage_key(level: float) -> str:
@@ -91,6 +92,10 @@ class _Numbers:
         least = max(_LEAST_PILE * len(y), LEAST_ROWS)
         ends = sorted({y.min(), y.max()}) if y.shape[1] == 1 else []
         self.piles = [end for end in ends if np.sum(y == end) >= least]
+        # A few rows then make a total so uncertain that it would hide a gross bias.
+        with np.errstate(all="ignore"):
+            skewness = np.mean(((y - y.mean(axis=0)) / y.std(axis=0)) ** 3, axis=0)
+        self.heavy = np.flatnonzero(np.abs(skewness) > _HEAVY_TAIL)
 
     def score(self, predicted: Any, outcomes: Outcomes, log_exposure: Array) -> _Block:
         model, y, response = self.model, outcomes.y, self.model.blend.response
@@ -108,6 +113,11 @@ class _Numbers:
             claims.append(
                 Claim.of_chance("pile", f"{pile:.12g}", shaped == pile, predicted.mass(pile))
             )
+        if len(self.heavy):
+            median = predicted.median()
+            above, chance = (a.reshape(y.shape).T for a in (shaped > median, predicted.sf(median)))
+            names = _subjects(model)
+            claims += [Claim.of_chance("median", names[k], above[k], chance[k]) for k in self.heavy]
         crps = predicted.crps(shaped).reshape(y.shape).mean(axis=1)
         scores = {"crps": crps, "squared_error": squares}
         return _Block(scores, baseline.reshape(y.shape).mean(axis=1), mean[:, 0], claims)

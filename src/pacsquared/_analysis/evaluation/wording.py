@@ -42,6 +42,7 @@ def fault_name(finding: Finding) -> str:
     high = finding.predicted > finding.observed
     names = {
         "total": ("too low", "too high"),
+        "median": ("too low", "too high"),
         "events": ("too high", "too low"),
         "class": ("class too rare", "class too common"),
         "coverage": ("too wide", "too narrow"),
@@ -60,6 +61,9 @@ def _fault(finding: Finding, rows: int, level: float, classes: bool) -> str:
             digits = int(np.clip(np.log10(ratio) + 3, 3, 15))
             means = f"{figure(predicted, digits)}, and outcomes {figure(observed, digits)}"
             return f"predictions{of} are {name}: they average {means}"
+        case "median":
+            shares = f"{observed:.1%} of rows, against {predicted:.1%} expected"
+            return f"predictions{of} are {name}: outcomes exceed their predicted median in {shares}"
         case "events":
             counts = f"{predicted * rows:,.1f} events, and {observed * rows:,.0f} occurred"
             return f"predictions are {name}: they imply {counts}"
