@@ -155,7 +155,13 @@ CASES = {
     "wells": Case(
         "Bambi",
         "",
-        table("carData", "Wells", **same("switch", "arsenic", "distance", "education")),
+        table(
+            "carData",
+            "Wells",
+            switch=equals("switch", "yes"),
+            distance=lambda frame: frame["distance"] / 100,  # In metres, the reference fails.
+            **same("arsenic", "education"),
+        ),
         formula("switch ~ arsenic + distance + education", "bernoulli"),
     ),
     "geyser": Case(

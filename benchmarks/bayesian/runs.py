@@ -100,8 +100,7 @@ def run(case):
         results["default"] = library.predict(default)
         results["reference"] = library.predict(reference)
     print(comparison, flush=True)
-    y = test["y"] if "y" in test else test.iloc[:, 0]
-    y = y.to_numpy() if y.dtype.kind in "if" else (y == y.max()).to_numpy(float)
+    y = (test["y"] if "y" in test else test.iloc[:, 0]).to_numpy()
     row = {"library": case.library, "wrong": case.wrong, "rows": len(frame)}
     row |= {
         "default_converged": default.converged,

@@ -21,6 +21,7 @@ from pacsquared.errors import InputError
 _BEYOND = 0.1  # Where a pile stands for learners that need a point, beyond its bound.
 _KNEE = 1.5
 _MOSTLY_ZERO = 0.7
+_FEW_ROWS = 200
 
 
 def responses(
@@ -103,6 +104,8 @@ def _options(outcomes: Outcomes, found: Findings, settings: Settings) -> dict[st
     offset = step or (float(np.quantile(y[y > 0], 0.1)) if zeros else 0.0)
     knee = _KNEE * (float(y.max()) + offset)
     options[f"{rounded}lognormal"] = replace(link, low=max(link.low, 0.0), offset=offset, knee=knee)
+    if len(y) < _FEW_ROWS and not (zeros or step) and outcomes.ends is None and _even_in_logs(y):
+        options = dict(reversed(options.items()))  # Held-out rows are too few to show it.
     if settings.objective == "crps":
         return options
     if outcomes.ends is None and found.high == math.inf and found.low <= 0:
@@ -111,6 +114,11 @@ def _options(outcomes: Outcomes, found: Findings, settings: Settings) -> dict[st
         sparse = (step == 1 and zeros) or (not step and np.mean(y == 0) > _MOSTLY_ZERO)
         options = by_mean | options if sparse else options | by_mean
     return options
+
+
+def _even_in_logs(y: Array) -> bool:
+    plain, logged = (np.mean(((each - each.mean()) / each.std()) ** 3) for each in (y, np.log(y)))
+    return bool(abs(logged) < plain / 2)
 
 
 def _exposed_options(y: Array, found: Findings) -> dict[str, Any]:
