@@ -14,7 +14,10 @@ import pandas as pd
 from benchmarks.ledger import RESULTS, Ledger, markdown
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
-TARGETS = ("number", "zero-heavy", "count", "censored", "rare class", "ordered", "in time")
+TARGETS = (
+    *("number", "heavy tail", "zero-heavy", "count"),
+    *("censored", "rare class", "ordered", "in time"),
+)
 TRAINING_ROWS, SIZES = 1000, (200, 1000)
 PLANTED, SHIFT = "region = 'east'", 1.0
 
@@ -35,6 +38,8 @@ def features(rows: int, rng: np.random.Generator) -> pd.DataFrame:
 def truth(target: str, x: pd.DataFrame, rng: np.random.Generator) -> Any:
     signal, noise = (x["size"] + (x["age"] - 50) / 50).to_numpy(), rng.normal(size=len(x))
     match target:
+        case "heavy tail":
+            return np.exp(signal + 1.5 * noise)
         case "zero-heavy":
             return (signal + noise > 1.5) * rng.gamma(2, 500, len(x))
         case "count":
