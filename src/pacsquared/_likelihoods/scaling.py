@@ -62,6 +62,12 @@ def is_wild(y: Array) -> Array:
     return distance >= top[beyond[-1]] if len(beyond) else np.zeros(len(y), bool)
 
 
+@np.errstate(all="ignore")
+def skewness(y: Array) -> Array:
+    """Return each column's; NaN for one that does not vary."""
+    return np.asarray(np.mean(((y - y.mean(axis=0)) / y.std(axis=0)) ** 3, axis=0))
+
+
 def least_scale(y: Array) -> float:
     return resolution(y) / math.sqrt(2 * math.pi)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._likelihoods.scaling import skewness
 from pacsquared._tabular.outcomes import Outcomes
 from pacsquared._tabular.settings import Settings
 
@@ -47,8 +48,7 @@ def examine(outcomes: Outcomes, settings: Settings) -> Findings:
         high = highs.pop() if len(highs) == 1 and outcomes.ends is None else high
     single, censored = y.shape[1] == 1, outcomes.ends is not None
     whole = single and not censored and bool(np.all(y == np.round(y)) and np.abs(y).max() < 2**53)
-    z = (y - y.mean(axis=0)) / y.std(axis=0)
-    skewed = single and bool(y.min() >= 0) and (censored or float(np.mean(z**3)) > _SKEWED)
+    skewed = single and bool(y.min() >= 0) and (censored or skewness(y).item() > _SKEWED)
     shares = (
         {end: float(np.mean(exact == end)) * len(exact) / len(y) for end in (low, high)}
         if len(exact)

@@ -11,7 +11,7 @@ from pacsquared._learners.response import Response
 from pacsquared._likelihoods import BY_NAME
 from pacsquared._likelihoods.link import Link
 from pacsquared._likelihoods.normal import OPEN, Normal, expected_between
-from pacsquared._likelihoods.scaling import Scaling, least_scale
+from pacsquared._likelihoods.scaling import Scaling, least_scale, skewness
 from pacsquared._predictive.support import Support
 from pacsquared._tabular.findings import Findings
 from pacsquared._tabular.outcomes import Outcomes
@@ -117,8 +117,7 @@ def _options(outcomes: Outcomes, found: Findings, settings: Settings) -> dict[st
 
 
 def _even_in_logs(y: Array) -> bool:
-    plain, logged = (np.mean(((each - each.mean()) / each.std()) ** 3) for each in (y, np.log(y)))
-    return bool(abs(logged) < plain / 2)
+    return bool(abs(skewness(np.log(y))) < skewness(y) / 2)
 
 
 def _exposed_options(y: Array, found: Findings) -> dict[str, Any]:

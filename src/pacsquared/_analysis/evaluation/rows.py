@@ -10,6 +10,7 @@ from pacsquared._analysis.evaluation.baseline import best_constant, constant, ma
 from pacsquared._analysis.evaluation.claims import LEAST_ROWS, Claim, Claims
 from pacsquared._arrays import Array
 from pacsquared._learners.member import Features
+from pacsquared._likelihoods.scaling import skewness
 from pacsquared._predictive.calibration import held_and_claimed, percentile_ranges
 from pacsquared._predictive.survival import Brier, only_right_censored
 from pacsquared._tabular.model import TableModel
@@ -93,9 +94,7 @@ class _Numbers:
         ends = sorted({y.min(), y.max()}) if y.shape[1] == 1 else []
         self.piles = [end for end in ends if np.sum(y == end) >= least]
         # A few rows then make a total so uncertain that it would hide a gross bias.
-        with np.errstate(all="ignore"):
-            skewness = np.mean(((y - y.mean(axis=0)) / y.std(axis=0)) ** 3, axis=0)
-        self.heavy = np.flatnonzero(np.abs(skewness) > _HEAVY_TAIL)
+        self.heavy = np.flatnonzero(np.abs(skewness(y)) > _HEAVY_TAIL)
 
     def score(self, predicted: Any, outcomes: Outcomes, log_exposure: Array) -> _Block:
         model, y, response = self.model, outcomes.y, self.model.blend.response
