@@ -18,7 +18,8 @@ EXPECTED_FAILURES = {
 @parametrize_with_checks(
     [
         PAC2Regressor(learners=["trees", "gaussian-process"]),
-        PAC2Classifier(objective="pac2t", **SMALL),
+        PAC2Regressor(**SMALL),
+        PAC2Classifier(**SMALL),
     ],
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
 )
