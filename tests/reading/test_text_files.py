@@ -204,7 +204,7 @@ def test_a_short_row_is_kept_and_reported(read):
         (CLEAN.replace("Oslo,2", '"Oslo,2'), "line 3: a quoted cell is not closed"),
         ("a,b,a\n1,2,3\n", "2 columns called 'a'"),
         (CLEAN.encode() + b"K\xf6ln,1,2\n", "not utf-8 text near line 5"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut short"),
         (bytes(range(256)) * 4, "not a text file"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "save it as xlsx"),
         ('[{"a": 1, "b": 2}]', "JSON"),
