@@ -66,17 +66,18 @@ def bands(
         return np.reshape(np.asarray(values, float), (rows, -1))[:, output]
 
     median = column(predicted.quantile(0.5))
-    ends = {level: predicted.interval(level) for level in sorted(np.ravel(levels), reverse=True)}
+    widest_first = sorted(np.ravel(levels), reverse=True)
+    ends = {level: [column(end) for end in predicted.interval(level)] for level in widest_first}
     spaced = np.linspace(0, rows - 1, min(rows, _MOST_ROWS)).round().astype(int)
     # Medians tie at a pile or a count, where the width of the band is what tells rows apart.
-    keys = [*(column(high) for _, high in ends.values()), median] if x is None else [np.ravel(x)]
+    keys = [*(high for _, high in ends.values()), median] if x is None else [np.ravel(x)]
     shown = np.lexsort(keys)[spaced]
     along = spaced + 1 if x is None else np.ravel(x)[shown]
     ax = axis(ax)
     (line,) = ax.plot(along, median[shown], linewidth=1.2)
     drawn: dict[str, Artist] = {"median": line}
     for depth, (level, interval) in enumerate(ends.items(), 1):
-        low, high = (column(end)[shown] for end in interval)
+        low, high = (end[shown] for end in interval)
         style: dict[str, Any] = {"color": line.get_color(), "alpha": 0.1 + 0.3 * depth / len(ends)}
         drawn[f"{100 * level:g}%"] = ax.fill_between(along, low, high, linewidth=0, **style)
     if y is not None:
@@ -84,7 +85,7 @@ def bands(
             ax, along, column(y)[shown], column(y if upper is None else upper)[shown]
         )
     if ends:
-        low, high = (column(end)[shown] for end in ends[max(ends)])
+        low, high = (end[shown] for end in ends[widest_first[0]])
         _compress_a_long_tail(ax, float(np.median(high - low)), float(np.median(np.abs(median))))
     usual = "Rows in the order of their median" if x is None else name_of(x, "x")
     label_axes(ax, xlabel or usual, ylabel)
