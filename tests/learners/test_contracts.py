@@ -53,6 +53,7 @@ LEARNERS = [
     Trees(),
     GaussianProcess(),
     Gated("auto", 2, (5,), 100, 0.05),
+    Gated("auto", 2, (32,), 100, 0.05),  # Wide enough for BLAS to work in tiles.
     Ensembles("pac2t", "ensemble", 2, (5,), 100, 0.05, None, 2),
 ]
 RNG = np.random.default_rng(0)
@@ -94,6 +95,14 @@ def test_a_learner_does_not_learn_from_the_rows_that_it_predicts(trained, proble
     assert abs(np.mean((after - before) * change) / 0.5**2) < 0.04
     if isinstance(learner, Baseline | Ridge):
         assert_allclose(after, before)
+
+
+def test_a_member_answers_alike_wherever_a_row_stands(trained, problem):
+    member, order = trained[1].members[0][0], np.random.default_rng(0).permutation(len(Y))
+    np.testing.assert_equal(
+        Heads.of(member.predict(problem.features.take(order))),
+        Heads.of(member.predict(problem.features)).take(order),
+    )
 
 
 def test_a_member_answers_alike_for_any_rows_and_after_storing(trained, problem):

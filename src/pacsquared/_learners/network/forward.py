@@ -12,7 +12,8 @@ from pacsquared._learners.member import Features, Heads, Member
 
 _FREQUENCY = 2.0  # The spread of initial frequencies, in turns for half of a column's ranks.
 _AMPLITUDE = 0.5
-_BLOCK_ROWS, _ROWS_TO_A_PRODUCT = 1024, 32
+_BLOCK_ROWS = 1024
+_ROWS_TO_A_PRODUCT = 16  # With more, OpenBLAS on AVX2 rounds a row according to its place.
 _PERIODS, _MOST_PERIODS = 8, 256
 EMBEDDING = 4
 

@@ -11,6 +11,7 @@ from pacsquared._learners.readout import Scorer
 from pacsquared._storage.codec import Stored
 
 _BLOCK_ROWS = 64  # Smaller blocks keep threads waiting for the interpreter.
+_ROWS_TO_A_PRODUCT = 8  # With more, OpenBLAS on AVX2 rounds a row according to its place.
 
 
 def process_inputs(features: Features) -> Array:
@@ -22,8 +23,8 @@ def distances_to(b: Array) -> Callable[[Array], Array]:
     right = np.vstack([b.T, np.ones(len(b), b.dtype), np.einsum("ij,ij->i", b, b)])
 
     def distances(a: Array) -> Array:
-        left = np.ones((len(a), len(right)), b.dtype)
-        left[:, :-2], left[:, -2] = -2 * a, np.einsum("ij,ij->i", a, a)
+        left = np.ones((*a.shape[:-1], len(right)), b.dtype)
+        left[..., :-2], left[..., -2] = -2 * a, np.einsum("...j,...j->...", a, a)
         squares = left @ right
         return np.sqrt(np.abs(squares, out=squares), out=squares)
 
@@ -75,8 +76,9 @@ class Process(Scorer):
         x, parts = process_inputs(features), []
         covariances = self.kernel.against(self.rows.astype(self.coefficients.dtype))
         for block in blocks(len(x), _BLOCK_ROWS):
-            near = covariances(x[padded(block, _BLOCK_ROWS)])
-            parts.append(np.column_stack([near @ self.coefficients, near.max(axis=1)]))
+            near = covariances(x[padded(block, _BLOCK_ROWS).reshape(-1, _ROWS_TO_A_PRODUCT)])
+            both = np.dstack([near @ self.coefficients, near.max(axis=-1)])
+            parts.append(both.reshape(_BLOCK_ROWS, -1))
         found = np.vstack(parts, dtype=float)[: len(x)]
         return self.arranged(found[:, :-1], found[:, -1])
 
