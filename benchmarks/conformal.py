@@ -13,7 +13,7 @@ import numpy as np
 
 import pacsquared as p2
 from benchmarks.ledger import RESULTS, Ledger, markdown
-from pacsquared._predictive.calibration import covered
+from pacsquared._core.distributions.calibration import covered
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
 LEVEL, RUNS, NEW_ROWS = 0.9, 100, 300

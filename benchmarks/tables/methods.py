@@ -36,7 +36,7 @@ def distilled(x: pd.DataFrame, y: np.ndarray, seed: int) -> Scorer:
 
 def networks(x: pd.DataFrame, y: np.ndarray, seed: int, strength: float) -> Scorer:
     """The default networks alone, with their reward for diversity scaled by ``strength``."""
-    from pacsquared._learners.network.gated import Gated
+    from pacsquared._tables.learners.network.gated import Gated
 
     return ours(x, y, seed, learners=[Gated(strength=strength)], likelihood="normal")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import griffe
 
-from pacsquared._tabular.settings import Settings
+from pacsquared._tables.settings import Settings
 
 SHARED_ENTRY = re.compile(r"^    \w+(, \w+)+:", re.MULTILINE)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pacsquared._validation.differences import mean_and_error
+from pacsquared._core.validation.differences import mean_and_error
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 

@@ -12,10 +12,10 @@ import pytest
 
 from pacsquared._analysis.evaluation.entry import evaluate
 from pacsquared._reading.files import read_table
-from pacsquared._tabular import fitting
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.saving import load_model
-from pacsquared._tabular.settings import Execution, Roles, Settings
+from pacsquared._tables import fitting
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.saving import load_model
+from pacsquared._tables.settings import Execution, Roles, Settings
 from pacsquared.cli.predictions import format_numbers
 from pacsquared.errors import InputError
 

@@ -16,7 +16,7 @@ from unittest import mock
 import pytest
 
 from pacsquared._reading.files import ReadOptions
-from pacsquared._tabular.settings import Roles, Settings
+from pacsquared._tables.settings import Roles, Settings
 from pacsquared.cli import cache, process
 from pacsquared.cli.app import COMMANDS
 from pacsquared.cli.columns import Columns

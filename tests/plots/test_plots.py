@@ -11,10 +11,10 @@ from scipy import stats
 
 import pacsquared as p2
 from pacsquared import plots
-from pacsquared._likelihoods.link import Link, LinkedFamily
-from pacsquared._likelihoods.normal import NormalFamily
-from pacsquared._likelihoods.poisson import PoissonFamily
-from pacsquared._predictive.conformal import calibrated, conformity
+from pacsquared._core.distributions.conformal import calibrated, conformity
+from pacsquared._core.likelihoods.link import Link, LinkedFamily
+from pacsquared._core.likelihoods.normal import NormalFamily
+from pacsquared._core.likelihoods.poisson import PoissonFamily
 
 ROWS = 200
 MEANS = np.random.default_rng(0).permutation(ROWS).astype(float)

@@ -13,19 +13,19 @@ from scipy import optimize
 
 from pacsquared._analysis.certificates.overlap import SeenRowsError, check_unseen
 from pacsquared._arrays import Array, single_threaded
-from pacsquared._likelihoods.scaling import is_wild
-from pacsquared._predictive.conformal import conformity
+from pacsquared._core.distributions.conformal import conformity
+from pacsquared._core.likelihoods.scaling import is_wild
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table
-from pacsquared._tabular.familiarity.scenarios import Widened
-from pacsquared._tabular.familiarity.screening import Screened
-from pacsquared._tabular.fingerprints import row_digests, sketch
-from pacsquared._tabular.mixture import Blend
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.outcomes import Outcomes, read_outcomes
-from pacsquared._tabular.settings import Roles
-from pacsquared._tabular.targets import read_amounts, read_exposure
+from pacsquared._tables.familiarity.scenarios import Widened
+from pacsquared._tables.familiarity.screening import Screened
+from pacsquared._tables.fingerprints import row_digests, sketch
+from pacsquared._tables.mixture import Blend
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.outcomes import Outcomes, read_outcomes
+from pacsquared._tables.settings import Roles
+from pacsquared._tables.targets import read_amounts, read_exposure
 from pacsquared.errors import InputError
 
 _LEAST_ROWS, _LEAST_CONFORMAL_ROWS = 10, 40

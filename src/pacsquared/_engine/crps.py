@@ -18,11 +18,11 @@ import jax.numpy as jnp
 from jax.scipy.special import erf
 
 from pacsquared._arrays import Tree
-from pacsquared._likelihoods.base import Likelihood
-from pacsquared._likelihoods.bernoulli import Bernoulli
-from pacsquared._likelihoods.categorical import Categorical
-from pacsquared._likelihoods.lognormal import LogNormal
-from pacsquared._likelihoods.normal import Normal
+from pacsquared._core.likelihoods.base import Likelihood
+from pacsquared._core.likelihoods.bernoulli import Bernoulli
+from pacsquared._core.likelihoods.categorical import Categorical
+from pacsquared._core.likelihoods.lognormal import LogNormal
+from pacsquared._core.likelihoods.normal import Normal
 from pacsquared.errors import InputError
 
 _MEMBERS_AT_ONCE = 16

@@ -14,6 +14,7 @@ import numpy as np
 
 from pacsquared._arrays import Array, Tree, blocks, padded
 from pacsquared._checks import check_count
+from pacsquared._core.distributions.members import log_average, member_weights
 from pacsquared._engine import noise, saving
 from pacsquared._engine.history import History
 from pacsquared._engine.learner import State
@@ -23,7 +24,6 @@ from pacsquared._engine.programs import bounded_jit
 from pacsquared._engine.simulator import Simulator
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.trees import as_data, count_rows, take_rows
-from pacsquared._predictive.members import log_average, member_weights
 from pacsquared.errors import InputError
 
 _BLOCK_ROWS = 256

@@ -9,11 +9,11 @@ import numpy as np
 
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_count
+from pacsquared._core.likelihoods.base import Likelihood
 from pacsquared._engine import crps, noise
 from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.networks import Network
 from pacsquared._engine.usercode import UserCode, is_built_in
-from pacsquared._likelihoods.base import Likelihood
 from pacsquared.errors import InputError
 
 

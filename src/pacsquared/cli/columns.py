@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cyclopts import Group, Parameter
 
-from pacsquared._tabular.settings import Roles, Task
+from pacsquared._tables.settings import Roles, Task
 from pacsquared.cli.lists import column_names
 
 if TYPE_CHECKING:

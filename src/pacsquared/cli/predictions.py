@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._reading.table import Table
-from pacsquared._tabular.model import TableModel
+from pacsquared._tables.model import TableModel
 from pacsquared.cli.spreadsheet import text_cell
 from pacsquared.errors import InputError
 

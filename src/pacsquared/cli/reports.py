@@ -11,13 +11,13 @@ import numpy as np
 from pacsquared import plots
 from pacsquared._analysis.evaluation.result import Evaluation
 from pacsquared._arrays import Array
-from pacsquared._predictive.classes import ClassDistribution
-from pacsquared._predictive.distribution import Distribution
-from pacsquared._predictive.survival import only_right_censored
+from pacsquared._core.distributions.classes import ClassDistribution
+from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.distributions.survival import only_right_censored
 from pacsquared._reading.table import Table
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.outcomes import read_outcomes
-from pacsquared._tabular.settings import Roles
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.outcomes import read_outcomes
+from pacsquared._tables.settings import Roles
 from pacsquared.cli.page import Page, Plot
 from pacsquared.cli.terminal import printable
 from pacsquared.errors import DataWarning

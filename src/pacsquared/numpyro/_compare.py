@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
+from pacsquared._core.validation.differences import mean_and_error
+from pacsquared._core.validation.folds import deal, shuffled_units
 from pacsquared._engine.noise import as_key
-from pacsquared._validation.differences import mean_and_error
-from pacsquared._validation.folds import deal, shuffled_units
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro._comparison import BASELINE, LEVEL, NUTS, Accuracy, Candidate, Comparison
 from pacsquared.numpyro._compiling import check_jobs, side_by_side

@@ -14,8 +14,8 @@ from numpyro.infer.svi import SVIRunResult
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
+from pacsquared._core.distributions.members import check_level, member_weights
 from pacsquared._engine.noise import as_key
-from pacsquared._predictive.members import check_level, member_weights
 from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro._arviz import Export, stacked_draws
 from pacsquared.numpyro._compiling import jit

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pacsquared._arrays import Array
-from pacsquared._predictive.members import log_average, member_weights
+from pacsquared._core.distributions.members import log_average, member_weights
 from pacsquared.errors import InputError
 
 

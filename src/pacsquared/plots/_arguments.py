@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pacsquared._predictive.classes import ClassDistribution
-from pacsquared._predictive.distribution import Distribution
+from pacsquared._core.distributions.classes import ClassDistribution
+from pacsquared._core.distributions.distribution import Distribution
 from pacsquared.errors import InputError
 
 Predicted = Distribution | ClassDistribution

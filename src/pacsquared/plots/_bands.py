@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared._predictive.distribution import Distribution
-from pacsquared._predictive.survival import outcome_ends
+from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.distributions.survival import outcome_ends
 from pacsquared.errors import InputError
 from pacsquared.plots._arguments import by_name
 from pacsquared.plots._drawing import axis, label_axes, legend, name_of

@@ -11,11 +11,14 @@ from scipy.stats import binom
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared._predictive.calibration import held_and_claimed, pit_shares
-from pacsquared._predictive.classes import ClassDistribution
-from pacsquared._predictive.conformal import ConformalClassDistribution, ConformalDistribution
-from pacsquared._predictive.distribution import Distribution
-from pacsquared._predictive.survival import outcome_ends
+from pacsquared._core.distributions.calibration import held_and_claimed, pit_shares
+from pacsquared._core.distributions.classes import ClassDistribution
+from pacsquared._core.distributions.conformal import (
+    ConformalClassDistribution,
+    ConformalDistribution,
+)
+from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.distributions.survival import outcome_ends
 from pacsquared.plots._arguments import Predicted, by_name
 from pacsquared.plots._drawing import CHANCE, IDEAL, axis, diagonal, label_axes, legend
 

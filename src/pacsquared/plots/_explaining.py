@@ -8,9 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from pacsquared._checks import check_count
-from pacsquared._predictive.members import as_levels
-from pacsquared._tabular.dependence import sweep
-from pacsquared._tabular.targets import target_number
+from pacsquared._core.distributions.members import as_levels
+from pacsquared._tables.dependence import sweep
+from pacsquared._tables.targets import target_number
 from pacsquared.errors import InputError
 from pacsquared.plots._drawing import LITERAL, axis, label_axes, legend
 

@@ -7,8 +7,8 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from pacsquared._checks import check_count
-from pacsquared._predictive.distribution import Distribution
-from pacsquared._predictive.survival import KaplanMeier, outcome_ends
+from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.distributions.survival import KaplanMeier, outcome_ends
 from pacsquared.errors import InputError
 from pacsquared.plots._arguments import by_name
 from pacsquared.plots._drawing import axis, label_axes, legend, name_of

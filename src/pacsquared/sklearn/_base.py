@@ -17,13 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 from pacsquared._analysis.evaluation.result import Evaluation
 from pacsquared._analysis.explaining import entry as explaining
 from pacsquared._analysis.explaining.result import Explanation
-from pacsquared._learners.learner import TableLearner
 from pacsquared._reading.table import Table, as_table
 from pacsquared._storage import format_1, read_model
 from pacsquared._storage.container import read_contents, to_bytes
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.saving import assemble, contents_of, save_model
-from pacsquared._tabular.settings import (
+from pacsquared._tables.learners.learner import TableLearner
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.saving import assemble, contents_of, save_model
+from pacsquared._tables.settings import (
     Execution,
     ObjectiveName,
     PosteriorName,
@@ -88,7 +88,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, X_val: Any, y_val: Any, **given: Any) -> Self:
         """``given`` holds a value for each row under each of the roles in ``_ARGUMENTS``."""
-        from pacsquared._tabular.fitting import fit_table  # Predicting needs none of it.
+        from pacsquared._tables.fitting import fit_table  # Predicting needs none of it.
 
         if y is None:
             raise InputError(
@@ -134,7 +134,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             hidden: Widths of its hidden layers.
             steps: Optimiser steps.
         """
-        from pacsquared._tabular.distilling import distill
+        from pacsquared._tables.distilling import distill
 
         table, layers = self._table(X), tuple(hidden) if np.iterable(hidden) else (hidden,)
         return copy.copy(self)._adopt(distill(self.model_, table, layers, steps), self._extra)

@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from pacsquared._analysis.explaining.entry import class_statistic
 from pacsquared._analysis.explaining.result import Explanation
-from pacsquared._predictive.classes import ClassDistribution, relabelled
+from pacsquared._core.distributions.classes import ClassDistribution, relabelled
 from pacsquared._reading.messages import listing
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tabular.model import TableModel
+from pacsquared._tables.model import TableModel
 from pacsquared.errors import InputError
 from pacsquared.sklearn._base import TableEstimator
 from pacsquared.sklearn._tables import target_names

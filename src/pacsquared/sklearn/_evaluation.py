@@ -8,7 +8,7 @@ import pandas as pd
 
 from pacsquared._analysis.evaluation.entry import evaluate
 from pacsquared._analysis.evaluation.result import Evaluation
-from pacsquared._predictive.survival import without_structure
+from pacsquared._core.distributions.survival import without_structure
 from pacsquared._reading.table import Table, as_table
 from pacsquared.errors import InputError
 from pacsquared.sklearn._tables import column_name, joined, unused_name

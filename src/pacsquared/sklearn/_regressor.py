@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from pacsquared._analysis.explaining.entry import numeric_statistic
 from pacsquared._analysis.explaining.result import Explanation
-from pacsquared._likelihoods.base import Numeric
-from pacsquared._predictive.distribution import Distribution
-from pacsquared._predictive.survival import concordance, outcome_ends, times_and_events
+from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.distributions.survival import concordance, outcome_ends, times_and_events
+from pacsquared._core.likelihoods.base import Numeric
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tabular.settings import LikelihoodName, Settings
+from pacsquared._tables.settings import LikelihoodName, Settings
 from pacsquared.errors import InputError
 from pacsquared.sklearn._base import TableEstimator
 from pacsquared.sklearn._tables import target_names

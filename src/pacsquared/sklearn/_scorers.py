@@ -9,7 +9,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from pacsquared._analysis.certificates.wrappers import unwrapped
-from pacsquared._predictive.survival import outcome_ends
+from pacsquared._core.distributions.survival import outcome_ends
 from pacsquared.bounds.arguments import as_shares
 from pacsquared.errors import InputError
 

@@ -16,9 +16,9 @@ from sklearn.preprocessing import FunctionTransformer
 from pacsquared import DataWarning, InputError, certify, combine
 from pacsquared._analysis.certificates.overlap import check_unseen
 from pacsquared._analysis.certificates.tables import default_edges
-from pacsquared._learners.response import Response
-from pacsquared._likelihoods import BY_NAME
-from pacsquared._tabular.fingerprints import row_digests, sketch
+from pacsquared._core.likelihoods import BY_NAME
+from pacsquared._tables.fingerprints import row_digests, sketch
+from pacsquared._tables.learners.response import Response
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor, log_scorer
 

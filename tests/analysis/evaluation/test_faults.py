@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pacsquared._analysis.evaluation.claims import Claim, Claims
-from pacsquared._validation.differences import mean_and_error
+from pacsquared._core.validation.differences import mean_and_error
 from pacsquared.sklearn import PAC2Regressor
 
 KINDS = ["number", "zeros", "count", "censored", "ordered", "class"]

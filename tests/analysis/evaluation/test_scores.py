@@ -11,7 +11,7 @@ from scipy import stats
 
 import pacsquared as p2
 from pacsquared._analysis.evaluation.scores import calibration_error
-from pacsquared._predictive.survival import concordance, outcome_ends
+from pacsquared._core.distributions.survival import concordance, outcome_ends
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Regressor, crps_scorer, log_scorer
 

@@ -15,11 +15,11 @@ from pacsquared._analysis.certificates.outcomes import Forecast, as_edges
 from pacsquared._analysis.certificates.result import Certificate, CertifiedPredictor
 from pacsquared._arrays import Array
 from pacsquared._checks import check_choice, check_count
+from pacsquared._core.likelihoods.bernoulli import Bernoulli
+from pacsquared._core.likelihoods.categorical import Categorical
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.model import Model
 from pacsquared._engine.training import Training
-from pacsquared._likelihoods.bernoulli import Bernoulli
-from pacsquared._likelihoods.categorical import Categorical
 from pacsquared.bounds.arguments import as_shares, check_fraction
 from pacsquared.bounds.simplex import divergence
 from pacsquared.errors import InputError

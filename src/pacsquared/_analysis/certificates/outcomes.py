@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from pacsquared._analysis.combining import classifiers
 from pacsquared._arrays import Array
-from pacsquared._likelihoods.bernoulli import BernoulliFamily
-from pacsquared._predictive.classes import ClassDistribution
-from pacsquared._predictive.distribution import Distribution
+from pacsquared._core.distributions.classes import ClassDistribution
+from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.likelihoods.bernoulli import BernoulliFamily
 from pacsquared.errors import InputError
 
 MAX_BINS = 1000

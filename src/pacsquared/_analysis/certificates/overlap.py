@@ -13,7 +13,7 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._reading.messages import warn
-from pacsquared._tabular.fingerprints import compared
+from pacsquared._tables.fingerprints import compared
 from pacsquared.errors import InputError
 
 _FALSE_REFUSALS = 1e-4

@@ -12,13 +12,13 @@ from pacsquared._analysis.certificates.outcomes import Forecast, forecast
 from pacsquared._analysis.certificates.overlap import check_unseen
 from pacsquared._analysis.fitted import check_uncensored
 from pacsquared._arrays import Array
-from pacsquared._learners.response import Response
 from pacsquared._reading.files import read_table
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tabular.fingerprints import row_digests
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.targets import read_targets
+from pacsquared._tables.fingerprints import row_digests
+from pacsquared._tables.learners.response import Response
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.targets import read_targets
 from pacsquared.errors import InputError
 
 _BINS = 10

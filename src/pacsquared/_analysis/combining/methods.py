@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pacsquared._arrays import Array
-from pacsquared._validation.stacking import stack
+from pacsquared._core.validation.stacking import stack
 from pacsquared.bounds import best_weights
 from pacsquared.bounds.kl import kl_minimiser, tandem_loss
 

@@ -12,11 +12,11 @@ from pacsquared._analysis.combining.result import Combination
 from pacsquared._analysis.fitted import is_mixture
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
+from pacsquared._core.validation.differences import mean_and_error
+from pacsquared._core.validation.folds import deal, shuffled_units
+from pacsquared._core.validation.stacking import cross_validate, mixed
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table
-from pacsquared._validation.differences import mean_and_error
-from pacsquared._validation.folds import deal, shuffled_units
-from pacsquared._validation.stacking import cross_validate, mixed
 from pacsquared.bounds.arguments import as_log_likelihoods, check_fraction
 from pacsquared.bounds.kl import LEAST_ROWS
 from pacsquared.errors import InputError

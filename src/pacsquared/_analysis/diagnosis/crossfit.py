@@ -8,7 +8,7 @@ import numpy as np
 
 from pacsquared._analysis.diagnosis.folds import PARTS, Fold, Split
 from pacsquared._arrays import Array
-from pacsquared._predictive.joining import Predicted, join_rows
+from pacsquared._core.distributions.joining import Predicted, join_rows
 from pacsquared.errors import InputError
 from pacsquared.objectives import FirstOrder, Mixture, Objective
 

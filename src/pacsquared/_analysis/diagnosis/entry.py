@@ -16,12 +16,12 @@ from pacsquared._analysis.diagnosis.tables import diagnose_table
 from pacsquared._analysis.fitted import is_mixture
 from pacsquared._arrays import Tree
 from pacsquared._checks import WrongTypeError
+from pacsquared._core.distributions.mixture import FittedMixture
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
 from pacsquared._engine.training import Training
-from pacsquared._predictive.mixture import FittedMixture
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tabular.settings import LikelihoodName, Roles, Settings, Task
+from pacsquared._tables.settings import LikelihoodName, Roles, Settings, Task
 from pacsquared.errors import InputError
 
 

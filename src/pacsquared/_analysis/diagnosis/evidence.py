@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._validation.differences import mean_and_error
+from pacsquared._core.validation.differences import mean_and_error
 
 STANDARD_ERRORS = 2.5
 FALSE_ALARMS = float(special.ndtr(-STANDARD_ERRORS))

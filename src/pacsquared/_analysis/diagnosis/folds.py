@@ -7,7 +7,7 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared._validation.folds import deal, shuffled_units
+from pacsquared._core.validation.folds import deal, shuffled_units
 from pacsquared.errors import InputError
 
 FOLDS = 3

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from pacsquared._analysis.diagnosis.crossfit import Arm
 from pacsquared._analysis.diagnosis.evidence import Sample
 from pacsquared._arrays import Array
-from pacsquared._predictive.distribution import Distribution, pit_ranges
+from pacsquared._core.distributions.distribution import Distribution, pit_ranges
 from pacsquared.errors import InputError
 
 _MOST_LEADS = 5

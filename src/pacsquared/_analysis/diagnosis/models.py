@@ -12,6 +12,8 @@ from pacsquared._analysis.diagnosis.procedure import Subject, check_least_gain, 
 from pacsquared._analysis.diagnosis.result import Diagnosis
 from pacsquared._analysis.diagnosis.workers import fit_folds
 from pacsquared._arrays import Tree
+from pacsquared._core.distributions.calibration import covered
+from pacsquared._core.likelihoods.categorical import Categorical
 from pacsquared._engine.batches import Stream, row_weights
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
@@ -22,8 +24,6 @@ from pacsquared._engine.simulator import Simulator
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.training import Training
 from pacsquared._engine.trees import as_data, count_rows, take_rows
-from pacsquared._likelihoods.categorical import Categorical
-from pacsquared._predictive.calibration import covered
 from pacsquared.errors import InputError
 from pacsquared.objectives import Objective
 

@@ -13,7 +13,7 @@ from pacsquared._analysis.diagnosis.folds import Split
 from pacsquared._analysis.diagnosis.result import Diagnosis, HeldOutFit
 from pacsquared._arrays import Array
 from pacsquared._checks import check_positive
-from pacsquared._predictive.distribution import Distribution
+from pacsquared._core.distributions.distribution import Distribution
 
 _TOP_ROWS = 5
 _NOTABLE_NATS = 3.0

@@ -17,7 +17,7 @@ from pacsquared._arrays import Tree
 from pacsquared._engine import noise
 from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.posteriors import Ensemble
-from pacsquared._learners.network.model import TableNetwork
+from pacsquared._tables.learners.network.model import TableNetwork
 
 _INITIAL_SPREAD = 0.5
 _REACH = 0.3

@@ -15,6 +15,10 @@ from pacsquared._analysis.diagnosis.shared_trunk import SharedTrunk, TrunkNetwor
 from pacsquared._analysis.diagnosis.workers import fit_folds
 from pacsquared._arrays import Array, Tree
 from pacsquared._checks import check_count
+from pacsquared._core.distributions.calibration import covered
+from pacsquared._core.distributions.classes import relabelled
+from pacsquared._core.likelihoods.hurdle_gamma import HurdleGamma
+from pacsquared._core.likelihoods.zero_inflated import ZeroInflated
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.folds import FoldTrainer
@@ -22,17 +26,13 @@ from pacsquared._engine.model import Prior
 from pacsquared._engine.posteriors import Ensemble
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.training import Training
-from pacsquared._learners.network.model import ScaledModel, TableNetwork
-from pacsquared._likelihoods.hurdle_gamma import HurdleGamma
-from pacsquared._likelihoods.zero_inflated import ZeroInflated
-from pacsquared._predictive.calibration import covered
-from pacsquared._predictive.classes import relabelled
 from pacsquared._reading.schema import Column
 from pacsquared._reading.table import Table
-from pacsquared._tabular import targets as read
-from pacsquared._tabular.holding_out import copies
-from pacsquared._tabular.preparing import Encoded, Labelled, encode, labelled_rows
-from pacsquared._tabular.settings import Roles, Settings
+from pacsquared._tables import targets as read
+from pacsquared._tables.holding_out import copies
+from pacsquared._tables.learners.network.model import ScaledModel, TableNetwork
+from pacsquared._tables.preparing import Encoded, Labelled, encode, labelled_rows
+from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 from pacsquared.objectives import Objective
 

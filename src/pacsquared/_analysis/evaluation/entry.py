@@ -21,10 +21,10 @@ from pacsquared._arrays import Array
 from pacsquared._reading.messages import counted, quote
 from pacsquared._reading.schema import Column
 from pacsquared._reading.table import Table
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.outcomes import read_outcomes
-from pacsquared._tabular.settings import Roles
-from pacsquared._tabular.targets import read_order
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.outcomes import read_outcomes
+from pacsquared._tables.settings import Roles
+from pacsquared._tables.targets import read_order
 from pacsquared.errors import DataWarning, InputError
 
 _LEAST_LOSS = 0.02  # Of skill.

@@ -9,12 +9,12 @@ from scipy import special
 from pacsquared._analysis.evaluation.baseline import best_constant, constant, marginal_crps
 from pacsquared._analysis.evaluation.claims import LEAST_ROWS, Claim, Claims
 from pacsquared._arrays import Array
-from pacsquared._learners.member import Features
-from pacsquared._likelihoods.scaling import skewness
-from pacsquared._predictive.calibration import held_and_claimed, percentile_ranges
-from pacsquared._predictive.survival import Brier, only_right_censored
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.outcomes import Outcomes
+from pacsquared._core.distributions.calibration import held_and_claimed, percentile_ranges
+from pacsquared._core.distributions.survival import Brier, only_right_censored
+from pacsquared._core.likelihoods.scaling import skewness
+from pacsquared._tables.learners.member import Features
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.outcomes import Outcomes
 
 USUAL_LEVEL = 0.9
 _MOST_CLASSES = 20

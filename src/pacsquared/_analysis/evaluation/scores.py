@@ -7,8 +7,8 @@ import numpy as np
 from pacsquared._analysis.evaluation.claims import TOTALS
 from pacsquared._analysis.evaluation.rows import Scored, coverage_key
 from pacsquared._arrays import Array
-from pacsquared._predictive.survival import concordance
-from pacsquared._validation.differences import mean_and_error
+from pacsquared._core.distributions.survival import concordance
+from pacsquared._core.validation.differences import mean_and_error
 
 _BINS = 10
 

@@ -16,9 +16,9 @@ from pacsquared._analysis.explaining.shapley import MOST_EXACT, coalitions
 from pacsquared._arrays import Array, blocks
 from pacsquared._reading.messages import listing, warn
 from pacsquared._reading.table import Table
-from pacsquared._tabular.familiarity.profile import stacked, unstacked
-from pacsquared._tabular.model import TableModel
-from pacsquared._tabular.targets import read_exposure, target_number
+from pacsquared._tables.familiarity.profile import stacked, unstacked
+from pacsquared._tables.model import TableModel
+from pacsquared._tables.targets import read_exposure, target_number
 from pacsquared.errors import InputError
 
 _EXACT_ROWS, _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 32, 4, 16, 2048  # Of a made-up background.

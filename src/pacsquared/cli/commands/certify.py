@@ -37,7 +37,7 @@ def certify(
         Print JSON.
     """
     from pacsquared._analysis.certificates import issue
-    from pacsquared._tabular.saving import load_model
+    from pacsquared._tables.saving import load_model
 
     certificate = issue.certify(
         load_model(model),

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from pacsquared._analysis.diagnosis.defaults import HIDDEN
-from pacsquared._tabular.settings import LikelihoodName, Settings
+from pacsquared._tables.settings import LikelihoodName, Settings
 from pacsquared.cli.columns import Columns
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.lists import widths

@@ -37,7 +37,7 @@ def distill(
         Print how much score was lost as JSON.
     """
     from pacsquared._storage import check_writable, read_model
-    from pacsquared._tabular.saving import assemble, save_model
+    from pacsquared._tables.saving import assemble, save_model
 
     refuse_standard_output(out, "small.p2")
     check_writable(out, inputs=[model, data])
@@ -45,7 +45,7 @@ def distill(
     table = reading.table(data)
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
-    from pacsquared._tabular import distilling
+    from pacsquared._tables import distilling
 
     small = distilling.distill(fitted, table, layers, steps)
     out = unused_path(out) if small.interrupted else out

@@ -48,7 +48,7 @@ def evaluate(
     check_report_path(report, inputs=[model, data])
 
     from pacsquared._analysis.evaluation import entry
-    from pacsquared._tabular.saving import load_model
+    from pacsquared._tables.saving import load_model
 
     fitted, table = load_model(model), reading.table(data)
     columns = column_names(table, by or ())

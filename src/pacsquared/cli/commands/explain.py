@@ -10,7 +10,7 @@ from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
     from pacsquared._analysis.explaining.entry import Statistic
-    from pacsquared._tabular.model import TableModel
+    from pacsquared._tables.model import TableModel
 
 _CHUNK_ROWS = 1000
 
@@ -54,7 +54,7 @@ def explain(
 
     from pacsquared._analysis.explaining import entry
     from pacsquared._reading.table import Table
-    from pacsquared._tabular.saving import load_model
+    from pacsquared._tables.saving import load_model
     from pacsquared.cli.predictions import format_numbers
 
     fitted = load_model(model)

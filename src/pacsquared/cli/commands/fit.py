@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
 
-from pacsquared._tabular.settings import (
+from pacsquared._tables.settings import (
     Execution,
     LikelihoodName,
     ObjectiveName,
@@ -24,7 +24,7 @@ from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
 
 if TYPE_CHECKING:
-    from pacsquared._tabular.model import TableModel
+    from pacsquared._tables.model import TableModel
 
 _TARGET = Parameter(group=Group("Target", sort_key=1.5))
 _HELD_OUT = Parameter(group=Group("Held-out rows", sort_key=2))
@@ -167,8 +167,8 @@ def fit(
         roles = replace(roles, event=event and table.find(event), upper=upper and table.find(upper))
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
-    from pacsquared._tabular.fitting import fit_table
-    from pacsquared._tabular.saving import save_model
+    from pacsquared._tables.fitting import fit_table
+    from pacsquared._tables.saving import save_model
 
     model = fit_table(table, roles, settings, validation=held_out, execution=execution)
     if not host:

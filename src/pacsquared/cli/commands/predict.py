@@ -58,7 +58,7 @@ def predict(
     check_output(out, inputs=(model, data))
 
     from pacsquared._arrays import block_rows
-    from pacsquared._tabular.saving import load_model
+    from pacsquared._tables.saving import load_model
     from pacsquared.cli.predictions import Predictions
 
     fitted = load_model(model)

@@ -35,7 +35,7 @@ def recalibrate(
     check_writable(out, inputs=[model, data])
 
     from pacsquared._analysis import recalibration
-    from pacsquared._tabular.saving import assemble, save_model
+    from pacsquared._tables.saving import assemble, save_model
 
     fitted, extra = assemble(read_model(model), model)
     updated = recalibration.recalibrate(fitted, reading.table(data), fitted.roles)

@@ -19,7 +19,7 @@ from numpyro.infer import SVI
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
-from pacsquared._predictive.members import log_average, member_weights
+from pacsquared._core.distributions.members import log_average, member_weights
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro._compiling import jit, one_blas_thread
 from pacsquared.numpyro._fitting.families import AffineGuide, choose_family

@@ -1,0 +1,1 @@
+"""What every part shares: distributions, likelihoods, targets, scores and adjustments."""

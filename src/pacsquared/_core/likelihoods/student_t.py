@@ -1,0 +1,68 @@
+"""Student's t noise."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from pacsquared._arrays import Array, namespace
+from pacsquared._checks import check_positive
+from pacsquared._core.distributions.family import Continuous
+from pacsquared._core.likelihoods import densities
+from pacsquared._core.likelihoods.base import Numeric, bounded_exp
+
+
+@dataclass(frozen=True)
+class StudentTFamily(Continuous):
+    """Student's t with more than 2 degrees of freedom."""
+
+    loc: Array
+    scale: Array
+    df: Array
+
+    def log_prob(self, y: Array) -> Array:
+        z = (y - self.loc) / self.scale
+        norm = special.betaln(self.df / 2, 0.5) + np.log(self.scale * np.sqrt(self.df))
+        return -(self.df + 1) / 2 * np.log1p(z * z / self.df) - norm
+
+    def cdf(self, y: Array) -> Array:
+        return special.stdtr(self.df, (y - self.loc) / self.scale)
+
+    def quantile(self, level: float) -> Array:
+        return self.loc + self.scale * special.stdtrit(self.df, level)
+
+    def mean(self) -> Array:
+        return self.loc
+
+    def variance(self) -> Array:
+        return self.scale**2 * self.df / (self.df - 2)
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        return self.loc + self.scale * rng.standard_t(self.df)
+
+
+@dataclass(frozen=True)
+class StudentT(Numeric):
+    """Heavy-tailed noise with a learned scale, and learned degrees of freedom above 2.
+
+    Args:
+        min_scale: The least scale that a member can have.
+    """
+
+    min_scale: float = 1e-4
+    size = 3
+
+    def __post_init__(self) -> None:
+        check_positive("min_scale", self.min_scale)
+
+    def log_prob(self, raw: Any, y: Any) -> Any:
+        xp = namespace(raw)
+        scale, df = self._shape(raw, xp)
+        return densities.student_t((y - raw[0]) / scale, df) - xp.log(scale)
+
+    def family(self, raw: Array) -> StudentTFamily:
+        return StudentTFamily(raw[0], *self._shape(raw, np))
+
+    def _shape(self, raw: Any, xp: Any) -> tuple[Any, Any]:
+        return self.min_scale + bounded_exp(raw[1], xp), 2.1 + 4 * bounded_exp(raw[2], xp)

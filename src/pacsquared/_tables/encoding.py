@@ -1,0 +1,222 @@
+"""From parsed columns to the features that members read."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacsquared._arrays import Array, block_rows, blocks
+from pacsquared._core.likelihoods.scaling import robust_scale
+from pacsquared._reading.schema import Column
+from pacsquared._storage.codec import Stored
+from pacsquared._tables.learners.member import Features
+
+_KNOTS = 65
+_SAMPLE = 100_000
+_LINEAR_UP_TO = 4.0
+_ONE_HOT_LEVELS = 24
+_EMBEDDED_LEVELS = 4096
+_LEAST_VALUES_TO_RANK = 6
+_MOST_TO_WHITEN = 256
+_PERIODS = np.array([365.2425, 7.0, 1.0])  # In days.
+
+
+@dataclass(frozen=True)
+class Encoder(Stored):
+    """Statistics of the training rows. Numbers, booleans and dates all count as numeric.
+
+    Attributes:
+        centre, spread: For each numeric column, its median and robust scale.
+        knots: Each numeric column's quantiles.
+        ranked, gappy: Which numeric columns have many values, and which had missing ones.
+        cycles: For each numeric column, which of the year, week and day it is encoded by.
+        levels: For each category, how many of its most frequent levels are told apart.
+        offset, whitening: Map scaled numbers to the directions in which they barely vary.
+            Nearly collinear columns hide what they know there, where descent is slowest.
+        phases: Whether the place within each cycle is also a number of its own, as the hour is.
+        muted: A numeric column that counts only by its cycles, or -1.
+    """
+
+    centre: Array
+    spread: Array
+    knots: Array
+    ranked: Array
+    gappy: Array
+    cycles: Array
+    levels: Array
+    offset: Array
+    whitening: Array
+    phases: bool = False
+    muted: int = -1
+
+    @classmethod
+    def fit(
+        cls, columns: Sequence[Column], values: Sequence[Array], time: str | None = None
+    ) -> "Encoder":
+        """Later times lie beyond every rank, so the ``time`` column gets no periodic features."""
+        numeric, categories = _by_kind(columns, values)
+        stride = 1 + len(values[0]) // _SAMPLE
+        known = [_known(column, stride) for column in numeric]
+        scales = np.reshape([robust_scale(column) for column in known], (-1, 2))
+        knots = [np.quantile(column, np.linspace(0, 1, _KNOTS), method="lower") for column in known]
+        ranked = np.array([len(np.unique(c)) >= _LEAST_VALUES_TO_RANK for c in known], bool)
+        ranked &= np.array([c.name != time for c in columns if c.kind != "category"], bool)
+        dates = [column.kind == "date" for column in columns if column.kind != "category"]
+        cycles = [_cycles(column) & date for column, date in zip(known, dates, strict=True)]
+        scaled = [_scaled(c[::stride], *scale) for c, scale in zip(numeric, scales, strict=True)]
+        offset, whitening = _faint_directions(np.reshape(scaled, (-1, len(values[0][::stride]))))
+        return cls(
+            centre=scales[:, 0],
+            spread=scales[:, 1],
+            knots=np.reshape(knots, (-1, _KNOTS)),
+            ranked=ranked,
+            gappy=np.array([np.isnan(column).any() for column in numeric], bool),
+            cycles=np.reshape(cycles, (-1, len(_PERIODS))).astype(bool),
+            levels=np.array([_count_levels(codes) for codes in categories], np.int64),
+            offset=offset,
+            whitening=whitening,
+            phases=True,
+        )
+
+    @property
+    def sizes(self) -> tuple[int, int, int, int]:
+        """The widths of ``dense``, ``ranks`` and ``codes``, and the embedding table's rows."""
+        large = self.levels[self.levels > _ONE_HOT_LEVELS]
+        dense = len(self.centre) + self.gappy.sum() + 2 * self.cycles.sum() + len(self.whitening)
+        dense += np.sum(np.minimum(self.levels, _ONE_HOT_LEVELS) + 1)
+        phases = self.phases * self.cycles.sum()
+        return (
+            int(dense + phases),
+            int(self.ranked.sum() + phases),
+            len(large),
+            1 + int(large.sum()),
+        )
+
+    def check(self, columns: Sequence[Column]) -> None:
+        """Raise ValueError unless the statistics could have come from these columns."""
+        most = [len(column.levels) for column in columns if column.kind == "category"]
+        numeric = len(columns) - len(most)
+        vectors = (self.centre, self.spread, self.ranked, self.gappy, self.offset)
+        if not (
+            columns
+            and {vector.shape for vector in vectors} == {(numeric,)}
+            and self.knots.shape == (numeric, _KNOTS)
+            and self.cycles.shape == (numeric, len(_PERIODS))
+            and self.whitening.shape[1:] == (numeric,)
+            and all(flags.dtype == bool for flags in (self.ranked, self.gappy, self.cycles))
+            and (self.levels.shape, self.levels.dtype.kind) == ((len(most),), "i")
+            and np.all((self.levels >= 0) & (self.levels <= most))
+            and np.all(self.spread > 0)
+        ):
+            raise ValueError("the encoder does not match the columns")
+
+    def encode(
+        self, columns: Sequence[Column], values: Sequence[Array], exposure: Array
+    ) -> Features:
+        rows, kinds = len(exposure), (np.float32, np.float32, np.int32)
+        out = [np.empty((rows, n), kind) for n, kind in zip(self.sizes, kinds, strict=False)]
+        for block in blocks(rows, block_rows(len(columns))):
+            parts = self._encode(*_by_kind(columns, [column[block] for column in values]))
+            for array, part in zip(out, parts, strict=True):
+                if part:
+                    array[block] = np.transpose(part)
+        return Features(out[0], out[1], out[2], np.log(exposure).astype(np.float32))
+
+    def _encode(
+        self, numeric: list[Array], categories: list[Array]
+    ) -> tuple[list[Array], list[Array], list[Array]]:
+        dense, ranks, codes = list[Array](), [], []
+        if numeric:
+            dense.extend(
+                _scaled(np.array(numeric, float), self.centre[:, None], self.spread[:, None])
+            )
+        if self.muted >= 0:
+            dense[self.muted] = np.zeros_like(dense[self.muted])
+        if len(self.whitening):
+            dense.extend(_tamed(self.whitening @ (np.array(dense) - self.offset[:, None])))
+        for i, column in enumerate(numeric):
+            missing = np.isnan(column)
+            if self.gappy[i]:
+                dense.append(missing)
+            if self.ranked[i]:
+                ranks.append(np.where(missing, 0.0, _rank(column, self.knots[i])))
+            for period in _PERIODS[self.cycles[i]]:
+                angle = 2 * np.pi / period * column
+                dense.extend(np.nan_to_num([np.sin(angle), np.cos(angle)]))
+                if self.phases:
+                    # Weeks start on a Monday, and count in whole days.
+                    days = np.floor(column + 3) + 0.5 if period == 7 else column
+                    ranks.append(np.nan_to_num(2 * (days % period) / period - 1))
+                    dense.append(1.7 * ranks[-1])
+        first_row = 1
+        for column, levels in zip(categories, self.levels, strict=True):
+            dense.extend(column == level for level in range(-1, min(levels, _ONE_HOT_LEVELS)))
+            if levels > _ONE_HOT_LEVELS:
+                codes.append(np.where((column >= 0) & (column < levels), first_row + column, 0))
+                first_row += levels
+        return dense, ranks, codes
+
+
+def _by_kind(columns: Sequence[Column], values: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+    pairs = list(zip(columns, values, strict=True))
+    return (
+        [array for column, array in pairs if column.kind != "category"],
+        [array for column, array in pairs if column.kind == "category"],
+    )
+
+
+def _known(column: Array, stride: int) -> Array:
+    known = column[~np.isnan(column)]
+    known = known[::stride] if len(known) > _SAMPLE else known
+    return known.astype(float) if len(known) else np.zeros(1)
+
+
+def _scaled(column: Array, centre: Array | float, spread: Array | float) -> Array:
+    with np.errstate(over="ignore"):
+        return _tamed(np.nan_to_num((column.astype(float) - centre) / spread))
+
+
+def _tamed(z: Array) -> Array:
+    """The identity on ordinary values, and beyond them a logarithm with a ceiling."""
+    size = np.minimum(np.abs(z), 1e3)
+    tail = np.log1p(np.maximum(size - _LINEAR_UP_TO, 0))
+    return np.sign(z) * (np.minimum(size, _LINEAR_UP_TO) + tail)
+
+
+def _rank(column: Array, knots: Array) -> Array:
+    unit, values, middles = _rank_table(np.asarray(knots, float).tobytes())
+    with np.errstate(over="ignore"):
+        return np.interp(column.astype(float) / unit, values, middles)
+
+
+@functools.lru_cache(4096)
+def _rank_table(knots: bytes) -> tuple[float, Array, Array]:
+    """Tied knots share the middle of their ranks."""
+    values, tie = np.unique(np.frombuffer(knots), return_inverse=True)
+    middles = np.bincount(tie, np.linspace(-1, 1, len(tie))) / np.bincount(tie)
+    unit = max(np.abs(values).max(), 1e-300)
+    return unit, values / unit, middles
+
+
+def _cycles(days: Array) -> Array:
+    """The periods that the dates span more than once, and vary within."""
+    with np.errstate(over="ignore"):
+        return (np.ptp(days) > 1.5 * _PERIODS) & (np.ptp(days[:, None] % _PERIODS, axis=0) > 0)
+
+
+def _count_levels(codes: Array) -> int:
+    """Levels are numbered by falling frequency. Of very many, those seen once are pooled."""
+    counts = np.bincount(codes[codes >= 0])
+    repeated = int(np.sum(counts > 1))
+    return len(counts) if len(counts) <= _ONE_HOT_LEVELS else min(repeated, _EMBEDDED_LEVELS)
+
+
+def _faint_directions(scaled: Array) -> tuple[Array, Array]:
+    columns, rows = scaled.shape
+    offset = scaled.mean(axis=1)
+    if not 1 < columns <= min(_MOST_TO_WHITEN, rows // 20):
+        return offset, np.zeros((0, columns))
+    variances, directions = np.linalg.eigh(np.cov(scaled))
+    faint = (variances > 1e-9) & (variances < 0.01)
+    return offset, (directions[:, faint] / np.sqrt(variances[faint])).T

@@ -1,0 +1,233 @@
+"""An unfamiliar row's prediction, as a mixture of familiar rows' predictions.
+
+There is a fixed number of equally likely scenarios. In each, an unknown cell has another plausible
+value; and a number beyond the range is brought back to its edge, from where the trend at that edge
+goes on at another plausible rate.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pacsquared._arrays import Array, block_rows, blocks
+from pacsquared._core.distributions.members import average, log_average
+from pacsquared._tables.encoding import Encoder
+from pacsquared._tables.familiarity.profile import normal_nodes, unstacked
+from pacsquared._tables.familiarity.screening import Screen, Screened
+from pacsquared._tables.familiarity.thinning import thinned
+from pacsquared._tables.learners.member import Heads
+from pacsquared._tables.learners.response import Response
+from pacsquared._tables.mixture import Blend
+
+SCENARIOS = 16
+_NODES = normal_nodes(SCENARIOS)
+_PROBES = np.array([0.1, 0.25, 0.5])  # Shares of the way from the edge to the median.
+_TREND, _TREND_SD = 0.9, 0.6  # Shares of the slope at the edge.
+_LOGIT_REACH, _LOG_REACH, _PLAIN_REACH = 4.0, 1.5, 6.0
+_LOGIT_TREND = 1.0  # The furthest that a trend moves a logit, so that doubt outgrows it.
+_WHOLE_CYCLES = np.array([364.0, 7.0, 1.0])  # Days that leave a date's year, week or day in place.
+_FARTHEST = 1e9
+_LINKED = 0.8  # A correlation.
+
+
+@dataclass(frozen=True, eq=False)
+class Widened:
+    """Heads of some rows. For numbers, one more member speaks for the unfamiliar rows alone."""
+
+    each: list[Heads]
+    deviations: Array
+    log_exposure: Array
+
+    def distribution(self, blend: Blend, log_factor: float = 0.0) -> Any:
+        """Mix them by the blend's weights, with a further factor on every scale."""
+        extra = len(self.each) - len(blend.members)
+        factors = np.r_[blend.log_factors, [0.0] * extra] + log_factor
+        longer = replace(blend, weights=np.r_[blend.weights, [1.0] * extra], log_factors=factors)
+        predicted = longer.distribution(self.each, self.deviations, self.log_exposure)
+        if not extra:
+            return predicted
+        membership = predicted._membership
+        return predicted._with(weights=blend.weights, _membership=membership[:-1] + membership[-1])
+
+
+def widened(blend: Blend, encoder: Encoder, screen: Screen, rows: Screened) -> Widened:
+    each, deviations = blend.heads(rows)
+    response, marked = blend.response, rows.unfamiliar
+
+    def heads_of(values: Array) -> list[Heads]:
+        parsed = unstacked(screen.columns, values)
+        return blend.heads(encoder.encode(screen.columns, parsed, np.ones(values.shape[1])))[0]
+
+    periods = np.zeros((len(screen.columns), 1))
+    periods[~screen.categories] = (encoder.cycles * _WHOLE_CYCLES).max(axis=1, initial=0)
+    width = len(screen.columns) + sum(heads.raw[:, :, 0].size for heads in each)
+    parts = [
+        _mixed(blend, *_scenarios(blend, screen, periods, rows.values[:, block], heads_of))
+        for block in blocks(rows.values.shape[1], block_rows(SCENARIOS * width))
+    ]
+    found = [Heads.end_to_end(own) for own in zip(*parts, strict=True)]
+    if response.classifies:
+        each = [_replaced(own, marked, new) for own, new in zip(each, found, strict=True)]
+    else:
+        idle = np.repeat(each[0].raw[:, :1], len(found[0].shares), axis=1)
+        each = [Heads(raw, shares * ~marked) for raw, shares in each] + [
+            _replaced(Heads(idle, np.zeros(idle.shape[1:3])), marked, found[0])
+        ]
+    return Widened(each, deviations, rows.log_exposure)
+
+
+def _replaced(heads: Heads, rows: Array, new: Heads) -> Heads:
+    raw, shares = heads.raw.copy(), heads.shares.copy()
+    raw[:, :, rows], shares[:, rows] = new
+    return Heads(raw, shares)
+
+
+def _scenarios(
+    blend: Blend,
+    screen: Screen,
+    periods: Array,
+    values: Array,
+    heads_of: Callable[[Array], list[Heads]],
+) -> tuple[list[Heads], Array, Array]:
+    """Return members' heads, their centres and the moves to make, over ``[scenarios, rows]``."""
+    outside, rows = screen.outside(values), values.shape[1]
+    unseen, beyond = outside & screen.categories, outside & ~screen.categories
+    unknown = screen.gaps(values) | unseen
+    gappy, far = unknown.any(axis=0), beyond.any(axis=0)
+    anchors, inward, steps = _anchored(screen, periods, values, beyond)
+    filled = np.repeat(anchors[:, None], SCENARIOS, axis=1)
+    if gappy.any():
+        filled[:, :, gappy] = screen.profile.imputed(
+            anchors[:, gappy], unknown[:, gappy], SCENARIOS
+        )
+    # An unseen level is like any one of the known levels, however rare and whatever the row.
+    levels = screen.profile.edges[1, :, None] + 1
+    for j in np.flatnonzero(unseen.any(axis=1)).tolist():
+        filled[j][:, unseen[j]] = ((_dealt(j) + 0.5) / SCENARIOS * levels[j] // 1)[:, None]
+    distinct = gappy | (np.arange(SCENARIOS) == 0)[:, None]
+    place = np.where(distinct, np.cumsum(distinct).reshape(distinct.shape) - 1, np.arange(rows))
+    probes = filled[:, :1, far] + _whole(inward[:, None, far] * _PROBES[:, None], periods[:, None])
+    each = heads_of(np.hstack([filled[:, distinct], probes.reshape(len(values), -1)]))
+    centres = blend.response.centre(Heads.mixed(each, blend.weights))
+    if blend.response.classifies:
+        centres = centres - average(np.full(len(centres), 1 / len(centres)), centres)
+    centres = np.moveaxis(centres, 0, -1)
+    own = centres[place]
+    rises = own[0, far] - centres[distinct.sum() :].reshape(len(_PROBES), *own[0, far].shape)
+    slopes = rises / _PROBES[:, None, None, None]
+    # Effects tend to level off. Doubt is of the slope, and of a random walk about it.
+    distance = steps[far, None, None]
+    doubt = _TREND_SD * np.sqrt(_mean(slopes**2) * distance * (1 + distance))
+    trend, variance = np.zeros((2, *own.shape[1:]))
+    reach = _reach(blend.response)
+    furthest = _LOGIT_TREND if blend.response.classifies else reach
+    trend[far] = _saturated(_TREND * _mean(slopes) * np.log1p(distance), furthest)
+    variance[far] = _saturated(doubt, reach) ** 2
+    # A few levels understate how levels vary: this is close to Student's interval for one more.
+    few = np.max(unseen * 4 / np.maximum(levels - 1, 1), axis=0)
+    variance += few[:, None, None] * _mean((own - _mean(own)) ** 2)
+    nodes = _NODES[np.transpose([_dealt(len(values) + k) for k in range(own[0, 0].size)])]
+    moves = trend + np.sqrt(variance) * nodes.reshape(SCENARIOS, 1, *own.shape[2:])
+    return [heads.take(place.ravel()) for heads in each], own + moves, moves
+
+
+def _anchored(
+    screen: Screen, periods: Array, values: Array, beyond: Array
+) -> tuple[Array, Array, Array]:
+    """Bring numbers back within reach.
+
+    Returns:
+        The rows brought back; a step from there, away from where they were, that takes some column
+        to its median; and how many such steps they were brought back by.
+    """
+    # Quarters, so that the largest floats subtract.
+    quarter, fences, edges = values / 4, screen.fences / 4, screen.profile.edges[..., None] / 4
+    # From the fence, where the members' own word stands, the anchor slides in to the edge.
+    fenced = np.clip(quarter, *fences)
+    slid = np.where(
+        quarter > edges[1],
+        np.maximum(2 * fenced - quarter, edges[1]),
+        np.minimum(2 * fenced - quarter, edges[0]),
+    )
+    medians, plain = np.zeros((len(values), 1)), ~screen.categories & (periods == 0)
+    shares, loadings = np.zeros(values.shape), screen.profile.copula.loadings
+    leaders = np.flatnonzero(beyond.any(axis=1))
+    linked = (np.abs(loadings @ loadings[leaders].T) > _LINKED) & plain & plain[leaders].T
+    for j in np.union1d(leaders, np.flatnonzero(linked.any(axis=1))):
+        medians[j] = screen.profile.marginals[j].quantile(0.5) / 4
+    # Columns that rise and fall together come back together, or the row would be like no other.
+    for j, followers in zip(leaders, linked.T, strict=True):
+        rows = beyond[j]
+        share = (slid - quarter)[j, rows] / (medians[j] - quarter[j, rows])
+        shares[np.ix_(followers, rows)] = np.maximum(shares[np.ix_(followers, rows)], share)
+    led = quarter + shares * (medians - quarter)
+    follows = np.abs(led - quarter) > 1.001 * np.where(beyond, np.abs(slid - quarter), 0)
+    slid, beyond = np.where(follows, led, slid), beyond | follows
+    back = np.where(beyond, slid - quarter, 0)
+    # Where most rows lie at one edge, the median gives no room, and part of the range does.
+    room = np.maximum(np.abs(slid - medians), (edges[1] - edges[0]) / 4)
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        each = np.where(beyond & (room > 0), np.minimum(np.abs(back) / room, _FARTHEST), 0)
+    steps = each.max(axis=0)
+    inward = np.where(each > 0, np.sign(back) * room * each / np.maximum(steps, 1e-300), 0)
+    anchors = np.where(periods > 0, quarter + _whole(back, periods / 4), slid)
+    return np.where(beyond, 4 * anchors, values), 4 * inward, steps
+
+
+def _whole(moves: Array, periods: Array) -> Array:
+    """Round moves of dates outward to whole cycles, so that a Monday noon stays one."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        whole = np.sign(moves) * np.ceil(np.abs(moves) / periods) * periods
+    return np.where(periods > 0, whole, moves)
+
+
+def _reach(response: Response) -> Any:
+    """How far a prediction may move, in the members' units: about the range of the target."""
+    if response.classifies:
+        return _LOGIT_REACH
+    scaling = response.scaling
+    if response.logarithmic or not response.likelihood.in_support(np.array(-1.0)):
+        return np.reshape(_LOG_REACH / scaling.spread, (-1, 1))
+    span = np.exp(scaling.ceiling)
+    return np.reshape(np.where(np.isfinite(span), span, _PLAIN_REACH), (-1, 1))
+
+
+def _saturated(values: Array, reach: Any) -> Array:
+    return np.asarray(values / np.hypot(1, values / reach))
+
+
+def _mean(values: Array) -> Array:
+    return average(np.full(len(values), 1 / len(values)), values)
+
+
+def _dealt(seed: int) -> Array:
+    return np.random.default_rng(seed).permutation(SCENARIOS)
+
+
+def _mixed(blend: Blend, each: list[Heads], centres: Array, moves: Array) -> list[Heads]:
+    """Mix the scenarios: within each member for classes, and into one member for numbers."""
+    response, rows = blend.response, moves.shape[1]
+    shift = np.moveaxis(moves.reshape(-1, *moves.shape[2:]), -1, 0)
+    each = [response.settled(response.moved(heads, shift)) for heads in each]
+    if response.classifies:
+        even = np.full(SCENARIOS, 1 / SCENARIOS)
+        split = (heads.raw.reshape(len(shift), SCENARIOS, rows, 1) for heads in each)
+        return [Heads.of(log_average(even, own.swapaxes(0, 1))) for own in split]
+    raw, shares = Heads.mixed(each, blend.weights / SCENARIOS)
+    raw = raw.reshape(*raw.shape[:2], SCENARIOS, rows, -1)
+    if response.likelihood.has_scale:
+        factors = np.repeat(blend.log_factors, [len(heads.shares) for heads in each])
+        limits = response.scaling.least, response.scaling.most
+        blur = _blur(np.clip(centres[..., 0], *limits))
+        raw[1] = np.log(np.hypot(np.exp(raw[1] + factors[:, None, None, None]), blur) + 1e-300)
+    pooled = Heads(raw.reshape(len(raw), -1, *raw.shape[3:]), shares.reshape(-1, rows))
+    return [thinned(pooled, response.likelihood)]
+
+
+def _blur(centres: Array) -> Array:
+    """A width that closes the gaps between scenarios, but not between heaps of equal ones."""
+    second = np.sort(np.abs(centres[:, None] - centres), axis=0)[2]
+    sd = np.sqrt(_mean((centres - _mean(centres)) ** 2))
+    return np.asarray(np.minimum(0.6 * second, 0.4 * sd))

@@ -1,0 +1,169 @@
+"""What a learner of tables is given, and what it returns."""
+
+import functools
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pacsquared._arrays import Array
+from pacsquared._storage.codec import Stored
+from pacsquared._tables.learners.executor import Executor, Task
+from pacsquared._tables.learners.member import Features, Heads, Member
+from pacsquared._tables.learners.response import Response, finished
+
+FIRST_ORDER = "first-order"
+
+
+class Fold(NamedTuple):
+    """Every row's weight in training, and the rows that are held out, whose weight is 0."""
+
+    weights: Array
+    held: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One way to predict that the blend may use. ``Problem.candidate`` makes it.
+
+    Attributes:
+        name: The kind of learner that its weight is reported under.
+        members: Each fold's. After Ctrl-C only the first folds may be there.
+        held_out: For each fold that has held-out rows, what its members predict for them.
+        objective: The objective that its weight is reported under.
+        curves: Its learning curve, by name, if it has one.
+    """
+
+    name: str
+    members: Sequence[Sequence[Member]]
+    held_out: Sequence[Heads]
+    objective: str = FIRST_ORDER
+    curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A table that is ready to learn from.
+
+    Attributes:
+        features: Every row's.
+        y: The targets ``[rows, outputs]``, in the units that members predict in. A censored one
+            stands at its expected value.
+        response: The likelihood, and the way back to the target's units.
+        folds: A member is fitted to each. With ``time=`` the last holds out no rows.
+        embedded: One more than the largest of ``features.codes``.
+        plenty: Whether the rows tell enough to need less regularising.
+        seed: For every random choice.
+        executor: Runs tasks side by side, and keeps the time budget.
+        weights: Every row's weight, whatever its fold.
+        ends: ``[rows, outputs, 2]``: the interval that each target stands for, if any is not exact.
+        censored: Whether any of those intervals comes of censoring.
+    """
+
+    features: Features
+    y: Array
+    response: Response
+    folds: Sequence[Fold]
+    embedded: int
+    plenty: bool
+    seed: int
+    executor: Executor
+    weights: Array
+    ends: Array | None = None
+    censored: bool = False
+
+    @property
+    def classifies(self) -> bool:
+        """Whether ``y`` holds the numbers of classes."""
+        return self.response.classifies
+
+    @property
+    def offsets(self) -> Array:
+        """What exposure adds to each row's first parameter, as ``[rows, outputs]``."""
+        scaling = self.response.scaling
+        return np.asarray(scaling.offset + self.features.log_exposure[:, None] / scaling.spread)
+
+    def candidate(
+        self, name: str, members: Sequence[Sequence[Member]], objective: str = FIRST_ORDER
+    ) -> Candidate:
+        """Return the candidate of each fold's members, with their out-of-fold predictions.
+
+        Args:
+            name: What ``selection_.learners`` reports its weight under.
+            members: For each fold, the members that were fitted to it.
+            objective: What ``selection_.weights`` reports its weight under.
+        """
+        held_out = []
+        for own, fold in zip(members, self.folds, strict=False):
+            if len(fold.held):
+                features = self.features.take(fold.held)
+                held_out.append(
+                    Heads.mixed([self.response.settled(m.predict(features)) for m in own])
+                )
+        return Candidate(name, members, held_out, objective)
+
+    def held_rows(self, folds: int | None = None) -> Array:
+        """The rows that the first folds hold out, in the order of their predictions."""
+        return np.concatenate([fold.held for fold in self.folds[:folds]])
+
+    def log_likelihoods(self, raw: Array, rows: Array) -> Array:
+        """Score ``[size, heads, rows, outputs]`` on these rows, as ``[heads, rows]``."""
+        likelihood: Any = self.response.likelihood
+        exposure = self.features.log_exposure[rows, None]
+        raw, y = finished(likelihood, self.response.scaling, raw, exposure), self.y[rows]
+        if self.classifies:
+            return np.asarray(likelihood.predictive(raw[..., 0]).member_log_probs(y.astype(int)))
+        family = likelihood.family(raw)
+        log_probs = family.log_prob(y.astype(float))
+        if self.ends is not None:
+            low, high = np.moveaxis(self.ends[rows].astype(float), -1, 0)
+            log_probs = np.where(low < high, family.log_between(low, high), log_probs)
+        return np.asarray(log_probs.sum(axis=-1))
+
+    def digest(self, name: str) -> str:
+        """What a checkpoint of the named work is known by."""
+        return hashlib.sha256(f"{name} {self._digest}".encode()).hexdigest()
+
+    @functools.cached_property
+    def _digest(self) -> str:
+        digest = hashlib.sha256(repr((self.seed, self.response.likelihood)).encode())
+        for array in (*self.features, self.y, self.ends, *(fold.weights for fold in self.folds)):
+            digest.update(b"" if array is None else array.tobytes())
+        return digest.hexdigest()
+
+    def take(self, rows: Array, folds: Sequence[Fold]) -> "Problem":
+        """The problem of some rows, with folds of those."""
+        ends = None if self.ends is None else self.ends[rows]
+        features, weights = self.features.take(rows), self.weights[rows]
+        return replace(
+            self, features=features, y=self.y[rows], folds=folds, weights=weights, ends=ends
+        )
+
+
+class TableLearner(Stored, ABC):
+    """A way to learn members from a table. Pass one in an estimator's ``learners``.
+
+    Write it as a frozen dataclass with a ``train`` method.
+    """
+
+    @abstractmethod
+    def train(self, problem: Problem) -> list[Candidate]:
+        """Fit members to each of ``problem.folds``, and offer them by ``problem.candidate``."""
+
+    def tasks(self, problem: Problem) -> list[Task]:
+        """Split training into work that can run side by side."""
+        return [Task(lambda seconds: self.train(problem), 1.0)]
+
+    def gather(self, problem: Problem, results: list[Any]) -> list[Candidate]:
+        """Make candidates of the tasks' results."""
+        return [candidate for result in results for candidate in result]
+
+
+class SplitLearner(TableLearner):
+    """A learner that gives ``tasks`` and ``gather`` instead of ``train``."""
+
+    def train(self, problem: Problem) -> list[Candidate]:
+        return self.gather(problem, problem.executor.run(self.tasks(problem)))

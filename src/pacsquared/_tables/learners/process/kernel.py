@@ -1,0 +1,88 @@
+"""A Matérn-5/2 plus a Laplace kernel, each with a length for every input, and the member on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacsquared._arrays import Array, blocks, padded
+from pacsquared._storage.codec import Stored
+from pacsquared._tables.learners.member import Features
+from pacsquared._tables.learners.readout import Scorer
+
+_BLOCK_ROWS = 64  # Smaller blocks keep threads waiting for the interpreter.
+_ROWS_TO_A_PRODUCT = 8  # With more, OpenBLAS on AVX2 rounds a row according to its place.
+
+
+def process_inputs(features: Features) -> Array:
+    """Numbers count both as they are and by their ranks, and the lengths choose between them."""
+    return np.hstack([features.dense, 1.5 * features.ranks], dtype=float)
+
+
+def distances_to(b: Array) -> Callable[[Array], Array]:
+    right = np.vstack([b.T, np.ones(len(b), b.dtype), np.einsum("ij,ij->i", b, b)])
+
+    def distances(a: Array) -> Array:
+        left = np.ones((*a.shape[:-1], len(right)), b.dtype)
+        left[..., :-2], left[..., -2] = -2 * a, np.einsum("...j,...j->...", a, a)
+        squares = left @ right
+        return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+    return distances
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Stored):
+    """Inverse lengths ``[2, inputs]`` and variances, of the smooth part and then the rough one."""
+
+    rates: Array
+    variances: Array
+
+    def against(self, b: Array) -> Callable[[Array], Array]:
+        """Return the function from rows to their covariances with ``b``, in its precision."""
+        parts = [(distances_to((b * rates).astype(b.dtype)), rates) for rates in self.rates]
+        logs = np.log(self.variances).tolist()
+
+        def covariances(a: Array) -> Array:
+            smooth, rough = (distances(a * rates) for distances, rates in parts)
+            values = smooth * (1 / 3)  # In place from here on, which keeps it in the cache.
+            values += 1
+            values *= smooth
+            values += 1
+            values *= np.exp(np.subtract(logs[0], smooth, out=smooth), out=smooth)
+            values += np.exp(np.subtract(logs[1], rough, out=rough), out=rough)
+            return values
+
+        return covariances
+
+
+@dataclass(frozen=True, eq=False)
+class Process(Scorer):
+    """The posterior mean. Its sign of error is how unlike the nearest training row a row is.
+
+    Attributes:
+        rows: The training rows' inputs.
+        coefficients: ``[rows, targets]``: the inverse of their covariance, times their targets.
+            Predictions are worked out in their precision.
+    """
+
+    kernel: Kernel
+    rows: Array
+    coefficients: Array
+    mean: Array
+    classifies: bool
+
+    def scores(self, features: Features) -> Array:
+        x, parts = process_inputs(features), []
+        covariances = self.kernel.against(self.rows.astype(self.coefficients.dtype))
+        for block in blocks(len(x), _BLOCK_ROWS):
+            near = covariances(x[padded(block, _BLOCK_ROWS).reshape(-1, _ROWS_TO_A_PRODUCT)])
+            both = np.dstack([near @ self.coefficients, near.max(axis=-1)])
+            parts.append(both.reshape(_BLOCK_ROWS, -1))
+        found = np.vstack(parts, dtype=float)[: len(x)]
+        return self.arranged(found[:, :-1], found[:, -1])
+
+    def arranged(self, fitted: Array, nearest: Array) -> Array:
+        if self.classifies:
+            return (self.mean + fitted).T[..., None]
+        return np.array(np.broadcast_arrays(self.mean + fitted, -nearest[:, None]))

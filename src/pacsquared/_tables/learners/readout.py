@@ -1,0 +1,194 @@
+"""From a point prediction to a distribution: a small mixture, fitted to out-of-fold errors.
+
+Trees and Gaussian processes say where an outcome lies, and give signs of how sure that is. The
+heads' parameters are linear in those, and are found by maximum likelihood.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pacsquared._arrays import Array
+from pacsquared._core.distributions.members import average, log_average
+from pacsquared._storage.codec import Stored
+from pacsquared._tables.learners.learner import Candidate, Problem
+from pacsquared._tables.learners.member import Features, Heads, Member
+
+_KNOTS = np.linspace(0, 1, 9)
+_MOST_ROWS = 4000
+_ROWS_TO_A_HEAD, _MOST_HEADS = 150, 3
+_ITERATIONS = 40
+_PENALTY = 3.0
+_CHARGE = 1.5  # Nats a weight.
+_NUDGE = 1e-6
+
+
+class Scorer(Stored, ABC):
+    """A point predictor."""
+
+    @abstractmethod
+    def scores(self, features: Features) -> Array:
+        """Return ``[1 + signs, rows, outputs]``: the first parameter, then signs of its error.
+
+        For classes, return ``[classes, rows, 1]``, which are logits up to a factor.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class Readout(Stored):
+    """Its arrays have one entry for each output, first.
+
+    Attributes:
+        knots: The quantiles of each score, by which it becomes a rank.
+        weights: ``[size + 1, heads, inputs]``; the last row gives the logits of the heads' shares.
+    """
+
+    knots: Array
+    weights: Array
+
+    def __call__(self, scores: Array) -> Heads:
+        out = np.stack(
+            [
+                average(weights.transpose(2, 0, 1)[..., None], _inputs(own, knots)[:, None, None])
+                for own, knots, weights in zip(
+                    scores.transpose(2, 0, 1), self.knots, self.weights, strict=True
+                )
+            ],
+            axis=-1,
+        )
+        out[0] += scores[0]
+        return Heads(out[:-1], special.softmax(out[-1, ..., 0], axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Scored(Member):
+    """A scorer with its readout, or for classes with a factor on its logits."""
+
+    scorer: Scorer
+    readout: Readout | float
+
+    def predict(self, features: Features) -> Array | Heads:
+        return self.read(self.scorer.scores(features))
+
+    def read(self, scores: Array) -> Array | Heads:
+        return self.readout(scores) if callable(self.readout) else self.readout * scores
+
+
+def scored_candidate(
+    problem: Problem, name: str, scorers: Sequence[Scorer], held_out: Sequence[Array]
+) -> Candidate:
+    """Give each fold's scorer the readout that all folds' held-out scores choose."""
+    rows, scores = problem.held_rows(), np.concatenate(held_out, axis=1)
+    some = slice(None, None, 1 + len(rows) // _MOST_ROWS)
+    readout = (_factor if problem.classifies else _fit)(problem, scores[:, some], rows[some])
+    members = {scorer: Scored(scorer, readout) for scorer in scorers}
+    heads = [problem.response.settled(members[scorers[0]].read(each)) for each in held_out]
+    return Candidate(name, [[members[scorer]] for scorer in scorers], heads)
+
+
+def _factor(problem: Problem, scores: Array, rows: Array) -> float:
+    from scipy.optimize import minimize_scalar
+
+    def loss(log_factor: float) -> float:
+        log_lik = problem.log_likelihoods(np.exp(log_factor) * scores[:, None], rows)[0]
+        return float(0.5 * log_factor**2 - problem.weights[rows] @ log_lik)
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 4), options={"xatol": 0.01}).x))
+
+
+def _inputs(scores: Array, knots: Array) -> Array:
+    """A constant, the score within its known range, a cubic in its rank, and the signs' ranks."""
+    ranks = [np.interp(own, at, 2 * _KNOTS - 1) for own, at in zip(scores, knots, strict=True)]
+    first, own = ranks[0], knots[0]
+    level = (np.clip(scores[0], own[0], own[-1]) - own[4]) / (own[-1] - own[0]) * 4
+    return np.array(
+        [np.ones_like(first), level, first, first**2 - 1 / 3, first**3 - 0.6 * first, *ranks[1:]]
+    )
+
+
+def _fit(problem: Problem, scores: Array, rows: Array) -> Readout:
+    outputs = scores.shape[2]
+    heads = 1 if outputs > 1 else int(np.clip(len(rows) // _ROWS_TO_A_HEAD, 1, _MOST_HEADS))
+    knots = np.quantile(scores, _KNOTS, axis=1).transpose(2, 1, 0)
+    knots = knots + 1e-9 * (1 + np.abs(knots).max()) * _KNOTS  # So that they rise, despite ties.
+    weights = [
+        _simplest(_output(problem, j), scores[..., j], knots[j], rows, heads)
+        for j in range(outputs)
+    ]
+    return Readout(knots, np.array(weights))
+
+
+def _output(problem: Problem, output: int) -> Problem:
+    """The problem of one target alone."""
+    one, response = slice(output, output + 1), problem.response
+    scaling = type(response.scaling)(*(value[one] for value in vars(response.scaling).values()))
+    response = replace(response, scaling=scaling, baseline=response.baseline[:, one])
+    ends = None if problem.ends is None else problem.ends[:, one]
+    return replace(problem, y=problem.y[:, one], response=response, ends=ends)
+
+
+def _simplest(problem: Problem, scores: Array, knots: Array, rows: Array, heads: int) -> Array:
+    """More heads and inputs must each pay for themselves, as the blend judges on the same rows."""
+    shapes = dict.fromkeys([(1, False), (1, True), (heads, False), (heads, True)])
+    fits = [_maximise(problem, scores, knots, rows, *shape) for shape in shapes]
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _maximise(
+    problem: Problem, scores: Array, knots: Array, rows: Array, heads: int, varied: bool
+) -> tuple[float, Array]:
+    """Return the loss with a charge for each weight, and the weights.
+
+    Unless ``varied``, only the location depends on the row. Likelihoods give no derivatives in
+    NumPy, so each parameter's is a finite difference.
+    """
+    from scipy.optimize import minimize
+
+    likelihood, inputs = problem.response.likelihood, _inputs(scores, knots)
+    counts = problem.weights[rows] / problem.weights[rows].mean()
+    start = np.zeros((likelihood.size + 1, heads, len(inputs)))
+    start[1:-1, :, 0], units = problem.response.baseline[1:], np.ones((len(start), 1, 1))
+    y, fitted = problem.y[rows, 0], scores[0] + problem.offsets[rows, 0]
+    if likelihood.takes_exposure:
+        start[0, :, 0] = np.log((counts @ y + 0.5) / (counts @ np.exp(fitted)))
+        error = np.average(np.abs(y * np.exp(-fitted - start[0, 0, 0]) - 1), weights=counts)
+    else:
+        error = np.average(np.abs(y - fitted), weights=counts)
+    units[0] = error = max(error, 1e-6)
+    spread = np.linspace(-1, 1, heads) * (heads > 1)
+    start[0, :, 0] += 0.2 * error * spread
+    if likelihood.has_scale:
+        start[1, :, 0] = np.log(error) + 0.6 * spread
+    penalty = np.where(np.arange(len(inputs)) > 0, _PENALTY, 0.1) * np.ones_like(start)
+    penalty[0] *= min(1.0, error)  # So that a head can leave the score, and stay at a pile.
+
+    free = np.ones(start.shape, bool)
+    free[1:, :, 1:], free[0, :, 2:] = varied, varied
+    free[-1, 0] = False
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        change = flat.reshape(start.shape)
+        out = (start + units * change) @ inputs
+        out[0] += scores[0]
+        raw, log_shares = out[:-1, ..., None], special.log_softmax(out[-1], axis=0)
+        nudges = np.eye(len(raw) + 1, len(raw), -1)[..., None, None, None] * _NUDGE
+        with np.errstate(all="ignore"):
+            each = np.fmax([problem.log_likelihoods(raw + nudge, rows) for nudge in nudges], -1e6)
+        mixed = log_average(np.ones(1), each[0] + log_shares)
+        blame = counts * np.exp(each[0] + log_shares - mixed)
+        slopes = np.vstack(
+            [blame * (each[1:] - each[0]) / _NUDGE, [blame - counts * np.exp(log_shares)]]
+        )
+        value = np.sum(penalty * change**2) / 2 - counts @ mixed
+        return value / len(rows), (
+            free * (penalty * change - units * (slopes @ inputs.T))
+        ).ravel() / len(rows)
+
+    options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS, "ftol": 1e-5}
+    found = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
+    return found.fun * len(rows) + _CHARGE * free.sum(), start + units * found.x.reshape(
+        start.shape
+    )

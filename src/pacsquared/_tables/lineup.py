@@ -1,0 +1,95 @@
+"""Which learners a fit uses, and training them side by side."""
+
+import importlib
+import itertools
+
+from pacsquared._arrays import map_blocks
+from pacsquared._reading.messages import warn
+from pacsquared._tables.learners import ordinal
+from pacsquared._tables.learners.baseline import Baseline
+from pacsquared._tables.learners.learner import Candidate, Problem, TableLearner
+from pacsquared._tables.learners.network.gated import Gated
+from pacsquared._tables.learners.network.stopping import NETWORK
+from pacsquared._tables.learners.ordered_logit import OrderedLogit
+from pacsquared._tables.learners.process.fitting import PROCESS, GaussianProcess
+from pacsquared._tables.learners.trees.boosting import TREES, Trees
+from pacsquared._tables.settings import Settings
+from pacsquared.errors import InputError
+
+
+def train(problem: Problem, settings: Settings) -> list[Candidate]:
+    """Return every learner's candidates, with the baseline first."""
+    problems = [problem, ordinal.latent_problem(problem)] if problem.response.ordered else [problem]
+    jobs = [(own, learner) for own in problems for learner in _learners(own, settings)]
+    tasks = [learner.tasks(own) for own, learner in jobs]
+    # Each learner's first task goes first, so that others work while the networks compile.
+    order = sorted(
+        ((j, i) for j, own in enumerate(tasks) for i in range(len(own))),
+        key=lambda each: each[1] and len(tasks[each[0]]),
+    )
+    results = dict(zip(order, problem.executor.run([tasks[j][i] for j, i in order]), strict=True))
+
+    def gather(j: int) -> list[Candidate]:
+        own, learner = jobs[j]
+        found = learner.gather(own, [results[j, i] for i in range(len(tasks[j]))])
+        return found if own is problem else [ordinal.thresholded(problem, own, c) for c in found]
+
+    return list(itertools.chain(Baseline().train(problem), *map_blocks(gather, range(len(jobs)))))
+
+
+def separate_networks(settings: Settings) -> bool:
+    """Whether the settings ask for groups of whole networks, under an objective on log loss."""
+    named = settings.objective not in ("auto", "crps") or settings.posterior != "ensemble"
+    return named or (
+        settings.objective == "auto" and (settings.hidden == () or settings.members == 1)
+    )
+
+
+def trees_load() -> bool:
+    try:
+        importlib.import_module("lightgbm")
+    except (ImportError, OSError) as error:
+        warn(
+            f"no trees are grown, as LightGBM does not load (on macOS, "
+            f"brew install libomp): {error}"
+        )
+        return False
+    return True
+
+
+def _learners(problem: Problem, s: Settings) -> list[TableLearner]:
+    named = {NETWORK: _networks(problem, s), TREES: Trees(), PROCESS: GaussianProcess()}
+    if s.learners != "auto":
+        if TREES in s.learners and not trees_load():
+            raise InputError("trees need LightGBM; install it, or leave them out of the learners")
+        return [named[each] if isinstance(each, str) else each for each in s.learners]
+    if separate_networks(s) or s.objective != "auto":
+        return [named[NETWORK]]
+    others: list[TableLearner] = [OrderedLogit()] if problem.response.ordered else []
+    if GaussianProcess.suits(problem):
+        others.append(named[PROCESS])
+    if Trees.suits(problem) and trees_load():
+        others.append(named[TREES])
+    return [named[NETWORK], *others] if Gated.suits(problem) or not others else others
+
+
+def _networks(problem: Problem, s: Settings) -> TableLearner:
+    if separate_networks(s):
+        from pacsquared._tables.learners.network.ensembles import Ensembles  # It loads JAX.
+
+        return Ensembles(
+            s.objective,
+            s.posterior,
+            s.members,
+            s.layers,
+            s.steps,
+            s.learning_rate,
+            s.batch_size,
+            s.kept,
+        )
+    if s.objective == "crps" and not Gated.has_crps(problem):
+        raise InputError(
+            'the objective "crps" needs uncensored numbers and a normal or lognormal '
+            'likelihood; use "auto" or "pacm"'
+        )
+    return Gated(s.objective, s.members, s.hidden, s.steps, s.learning_rate, s.batch_size)

@@ -1,0 +1,20 @@
+"""The training targets' own distribution, which a model must beat to have any skill."""
+
+import numpy as np
+
+from pacsquared._arrays import Array
+from pacsquared._core.distributions.survival import KaplanMeier, only_right_censored
+from pacsquared._tables.outcomes import Outcomes
+
+_LEVELS = (np.arange(200) + 0.5) / 200
+
+
+def marginal_quantiles(outcomes: Outcomes) -> Array | None:
+    """Return ``[quantiles, targets]``, or None if some outcomes are left- or interval-censored.
+
+    They are those of the Kaplan-Meier curve, which without censoring is the empirical one.
+    """
+    if outcomes.ends is not None and not only_right_censored(*outcomes.ends.T):
+        return None
+    curves = (KaplanMeier.fit(y, outcomes.exact, outcomes.weights) for y in outcomes.y.T)
+    return np.column_stack([curve.quantile(_LEVELS) for curve in curves])

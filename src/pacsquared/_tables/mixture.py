@@ -1,0 +1,113 @@
+"""The weighted members that a table model predicts with."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pacsquared._arrays import Array, blocks, map_blocks
+from pacsquared._core.distributions.joint import Doubt
+from pacsquared._storage.codec import Stored
+from pacsquared._tables.learners.member import Features, Heads, Member
+from pacsquared._tables.learners.response import Response
+from pacsquared.errors import InputError
+
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment(Stored):
+    """Moves groups of members toward their common centre, since pooling alone over-covers.
+
+    A group is the members that one learner fitted to one fold.
+
+    Attributes:
+        groups: Each member's group.
+        moves: ``[groups, groups]``: each group's move, as a sum of all groups' centres.
+        doubt: ``[folds, groups]``: likewise, each fold's jackknife deviation of the common centre.
+    """
+
+    groups: Array
+    moves: Array
+    doubt: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Stored):
+    """Members from any learner, fold or stopping point.
+
+    Attributes:
+        log_factors: The logarithm of the factor on each one's scale, or of its temperature.
+        shift: Added to every member's centre: ``[1, 1, outputs]``, or ``[classes, 1, 1]``.
+        trained_on: The effective number of training rows; 0 if that was not recorded.
+    """
+
+    response: Response
+    members: list[Member]
+    weights: Array
+    log_factors: Array
+    alignment: Alignment | None = None
+    shift: Array | None = None
+    trained_on: float = 0.0
+
+    def predict(self, features: Features) -> Any:
+        return self.distribution(*self.heads(features), features.log_exposure)
+
+    def heads(self, features: Features) -> tuple[list[Heads], Array]:
+        """Return each member's heads, and the folds' deviations ``[folds, rows, outputs]``."""
+        parts = map_blocks(
+            lambda rows: self._heads(features.take(rows)), blocks(features.rows, _BLOCK_ROWS)
+        )
+        if len(parts) == 1:
+            return parts[0]
+        heads, deviations = zip(*parts, strict=True)
+        return [Heads.end_to_end(each) for each in zip(*heads, strict=True)], np.concatenate(
+            deviations, axis=1
+        )
+
+    def distribution(self, each: list[Heads], deviations: Array, log_exposure: Array) -> Any:
+        response, sizes = self.response, [len(heads.shares) for heads in each]
+        heads, factors = Heads.mixed(each, self.weights), np.repeat(self.log_factors, sizes)
+        if not np.isfinite(
+            heads.raw
+        ).all():  # Features are bounded, so only members can be to blame.
+            raise InputError("the model's members overflow, so it is damaged; fit it again")
+        if self.shift is not None:
+            heads = response.moved(heads, self.shift)
+        if max(sizes) == 1:
+            predicted = response.predictive(heads.raw, log_exposure, factors, self.weights)
+        else:
+            membership = np.repeat(np.diag(1 / self.weights), sizes, axis=1)
+            predicted = response.mixture(heads, log_exposure, factors)._with(
+                weights=self.weights, _membership=membership
+            )
+        if response.classifies or not self.trained_on:
+            return predicted
+        return predicted._with(
+            _doubt=Doubt(
+                deviations * response.scaling.spread, response.logarithmic, self.trained_on
+            )
+        )
+
+    def _heads(self, features: Features) -> tuple[list[Heads], Array]:
+        response, alignment = self.response, self.alignment
+        each = [response.settled(member.predict(features)) for member in self.members]
+        if alignment is None:
+            return each, np.zeros((0, *each[0].raw.shape[2:]))
+        grouped: list[list[Heads]] = [[] for _ in alignment.moves]
+        for heads, group in zip(each, alignment.groups, strict=True):
+            grouped[group].append(heads)
+        centres = np.array(
+            [response.centre(own[0] if len(own) == 1 else Heads.mixed(own)) for own in grouped]
+        )
+        sums = np.vstack([alignment.moves, alignment.doubt])
+        # One term at a time, so that a row's arithmetic owes nothing to the other rows.
+        moves: Any = sum(
+            np.multiply.outer(column, centre)
+            for column, centre in zip(sums.T, centres, strict=True)
+        )
+        each = [
+            response.moved(heads, moves[g], within_reach=True)
+            for heads, g in zip(each, alignment.groups, strict=True)
+        ]
+        return each, moves[len(centres) :, 0]

@@ -1,0 +1,149 @@
+"""The fitted table model, which the estimators and the command line share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pacsquared._arrays import Array, block_rows, blocks
+from pacsquared._core.distributions.conformal import calibrated
+from pacsquared._reading.schema import Column, Schema
+from pacsquared._reading.table import Table, as_table
+from pacsquared._tables.encoding import Encoder
+from pacsquared._tables.familiarity.drift import Drift, drifted
+from pacsquared._tables.familiarity.profile import Profile, stacked
+from pacsquared._tables.familiarity.scenarios import Widened, widened
+from pacsquared._tables.familiarity.screening import Screen, Screened
+from pacsquared._tables.learners.member import Features
+from pacsquared._tables.mixture import Blend
+from pacsquared._tables.selection import Selection
+from pacsquared._tables.settings import Roles, Settings, Task
+from pacsquared._tables.targets import read_exposure, read_targets
+from pacsquared.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel:
+    """A table in, a predictive distribution out.
+
+    Attributes:
+        task_reason: A phrase that says why the task was chosen.
+        selection: What was chosen on held-out rows, and what it gained.
+        fingerprints: Sorted digests of a sample of the rows that the fit saw.
+        held_out_by: "group" or "time" if the user said that rows depend on each other so.
+        calibration: The conformal scores of rows that were set aside, if any.
+        interrupted: Whether Ctrl-C ended training early.
+        roles: The part that each column played. Files of format 1 do not say.
+        profile: What the training rows' features were like. Files of format 1 do not say.
+        marginal: Evenly spaced quantiles of the training targets, as ``[quantiles, targets]``.
+    """
+
+    schema: Schema
+    targets: tuple[Column, ...]
+    exposure: Column | None
+    encoder: Encoder
+    settings: Settings
+    blend: Blend
+    selection: Selection
+    task_reason: str
+    fingerprints: Array
+    held_out_by: str | None
+    calibration: Array | None = None
+    interrupted: bool = False
+    roles: Roles | None = None
+    profile: Profile | None = None
+    marginal: Array | None = None
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.targets[0].levels
+
+    @property
+    def weights(self) -> Array:
+        return self.blend.weights
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether the model holds rows that it was trained on."""
+        return bool(self.selection.learners.get("gaussian-process"))
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows to predict at once."""
+        outputs = 4 * len(self.weights) * self.blend.response.baseline.size
+        return block_rows(len(self.schema.columns) + outputs)
+
+    def features(self, table: Table) -> Features:
+        """Encode rows, with a notice if some are unlike the training rows."""
+        features = self.encode(self.schema.parse(table), read_exposure(table, self.exposure))
+        if isinstance(features, Screened):
+            self.screen.announce(features.values, table.source)
+        return features
+
+    def encode(self, parsed: Sequence[Array], exposure: Array) -> Features:
+        features = self.encoder.encode(self.schema.columns, parsed, exposure)
+        return features if self.profile is None else self.screen.screened(features, parsed)
+
+    @cached_property
+    def screen(self) -> Screen:
+        if self.profile is None:
+            raise InputError(
+                "this model was saved by version 0.1, which kept no description of the training "
+                "rows; fit it again"
+            )
+        return Screen(self.profile, self.schema.columns)
+
+    def novelty(self, table: Table) -> Array:
+        """Return, for each row, the share of training rows that were less unusual."""
+        screen, parsed = self.screen, self.schema.parse(table)
+        found = np.empty(len(table))
+        for rows in blocks(len(table), block_rows(len(parsed))):
+            values = stacked(screen.columns, [column[rows] for column in parsed])
+            unseen = screen.outside(values) & screen.categories
+            unlike_any = (unseen | screen.far(values) | screen.first_gaps(values)).any(axis=0)
+            found[rows] = np.maximum(screen.profile.novelty(values), unlike_any)
+        return found
+
+    def predict_distribution(self, x: Any) -> Any:
+        """Return each row's distribution. Classes are numbered in the order of ``classes``."""
+        return self.predict(self.features(as_table(x)))
+
+    def drift(self, table: Table) -> list[Drift]:
+        """List the columns that have clearly drifted from training, the largest drift first.
+
+        A model from a file of format 1 cannot tell, and lists none.
+        """
+        if self.profile is None:
+            return []
+        return drifted(self.profile, self.schema.columns, self.schema.parse(table))
+
+    def member_log_probs(self, data: tuple[Any, Any]) -> Array:
+        columns = as_table(data[1], "y").columns.values()
+        named = as_table({t.name: cells for t, cells in zip(self.targets, columns, strict=True)})
+        labelled, y = read_targets(named, self.targets)
+        return np.asarray(
+            self.predict_distribution(as_table(data[0]).take(labelled)).member_log_probs(y)
+        )
+
+    def predict_blocks(self, features: Features) -> Iterator[tuple[slice, Any]]:
+        """Yield the distributions of encoded rows a block at a time, each with its rows."""
+        for rows in blocks(features.rows, self.block_rows):
+            yield rows, self.predict(features.take(rows))
+
+    def heads(self, features: Features) -> Widened:
+        if isinstance(features, Screened):
+            return widened(self.blend, self.encoder, self.screen, features)
+        return Widened(*self.blend.heads(features), features.log_exposure)
+
+    def predict(self, features: Features) -> Any:
+        if isinstance(features, Screened):
+            predicted = self.heads(features).distribution(self.blend)
+        else:
+            predicted = self.blend.predict(features)
+        return predicted if self.calibration is None else calibrated(predicted, self.calibration)

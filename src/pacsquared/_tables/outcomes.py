@@ -1,0 +1,108 @@
+"""What is known of each row's outcome: its value, or an interval in which it lies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pacsquared._arrays import Array
+from pacsquared._reading.schema import Column, infer_column
+from pacsquared._reading.table import Table
+from pacsquared._tables.settings import Roles
+from pacsquared._tables.targets import read_targets, refuse
+
+_INFINITE = ("inf", "infinity", "∞")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The outcomes of some rows.
+
+    Attributes:
+        y: ``[rows, targets]``, all finite. A censored outcome is at its one finite end, or midway.
+        ends: ``[rows, 2]``, if the target is censored. They are equal where it was seen.
+        weights: The rows' weights.
+    """
+
+    y: Array
+    ends: Array | None
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def exact(self) -> Array:
+        """Mark the rows whose outcome was seen."""
+        return np.ones(len(self), bool) if self.ends is None else self.ends[:, 0] == self.ends[:, 1]
+
+    def take(self, rows: Any) -> "Outcomes":
+        ends = None if self.ends is None else self.ends[rows]
+        return Outcomes(self.y[rows], ends, self.weights[rows])
+
+    def followed_by(self, more: "Outcomes") -> "Outcomes":
+        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
+        return Outcomes(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))  # type: ignore[arg-type]
+
+    def log_prob(self, predicted: Any) -> Array:
+        """Score them under their predictive distributions, which is proper under censoring."""
+        return np.asarray(predicted.log_prob(*((self.y,) if self.ends is None else self.ends.T)))
+
+
+def read_outcomes(
+    table: Table, targets: Sequence[Column], roles: Roles | None
+) -> tuple[Array, Outcomes]:
+    """Return which rows have an outcome, and those rows' outcomes."""
+    if roles is not None and roles.upper is not None:
+        return _read_intervals(table, targets[0], table.find(roles.upper))
+    labelled, y = read_targets(table, targets)
+    ends = None
+    if roles is not None and roles.event is not None:
+        seen = _read_events(table.take(labelled), roles.event)
+        ends = np.column_stack([y, np.where(seen, y[:, 0], np.inf)])
+    return labelled, Outcomes(y, ends, np.ones(len(y)))
+
+
+def _read_events(table: Table, name: str) -> Array:
+    column = infer_column(table, name)
+    values = column.parse(table) if column.kind in ("boolean", "number") else np.full(len(table), 2)
+    if (unclear := ~np.isin(values, (0, 1))).any():
+        refuse(table, column.name, unclear, "yes or no (1 if the event was seen, 0 if censored)")
+    return np.asarray(values == 1)
+
+
+def _read_intervals(table: Table, target: Column, upper: str) -> tuple[Array, Outcomes]:
+    """An end that is empty or infinite is open. A row with no end at all has no outcome."""
+    table = _opened(_opened(table, table.find(target.name), "-"), upper, "")
+    low, high = target.parse(table), infer_column(table, upper, "number").parse(table)
+    if (reversed_ := high < low).any():
+        refuse(table, upper, reversed_, "an upper end of at least the lower one")
+    middle = np.fmin(low, high) / 2 + np.fmax(low, high) / 2
+    known = replace(table, columns={target.name: middle})
+    labelled, y = read_targets(known, [Column(target.name, "number")])
+    ends = np.column_stack([np.fmax(low, -np.inf), np.fmin(high, np.inf)]).astype(float)[labelled]
+    return labelled, Outcomes(np.clip(y, ends[:, :1], ends[:, 1:]), ends, np.ones(len(y)))
+
+
+def _opened(table: Table, name: str, sign: str) -> Table:
+    """Empty the cells that are infinite, which only one sign can be."""
+    cells = table.cells(name)
+    if cells.dtype.kind == "T":
+        words = np.strings.lower(np.strings.lstrip(cells, " +"))
+        infinite = np.isin(np.strings.lstrip(words, "-"), _INFINITE)
+        negative = np.strings.startswith(words, "-")
+    elif cells.dtype.kind == "f":
+        infinite, negative = np.isinf(cells), cells < 0
+    else:
+        return table
+    if (wrong := infinite & (negative != bool(sign))).any():
+        refuse(table, name, wrong, f"a number, or {sign}inf for an open end,")
+    cells = cells.copy()
+    cells[infinite] = "" if cells.dtype.kind == "T" else np.nan
+    return replace(table, columns={**table.columns, name: cells})
+
+
+def without_open_ends(table: Table, roles: Roles) -> Table:
+    """The table from which a censored target's type can be told."""
+    return table if roles.upper is None else _opened(table, table.find(roles.targets[0]), "-")
