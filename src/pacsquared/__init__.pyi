@@ -10,11 +10,14 @@ from ._analysis.diagnosis.entry import diagnose as diagnose
 from ._analysis.diagnosis.result import Diagnosis as Diagnosis
 from ._analysis.evaluation.result import Evaluation as Evaluation
 from ._analysis.explaining.result import Explanation as Explanation
+from ._core.adjustments.base import Adjustment as Adjustment
+from ._core.adjustments.conformal import Conformal as Conformal
+from ._core.adjustments.scale import Scale as Scale
+from ._core.adjustments.shift import Shift as Shift
 from ._core.distributions.classes import ClassDistribution as ClassDistribution
 from ._core.distributions.distribution import Distribution as Distribution
-from ._core.distributions.family import Continuous as Continuous
-from ._core.distributions.family import Count as Count
-from ._core.distributions.mixture import FittedMixture as FittedMixture
+from ._core.families.base import Continuous as Continuous
+from ._core.families.base import Count as Count
 from ._core.likelihoods.base import Likelihood as Likelihood
 from ._core.likelihoods.base import Numeric as Numeric
 from ._core.likelihoods.bernoulli import Bernoulli as Bernoulli
@@ -26,6 +29,9 @@ from ._core.likelihoods.normal import Normal as Normal
 from ._core.likelihoods.poisson import Poisson as Poisson
 from ._core.likelihoods.student_t import StudentT as StudentT
 from ._core.likelihoods.zero_inflated import ZeroInflated as ZeroInflated
+from ._core.outcomes import Outcomes as Outcomes
+from ._core.predictor import FittedMixture as FittedMixture
+from ._core.predictor import Predictor as Predictor
 from ._engine.batches import Stream as Stream
 from ._engine.fit import fit as fit
 from ._engine.fitted import Fitted as Fitted

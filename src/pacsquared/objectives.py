@@ -34,8 +34,8 @@ class Objective:
         Args:
             log_lik: Log-likelihoods of shape ``[members, rows]``. Half precision is
                 computed, and returned, as float32.
-            weights: One weight a member, normalised here. A member of weight 0 is
-                ignored, whatever it holds.
+            weights: The members', as ``[members]`` or ``[members, rows]``; normalised here. A
+                member of weight 0 is ignored, whatever it holds.
 
         Returns:
             An array ``[rows]`` of the same library as ``log_lik``.
@@ -47,7 +47,7 @@ class Objective:
 
         Args:
             log_lik: Log-likelihoods of shape ``[members, rows]``.
-            weights: One weight a member.
+            weights: The members', as ``[members]`` or ``[members, rows]``.
 
         Returns:
             Each row's reward, before it is multiplied by the strength.
@@ -55,7 +55,8 @@ class Objective:
         return cast(Array, self._diversity(_Members(log_lik, weights)))
 
     def _loss(self, members: "_Members") -> Any:
-        weights = None if members.weights is None else members.weights[:, 0]
+        weights = members.weights
+        weights = weights[:, 0] if weights is not None and weights.shape[1] == 1 else weights
         return -members.mean(members.log_lik) - self.diversity(members.log_lik, weights)
 
     def _diversity(self, members: "_Members") -> Any:
@@ -193,7 +194,7 @@ class _Members:
     def __init__(self, log_lik: Any, weights: Any) -> None:
         log_lik = _as_matrix(log_lik)
         self.xp = xp = _namespace(log_lik)
-        self.weights = None if weights is None else _normalised(weights, log_lik)[:, None]
+        self.weights = None if weights is None else _normalised(weights, log_lik)
         present = None if self.weights is None else self.weights != 0
 
         def masked(values: Any, fill: float) -> Any:
@@ -257,7 +258,7 @@ def _as_matrix(log_lik: Any) -> Any:
 
 
 def _normalised(weights: Any, log_lik: Any) -> Any:
-    """Weights that sum to 1, or NaN if they are invalid and could be traced, so cannot raise."""
+    """Columns that sum to 1, or NaN if they are invalid and could be traced, so cannot raise."""
     xp = _namespace(log_lik)
     if (
         _is_torch(log_lik)
@@ -269,16 +270,17 @@ def _normalised(weights: Any, log_lik: Any) -> Any:
         weights = xp.astype(weights, log_lik.dtype)
     else:
         plain = _as_floats(weights, "member weights")
-        if not (np.isfinite(plain).all() and (plain >= 0).all() and plain.sum() > 0):
+        if not (np.isfinite(plain).all() and (plain >= 0).all() and np.all(plain.sum(0) > 0)):
             raise InputError("member weights must be finite, not negative and not all 0")
         device = log_lik.device if _is_torch(log_lik) else None
-        weights = xp.asarray(plain / plain.sum(), dtype=log_lik.dtype, device=device)
-    if tuple(weights.shape) != (log_lik.shape[0],):
+        weights = xp.asarray(plain / plain.sum(0), dtype=log_lik.dtype, device=device)
+    if tuple(weights.shape) not in ((log_lik.shape[0],), tuple(log_lik.shape)):
         raise InputError(
             f"expected one weight for each of {log_lik.shape[0]} members, "
             f"not shape {tuple(weights.shape)}"
         )
-    return xp.where(weights < 0, math.nan, weights) / xp.sum(xp.abs(weights))
+    weights = weights[:, None] if weights.ndim == 1 else weights
+    return xp.where(weights < 0, math.nan, weights) / xp.sum(xp.abs(weights), axis=0)
 
 
 def _both_jax(one: Any, other: Any) -> bool:

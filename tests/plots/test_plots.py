@@ -11,10 +11,10 @@ from scipy import stats
 
 import pacsquared as p2
 from pacsquared import plots
-from pacsquared._core.distributions.conformal import calibrated, conformity
-from pacsquared._core.likelihoods.link import Link, LinkedFamily
-from pacsquared._core.likelihoods.normal import NormalFamily
-from pacsquared._core.likelihoods.poisson import PoissonFamily
+from pacsquared._core.adjustments.conformal import Conformal, conformity
+from pacsquared._core.families.counts import PoissonFamily
+from pacsquared._core.families.linked import Link, LinkedFamily
+from pacsquared._core.families.normal import NormalFamily
 
 ROWS = 200
 MEANS = np.random.default_rng(0).permutation(ROWS).astype(float)
@@ -51,7 +51,7 @@ def test_the_pit_of_right_counts_is_flat_too(ax):
 
 def test_coverage_is_that_of_the_intervals_that_the_user_gets(ax):
     narrow = normal(0.5)
-    plots.coverage({"a": narrow, "b": calibrated(narrow, conformity(narrow, Y))}, Y, ax=ax)
+    plots.coverage({"a": narrow, "b": Conformal(conformity(narrow, Y))(narrow)}, Y, ax=ax)
     levels, shares = ax.lines[0].get_data()
     expected = 2 * stats.norm.cdf(0.5 * stats.norm.ppf((1 + levels) / 2)) - 1
     assert shares == pytest.approx(expected, abs=0.01)

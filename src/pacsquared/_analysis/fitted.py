@@ -2,7 +2,7 @@
 
 from typing import Any, TypeGuard
 
-from pacsquared._core.distributions.mixture import FittedMixture
+from pacsquared._core.predictor import FittedMixture
 from pacsquared.errors import InputError
 
 

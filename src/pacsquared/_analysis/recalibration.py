@@ -13,8 +13,9 @@ from scipy import optimize
 
 from pacsquared._analysis.certificates.overlap import SeenRowsError, check_unseen
 from pacsquared._arrays import Array, single_threaded
-from pacsquared._core.distributions.conformal import conformity
+from pacsquared._core.adjustments.conformal import conformity
 from pacsquared._core.likelihoods.scaling import is_wild
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table
@@ -23,7 +24,7 @@ from pacsquared._tables.familiarity.screening import Screened
 from pacsquared._tables.fingerprints import row_digests, sketch
 from pacsquared._tables.mixture import Blend
 from pacsquared._tables.model import TableModel
-from pacsquared._tables.outcomes import Outcomes, read_outcomes
+from pacsquared._tables.outcomes import read_outcomes
 from pacsquared._tables.settings import Roles
 from pacsquared._tables.targets import read_amounts, read_exposure
 from pacsquared.errors import InputError
@@ -187,7 +188,7 @@ def _best_logits(loss: _Loss, start: Array, log_factor: float) -> Array:
         log_probs = predicted.log_prob(y)
         pull = np.exp(predicted.member_log_probs(y) - log_probs) * predicted.weights[:, None]
         pull *= sharpness * loss.weights
-        slope = np.tensordot(pull, np.exp(predicted._log_probs), 2)
+        slope = np.tensordot(pull, np.exp(predicted.logits), 2)
         slope -= np.bincount(y, pull.sum(axis=0), len(shift))
         return prior * shift @ shift / 2 - loss.weights @ log_probs, slope + prior * shift
 

@@ -14,11 +14,11 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.likelihoods.normal import Normal
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._tables.learners.learner import Candidate, Problem
 from pacsquared._tables.learners.member import Heads
 from pacsquared._tables.learners.response import Response
 from pacsquared._tables.mixture import Alignment, Blend
-from pacsquared._tables.outcomes import Outcomes
 from pacsquared._tables.scoring import Pool, Scorecard
 from pacsquared._tables.selection import Selection, account
 

@@ -9,6 +9,7 @@ from pacsquared._arrays import Array, block_rows, blocks, single_threaded
 from pacsquared._checks import check_count
 from pacsquared._core.distributions.members import pick
 from pacsquared._core.likelihoods.normal import Normal
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table
 from pacsquared._tables.learners.executor import Executor
@@ -19,7 +20,6 @@ from pacsquared._tables.learners.network.stopping import NETWORK
 from pacsquared._tables.learners.network.training import train
 from pacsquared._tables.mixture import Blend
 from pacsquared._tables.model import TableModel
-from pacsquared._tables.outcomes import Outcomes
 from pacsquared._tables.scoring import Scorecard
 from pacsquared._tables.targets import read_exposure
 from pacsquared.errors import InputError
@@ -97,7 +97,7 @@ def _draws(blend: Blend, features: Features, rng: np.random.Generator) -> Array:
     if response.classifies:
         levels = (np.arange(4 * _DRAWS)[:, None] + rng.random(rows)) / (4 * _DRAWS)
         return pick(predicted.probabilities().T, levels).T[..., None].astype(np.int32)
-    latent = predicted._with(_members=predicted._members.latent()[0])
+    latent = predicted.replace(members=predicted.members.latent()[0])
     many = latent.sample(_DRAWS * _DRAWS_TO_A_STRATUM, rng).reshape(
         -1, rows, response.baseline.shape[1]
     )

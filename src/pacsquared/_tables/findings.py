@@ -7,7 +7,7 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._core.likelihoods.scaling import skewness
-from pacsquared._tables.outcomes import Outcomes
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._tables.settings import Settings
 
 _PILE_SHARE, _PILE_ROWS = 0.05, 5

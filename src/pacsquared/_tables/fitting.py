@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pacsquared._arrays import Array, single_threaded
-from pacsquared._core.distributions.conformal import conformity
+from pacsquared._core.adjustments.conformal import conformity
 from pacsquared._core.likelihoods.scaling import is_wild
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.validation.folds import last_rows, shuffled_units
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.table import Table
@@ -19,7 +20,6 @@ from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Fold, Problem
 from pacsquared._tables.marginal import marginal_quantiles
 from pacsquared._tables.model import TableModel
-from pacsquared._tables.outcomes import Outcomes
 from pacsquared._tables.preparing import Encoded, Labelled, encode, labelled_rows
 from pacsquared._tables.responses import responses, training_targets
 from pacsquared._tables.settings import Execution, Roles, Settings

@@ -4,7 +4,7 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.survival import KaplanMeier, only_right_censored
-from pacsquared._tables.outcomes import Outcomes
+from pacsquared._core.outcomes import Outcomes
 
 _LEVELS = (np.arange(200) + 0.5) / 200
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, blocks, map_blocks
-from pacsquared._core.distributions.joint import Doubt
+from pacsquared._core.distributions.dependence import Doubt
+from pacsquared._core.distributions.mixing import Mixing
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features, Heads, Member
 from pacsquared._tables.learners.response import Response
@@ -77,14 +78,12 @@ class Blend(Stored):
         if max(sizes) == 1:
             predicted = response.predictive(heads.raw, log_exposure, factors, self.weights)
         else:
-            membership = np.repeat(np.diag(1 / self.weights), sizes, axis=1)
-            predicted = response.mixture(heads, log_exposure, factors)._with(
-                weights=self.weights, _membership=membership
-            )
+            mixing = Mixing(self.weights, heads.shares, np.repeat(np.arange(len(sizes)), sizes))
+            predicted = response.mixture(heads, log_exposure, factors).replace(mixing=mixing)
         if response.classifies or not self.trained_on:
             return predicted
-        return predicted._with(
-            _doubt=Doubt(
+        return predicted.replace(
+            dependence=Doubt(
                 deviations * response.scaling.spread, response.logarithmic, self.trained_on
             )
         )

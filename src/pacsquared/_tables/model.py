@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, block_rows, blocks
-from pacsquared._core.distributions.conformal import calibrated
+from pacsquared._core.adjustments.conformal import Conformal
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tables.encoding import Encoder
@@ -146,4 +146,6 @@ class TableModel:
             predicted = self.heads(features).distribution(self.blend)
         else:
             predicted = self.blend.predict(features)
-        return predicted if self.calibration is None else calibrated(predicted, self.calibration)
+        if not self.classes:
+            predicted = predicted.replace(names=[target.name for target in self.targets])
+        return Conformal(self.calibration)(predicted)

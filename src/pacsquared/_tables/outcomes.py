@@ -1,53 +1,18 @@
-"""What is known of each row's outcome: its value, or an interval in which it lies."""
+"""Reading the rows' outcomes from a table, with any censoring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.schema import Column, infer_column
 from pacsquared._reading.table import Table
 from pacsquared._tables.settings import Roles
 from pacsquared._tables.targets import read_targets, refuse
 
 _INFINITE = ("inf", "infinity", "∞")
-
-
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """The outcomes of some rows.
-
-    Attributes:
-        y: ``[rows, targets]``, all finite. A censored outcome is at its one finite end, or midway.
-        ends: ``[rows, 2]``, if the target is censored. They are equal where it was seen.
-        weights: The rows' weights.
-    """
-
-    y: Array
-    ends: Array | None
-    weights: Array
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    @property
-    def exact(self) -> Array:
-        """Mark the rows whose outcome was seen."""
-        return np.ones(len(self), bool) if self.ends is None else self.ends[:, 0] == self.ends[:, 1]
-
-    def take(self, rows: Any) -> "Outcomes":
-        ends = None if self.ends is None else self.ends[rows]
-        return Outcomes(self.y[rows], ends, self.weights[rows])
-
-    def followed_by(self, more: "Outcomes") -> "Outcomes":
-        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
-        return Outcomes(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))  # type: ignore[arg-type]
-
-    def log_prob(self, predicted: Any) -> Array:
-        """Score them under their predictive distributions, which is proper under censoring."""
-        return np.asarray(predicted.log_prob(*((self.y,) if self.ends is None else self.ends.T)))
 
 
 def read_outcomes(

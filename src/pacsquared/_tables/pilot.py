@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._core.likelihoods.scaling import resolution
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.validation.differences import mean_and_error
 from pacsquared._tables.learners.baseline import Baseline
 from pacsquared._tables.learners.executor import Task
@@ -14,7 +15,6 @@ from pacsquared._tables.learners.learner import Fold, Problem
 from pacsquared._tables.learners.member import Heads
 from pacsquared._tables.learners.trees.boosting import Trees
 from pacsquared._tables.lineup import trees_load
-from pacsquared._tables.outcomes import Outcomes
 from pacsquared._tables.scoring import Scorecard
 
 _MOST_ROWS, _ROWS_A_SECOND = 6000, 400

@@ -8,6 +8,7 @@ from pacsquared._arrays import Array
 from pacsquared._core.likelihoods import BY_NAME
 from pacsquared._core.likelihoods.base import Likelihood
 from pacsquared._core.likelihoods.categorical import Categorical
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.messages import counted
 from pacsquared._reading.schema import Column, Schema, infer_column
 from pacsquared._reading.table import Table
@@ -15,7 +16,7 @@ from pacsquared._tables import targets as read
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.learners.response import Response
-from pacsquared._tables.outcomes import Outcomes, read_outcomes, without_open_ends
+from pacsquared._tables.outcomes import read_outcomes, without_open_ends
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 

@@ -8,13 +8,14 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.support import Support
+from pacsquared._core.families.linked import Link
+from pacsquared._core.families.normal import OPEN, expected_between
 from pacsquared._core.likelihoods import BY_NAME
-from pacsquared._core.likelihoods.link import Link
-from pacsquared._core.likelihoods.normal import OPEN, Normal, expected_between
+from pacsquared._core.likelihoods.normal import Normal
 from pacsquared._core.likelihoods.scaling import Scaling, least_scale, skewness
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._tables.findings import Findings
 from pacsquared._tables.learners.response import Response
-from pacsquared._tables.outcomes import Outcomes
 from pacsquared._tables.settings import Settings
 from pacsquared.errors import InputError
 

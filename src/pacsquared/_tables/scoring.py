@@ -14,8 +14,8 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.classes import ClassDistribution
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.validation.stacking import mixed
-from pacsquared._tables.outcomes import Outcomes
 
 _LOG_LOSS, _SQUARED_ERROR = 0.3, 0.1
 _WORST = -1e6

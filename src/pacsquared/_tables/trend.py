@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._tables import pilot
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.learners.learner import Problem
 from pacsquared._tables.mixture import Blend
-from pacsquared._tables.outcomes import Outcomes
 from pacsquared._tables.preparing import Encoded
 
 _MOST_ROWS = 4000

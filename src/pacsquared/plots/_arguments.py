@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pacsquared._core.distributions.classes import ClassDistribution
-from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.distributions.classes import ClassDistribution, Predicted
 from pacsquared.errors import InputError
-
-Predicted = Distribution | ClassDistribution
 
 
 def by_name(predicted: Any, y: Any, kind: Any, plot: str, upper: Any = None) -> dict[str, Any]:

@@ -12,14 +12,10 @@ from scipy.stats import binom
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared._core.distributions.calibration import held_and_claimed, pit_shares
-from pacsquared._core.distributions.classes import ClassDistribution
-from pacsquared._core.distributions.conformal import (
-    ConformalClassDistribution,
-    ConformalDistribution,
-)
+from pacsquared._core.distributions.classes import ClassDistribution, Predicted
 from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.distributions.survival import outcome_ends
-from pacsquared.plots._arguments import Predicted, by_name
+from pacsquared.plots._arguments import by_name
 from pacsquared.plots._drawing import CHANCE, IDEAL, axis, diagonal, label_axes, legend
 
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
@@ -136,7 +132,7 @@ def coverage(
         name: ax.plot(_LEVELS, share[:, 0], marker="o", markersize=4)[0]
         for name, share in shares.items()
     }
-    conformal = isinstance(first, ConformalDistribution | ConformalClassDistribution)
+    conformal = first.conformity is not None
     claimed = _LEVELS if conformal else np.clip(shares[name][:, 1], 0, 1)
     chance = np.divide(binom.interval(0.95, len(first), claimed), len(first))
     drawn["95% range by chance"] = ax.fill_between(_LEVELS, *chance, **CHANCE)

@@ -329,8 +329,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _distribution(self, X: Any) -> Any:
         table = self._table(X)
         index = X.index if hasattr(X, "iloc") else None
-        names = [target.name for target in self.model_.targets]
-        return self.model_.predict_distribution(table)._with(_index=index, _names=names)
+        return self.model_.predict_distribution(table).replace(index=index)
 
     def _summarise(self, X: Any, summary: Callable[[Any], NDArray[Any]]) -> NDArray[Any]:
         """Summarise the rows' distributions a block at a time, to bound memory."""

@@ -10,7 +10,7 @@ from pacsquared._analysis.diagnosis.crossfit import Arm, Trial
 from pacsquared._analysis.diagnosis.evidence import Sample, judge, usual_least_gain
 from pacsquared._analysis.diagnosis.folds import split_rows
 from pacsquared._analysis.diagnosis.procedure import Subject, examine
-from pacsquared._core.likelihoods.normal import NormalFamily
+from pacsquared._core.families.normal import NormalFamily
 
 ROWS = 1000
 SAMPLE = Sample(np.ones(ROWS), np.arange(ROWS))

@@ -4,10 +4,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pacsquared as p2
-from pacsquared._core.distributions.conformal import calibrated, conformity
-from pacsquared._core.likelihoods.normal import NormalFamily as Normal
-from pacsquared._core.likelihoods.poisson import PoissonFamily as Poisson
-from pacsquared._core.likelihoods.student_t import StudentTFamily as StudentT
+from pacsquared._core.adjustments.conformal import Conformal, conformity
+from pacsquared._core.families.counts import PoissonFamily as Poisson
+from pacsquared._core.families.normal import NormalFamily as Normal
+from pacsquared._core.families.student_t import StudentTFamily as StudentT
 
 
 def normals(loc, scale, weights=None):
@@ -120,12 +120,12 @@ def test_conformal_regions_cover_although_the_model_is_wrong(kind):
 
     assert coverage(*draw(2000)) < 0.73
     trials = [(conformity(*draw(19)), *draw(50)) for _ in range(400)]
-    mean = np.mean([coverage(calibrated(d, scores), y) for scores, d, y in trials])
+    mean = np.mean([coverage(Conformal(scores)(d), y) for scores, d, y in trials])
     assert 0.78 < mean < 0.83  # 0.8 with a standard error of 0.005.
 
 
 def test_too_few_calibration_rows_give_an_infinite_interval():
-    assert calibrated(normals([0], 1.0), np.full(5, 0.3)).interval(0.9) == (-np.inf, np.inf)
+    assert Conformal(np.full(5, 0.3))(normals([0], 1.0)).interval(0.9) == (-np.inf, np.inf)
 
 
 @pytest.mark.parametrize(("least", "error"), [(1e-4, 1e-9), (1e-15, 1e-8), (1e-300, 1e-6)])

@@ -7,7 +7,7 @@ from scipy import stats
 import pacsquared as p2
 from pacsquared._core.distributions.calibration import held_and_claimed, pit_shares
 from pacsquared._core.distributions.survival import Brier, KaplanMeier, concordance, outcome_ends
-from pacsquared._core.likelihoods.normal import NormalFamily
+from pacsquared._core.families.normal import NormalFamily
 
 
 def sample(rows, step=None):

@@ -205,7 +205,7 @@ def test_thinning_keeps_the_mean_and_the_variance(likelihood):
         rng.normal(size=(2, 200, 3, 2)) - [[[[0]]], [[[1]]]], rng.dirichlet([1] * 200, 3).T
     )
     fewer = thinned(heads, likelihood)
-    whole, thin = (likelihood.predictive(h.raw)._with(_shares=h.shares) for h in (heads, fewer))
+    whole, thin = (likelihood.predictive(h.raw, h.shares) for h in (heads, fewer))
     assert len(fewer.shares) == SLOTS
     assert thin.mean() == pytest.approx(whole.mean(), rel=1e-9)
     assert thin.variance() == pytest.approx(whole.variance(), rel=1e-3)

@@ -13,7 +13,7 @@ from pacsquared._analysis.certificates.tables import check_independent, table_fo
 from pacsquared._analysis.combining import classifiers
 from pacsquared._analysis.fitted import check_fitted
 from pacsquared._arrays import Array, block_rows, blocks
-from pacsquared._core.distributions.mixture import FittedMixture
+from pacsquared._core.predictor import FittedMixture
 from pacsquared._engine.model import Model
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.trees import as_data, count_rows, take_rows

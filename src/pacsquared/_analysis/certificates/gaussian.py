@@ -69,7 +69,7 @@ def member_likelihoods(fitted: Fitted, x: Any, mixture: Forecast) -> Array:
         return np.minimum(np.exp(fitted.member_log_probs((x, mixture.truth))), 1.0)
     last, parts, x = len(mixture.edges), [], as_data(x)
     for rows in blocks(len(mixture.truth), block_rows(fitted.draws)):
-        members, bins = fitted.predict(take_rows(x, rows))._members, mixture.truth[rows]
+        members, bins = fitted.predict(take_rows(x, rows)).members, mixture.truth[rows]
         upper = np.where(bins == last, 1.0, members.cdf(mixture.edges[np.minimum(bins, last - 1)]))
         lower = np.where(bins == 0, 0.0, members.cdf(mixture.edges[bins - 1]))
         parts.append(np.clip(upper - lower, 0.0, 1.0))

@@ -12,7 +12,7 @@ from pacsquared._analysis.combining import classifiers
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.classes import ClassDistribution
 from pacsquared._core.distributions.distribution import Distribution
-from pacsquared._core.likelihoods.bernoulli import BernoulliFamily
+from pacsquared._core.families.counts import BernoulliFamily
 from pacsquared.errors import InputError
 
 MAX_BINS = 1000
@@ -104,7 +104,7 @@ def _probabilities(predicted: Any, edges: Array | None) -> Array:
         )
     if len(predicted.shape) > 1:
         raise InputError("a certificate covers one target; certify a model of each")
-    if edges is None and isinstance(predicted._members, BernoulliFamily):
+    if edges is None and isinstance(predicted.members, BernoulliFamily):
         edges = np.zeros(1)
     if edges is None:
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from pacsquared._analysis.diagnosis.folds import PARTS, Fold, Split
 from pacsquared._arrays import Array
-from pacsquared._core.distributions.joining import Predicted, join_rows
+from pacsquared._core.distributions.classes import Predicted
 from pacsquared.errors import InputError
 from pacsquared.objectives import FirstOrder, Mixture, Objective
 
@@ -66,14 +66,16 @@ class Arm:
         return self._in_order(parts)
 
     def predicted(self) -> Predicted | None:
-        parts = []
+        parts: list[Any] = []
         for trial, pick in zip(self.trials, self._picks(), strict=True):
             if trial.predict is None:
                 return None
             used, which = np.unique(pick, return_inverse=True)
             rows = which * len(pick) + np.arange(len(pick))
-            parts.append(join_rows([trial.predict(c) for c in used], rows))
-        return join_rows(parts, self._order)
+            each: list[Any] = [trial.predict(c) for c in used]
+            parts.append(each[0].concatenate(each)[rows])
+        joined: Predicted = parts[0].concatenate(parts)[self._order].replace(index=None)
+        return joined
 
     def favourites(self) -> list[int]:
         """Return the candidate that scores the most rows of each fold."""

@@ -16,7 +16,7 @@ from pacsquared._analysis.diagnosis.tables import diagnose_table
 from pacsquared._analysis.fitted import is_mixture
 from pacsquared._arrays import Tree
 from pacsquared._checks import WrongTypeError
-from pacsquared._core.distributions.mixture import FittedMixture
+from pacsquared._core.predictor import FittedMixture
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
 from pacsquared._engine.training import Training

@@ -11,7 +11,7 @@ from pacsquared._analysis.diagnosis.evidence import Sample
 from pacsquared._analysis.diagnosis.folds import Fold, split_rows
 from pacsquared._analysis.diagnosis.procedure import Subject, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
-from pacsquared._core.distributions.mixture import FittedMixture
+from pacsquared._core.predictor import FittedMixture
 from pacsquared._core.validation.stacking import mixed
 from pacsquared.errors import InputError
 from pacsquared.objectives import Objective

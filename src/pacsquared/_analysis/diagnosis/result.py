@@ -6,7 +6,7 @@ from typing import Any
 from pacsquared._analysis.diagnosis.evidence import Finding
 from pacsquared._analysis.diagnosis.leads import Region, Spread
 from pacsquared._arrays import Array
-from pacsquared._core.distributions.joining import Predicted
+from pacsquared._core.distributions.classes import Predicted
 
 _REMEDIES = {
     "over-dispersion": "a wider likelihood, such as a learned scale or the negative binomial",

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._tables.learners.response import Response
-from pacsquared._tables.outcomes import Outcomes
 
 _MOST_FITTED_ROWS = 2000
 

@@ -12,9 +12,9 @@ from pacsquared._arrays import Array
 from pacsquared._core.distributions.calibration import held_and_claimed, percentile_ranges
 from pacsquared._core.distributions.survival import Brier, only_right_censored
 from pacsquared._core.likelihoods.scaling import skewness
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.model import TableModel
-from pacsquared._tables.outcomes import Outcomes
 
 USUAL_LEVEL = 0.9
 _MOST_CLASSES = 20

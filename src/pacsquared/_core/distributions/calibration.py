@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.classes import ClassDistribution
-from pacsquared._core.distributions.conformal import ConformalDistribution
 from pacsquared._core.distributions.distribution import Distribution, pit_ranges
 
 _POINT = 1e-12  # A range of percentiles that is narrower than this is a point.
@@ -64,7 +63,7 @@ def covered(predicted: Distribution | ClassDistribution, y: ArrayLike, level: fl
     if isinstance(predicted, ClassDistribution):
         labels = np.reshape(y, (-1, 1)) == predicted.classes
         return np.asarray((predicted.sets(level) & labels).any(axis=1), float)
-    if isinstance(predicted, ConformalDistribution):
+    if predicted.conformity is not None:
         (low, high), outcomes = predicted.interval(level), np.reshape(y, predicted.shape)
         inside = (low <= outcomes) & (outcomes <= high)
     else:  # The same, without the search for quantiles.

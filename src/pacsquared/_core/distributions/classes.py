@@ -1,6 +1,6 @@
 """The predictive distribution of a class label: for each row, a mixture over members."""
 
-import copy
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,63 +9,68 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions import members as m
-from pacsquared._core.distributions.members import average, log_average, member_weights
+from pacsquared._core.distributions.conformal import threshold
+from pacsquared._core.distributions.dependence import Dependence
+from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.distributions.members import average, log_average
+from pacsquared._core.distributions.predictive import Predictive, mixing_of
 from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_SHOWN = 5
 
-
-class ClassDistribution:
+class ClassDistribution(Predictive):
     """Class probabilities for each row, from members' logits ``[members, rows, classes]``.
 
     ``d[3]``, ``d[:10]`` and ``d[mask]`` are the distributions of those rows.
 
     Args:
         logits: The members' logits.
-        weights: The members' weights; equal by default.
+        weights: The members' weights, as ``[members]`` or ``[members, rows]``; equal by default.
         classes: The labels; by default 0, 1, 2 and so on.
+        ordered: Whether the classes have that order, as ratings do.
+        index: The rows' labels, for ``to_frame``.
+        dependence: How rows move together. By default each joint draw takes one member.
+        conformity: The scores of calibration rows, which make sets conformal.
 
     Attributes:
-        ordered: Whether the classes have an order, as ratings do.
+        ordered: Whether the classes have an order.
         classes: The labels, in the order of the probability columns.
-        weights: The members' weights, which sum to 1.
     """
 
-    ordered = False
-    _index: Any = None
-
     def __init__(
-        self, logits: Array, weights: ArrayLike | None = None, classes: ArrayLike | None = None
+        self,
+        logits: ArrayLike,
+        weights: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        *,
+        ordered: bool = False,
+        index: Any = None,
+        dependence: Dependence | None = None,
+        conformity: Array | None = None,
     ) -> None:
-        weights = member_weights(weights, len(logits))
-        self._log_probs = special.log_softmax(np.asarray(logits, float)[weights > 0], axis=-1)
-        self.weights: Array = weights[weights > 0]
+        given = m.as_numbers("logits", logits)
+        if given.ndim != 3 or not len(given):
+            raise InputError(
+                f"expected logits of shape [members, rows, classes], not {given.shape}"
+            )
+        mixing, present = mixing_of(weights, given.shape)
+        self.logits: Array = special.log_softmax(given[present], axis=-1)
         self.classes: NDArray[Any] = np.asarray(
-            range(logits.shape[-1]) if classes is None else classes
+            range(given.shape[-1]) if classes is None else classes
         )
+        if self.classes.shape != given.shape[-1:]:
+            raise InputError(f"expected a label for each of {given.shape[-1]} classes")
+        self.ordered = ordered
+        super().__init__(mixing, index, dependence, conformity)
 
     def __len__(self) -> int:
-        return int(self._log_probs.shape[1])
-
-    def __getitem__(self, rows: Any) -> Self:
-        rows = m.as_rows(rows, len(self))
-        index = rows if self._index is None else self._index[rows]
-        return self._with(_log_probs=self._log_probs[:, rows], _index=index)
-
-    def __repr__(self) -> str:
-        title = (
-            f"<ClassDistribution of {len(self)} rows: "
-            f"{len(self.weights)} members, {len(self.classes)} classes>"
-        )
-        table = self[:_ROWS_SHOWN].to_frame().to_string(float_format="{:.3f}".format, max_cols=10)
-        return f"{title}\n{table}" + "\n..." * (len(self) > _ROWS_SHOWN)
+        return int(self.logits.shape[1])
 
     def probabilities(self) -> Array:
         """Return the mixture's probabilities, of shape ``[rows, classes]``."""
-        return np.minimum(average(self.weights, np.exp(self._log_probs)), 1.0)
+        return np.minimum(average(self.weights, np.exp(self.logits)), 1.0)
 
     def mode(self) -> NDArray[Any]:
         """Return each row's most probable label."""
@@ -77,7 +82,7 @@ class ClassDistribution:
 
     def member_log_probs(self, y: ArrayLike) -> Array:
         """Return the ``[members, rows]`` matrix that the objectives take."""
-        return self._log_probs[:, np.arange(len(self)), self._columns(y)]
+        return self.logits[:, np.arange(len(self)), self._columns(y)]
 
     def rps(self, y: ArrayLike) -> Array:
         """Return the ranked probability score of ordered classes: the CRPS of their ranks."""
@@ -89,28 +94,26 @@ class ClassDistribution:
     def sets(self, level: ArrayLike = 0.9) -> NDArray[np.bool_]:
         """Mark, as ``[rows, classes]``, the fewest classes whose probabilities reach ``level``.
 
-        Ordered classes are neighbours. A list of levels adds a first axis.
+        Ordered classes are neighbours. A conformal set has its coverage guaranteed, and always
+        holds the likeliest class. A list of levels adds a first axis.
         """
         levels = m.as_levels(level)
         marked = [self._set(each) for each in levels.flat]
         return np.reshape(marked, (*levels.shape, len(self), len(self.classes)))
 
-    def sample(
-        self, draws: int = 1, seed: int | np.random.Generator = 0, *, joint: bool = False
-    ) -> NDArray[Any]:
-        """Draw labels.
+    def shifted(self, by: ArrayLike) -> Self:
+        """Add ``by``, which has a number for each class, to every member's logits."""
+        return self.replace(
+            logits=special.log_softmax(self.logits + m.as_numbers("a shift", by), -1)
+        )
 
-        Args:
-            draws: How many for each row.
-            seed: Fixes the draws.
-            joint: Whether each draw takes one member for all rows. Otherwise they are independent.
+    def widened(self, log_factor: ArrayLike) -> Self:
+        """Give every member the temperature ``exp(log_factor)``."""
+        sharpness = np.exp(-m.as_numbers("a factor", log_factor))[..., None]
+        return self.replace(logits=special.log_softmax(self.logits * sharpness, axis=-1))
 
-        Returns:
-            ``[draws, rows]``.
-        """
-        rng, rows = m.generator(draws, seed), len(self)
-        picked = m.pick(self.weights, rng.random((draws, 1 if joint else rows)))
-        log_probs = self._log_probs[picked, np.arange(rows)]
+    def drawn(self, picks: Array, rng: np.random.Generator) -> NDArray[Any]:
+        log_probs = self.logits[m.pick(self.mixing.shares, picks), np.arange(len(self))]
         return self.classes[(log_probs + rng.gumbel(size=log_probs.shape)).argmax(axis=-1)]
 
     def to_frame(self) -> "pd.DataFrame":
@@ -119,15 +122,23 @@ class ClassDistribution:
 
         shares = zip(self.classes, self.probabilities().T, strict=True)
         columns = {"predicted": self.mode()} | {f"p_{label}": p for label, p in shares}
-        return pd.DataFrame(columns, index=self._index)
+        return pd.DataFrame(columns, index=self.index)
 
-    def _with(self, **attributes: Any) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(attributes)
-        return changed
+    def _combined(self, parts: Sequence[Self], combine: Any) -> Self:
+        return self.replace(logits=combine([part.logits for part in parts]))
+
+    def _kind(self) -> object:
+        return tuple(self.classes.tolist())
+
+    def _summary(self) -> str:
+        return f"{super()._summary()}, {len(self.classes)} classes"
 
     def _set(self, level: float) -> NDArray[np.bool_]:
         probabilities = self.probabilities()
+        if self.conformity is not None:
+            top = probabilities.max(axis=-1, keepdims=True)
+            marked = probabilities >= np.minimum(threshold(self.conformity, level), top)
+            return _without_gaps(marked) if self.ordered else marked
         if self.ordered:
             return _shortest_run(probabilities, level)
         order = np.argsort(-probabilities, axis=-1, kind="stable")
@@ -148,9 +159,16 @@ class ClassDistribution:
             ) from None
 
 
+Predicted = Distribution | ClassDistribution
+
+
 def relabelled(base: ClassDistribution, order: Array, classes: Array) -> ClassDistribution:
     """Return the same distribution with its columns in the given order, under other labels."""
-    return base._with(_log_probs=base._log_probs[..., order], classes=classes)
+    return base.replace(logits=base.logits[..., order], classes=classes)
+
+
+def _without_gaps(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.maximum.accumulate(marked, 1) & np.maximum.accumulate(marked[:, ::-1], 1)[:, ::-1]
 
 
 def _shortest_run(probabilities: Array, level: float) -> NDArray[np.bool_]:

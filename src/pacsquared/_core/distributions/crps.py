@@ -8,9 +8,10 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._core.distributions.family import Family
 from pacsquared._core.distributions.members import average
 from pacsquared._core.distributions.quantiles import mixture_quantiles
+from pacsquared._core.families.base import Family
+from pacsquared._core.families.draws import Draws
 
 _LEVELS = special.ndtr([-6, -5, -4, -3.2, -2.5, -1.9, -1.4, -1, -0.65, -0.3])
 _LEVELS = np.concatenate([_LEVELS, [0.5], 1 - _LEVELS[::-1]])
@@ -24,6 +25,8 @@ def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
     Normal mixtures have a closed form. Others are integrated in panels between the mixture's
     quantiles and y, to about three digits or better.
     """
+    if isinstance(family, Draws):
+        return family.crps(weights, y)
     with suppress(NotImplementedError):
         return _exact(family, weights, y)
     if (points := family.lattice) is not None:

@@ -1,7 +1,7 @@
 """The predictive distribution of numeric targets: for each row, a mixture over members."""
 
-import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,24 +9,29 @@ from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array, blocks, map_blocks
 from pacsquared._core.distributions import members as m
+from pacsquared._core.distributions.conformal import threshold
 from pacsquared._core.distributions.crps import mixture_crps
+from pacsquared._core.distributions.dependence import Dependence
 from pacsquared._core.distributions.expectation import mixture_expectation
-from pacsquared._core.distributions.family import Family
-from pacsquared._core.distributions.joint import Doubt
 from pacsquared._core.distributions.members import average
+from pacsquared._core.distributions.mixing import Mixing
+from pacsquared._core.distributions.predictive import Predictive, mixing_of
 from pacsquared._core.distributions.quantiles import mixture_quantiles
 from pacsquared._core.distributions.support import Support
+from pacsquared._core.families.base import Family, combined
+from pacsquared._core.families.draws import Draws
+from pacsquared._core.families.foreign import as_family
 from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _CACHED_NUMBERS = 2**16
-_LEAST_COUPLED_DRAWS = 256
-_ROWS_SHOWN = 5
+# A conformal tail is lessened by the error of the search for a quantile, and below this is none.
+_ROUNDING, _UNRESOLVED = 5e-13, 1e-12
 
 
-class Distribution:
+class Distribution(Predictive):
     """A predictive distribution for each row.
 
     Results have shape ``[rows]``, or ``[rows, outputs]`` when a row has several outputs. Only
@@ -34,56 +39,83 @@ class Distribution:
     ``d[3]``, ``d[:10]`` and ``d[mask]`` are the distributions of those rows.
 
     Args:
-        members: A family of shape ``[members, rows]`` or ``[members, rows, outputs]``.
-        weights: The members' weights; equal by default.
-
-    Attributes:
-        weights: The members' weights, which sum to 1.
+        members: Distributions of shape ``[members, rows]`` or ``[members, rows, outputs]``: a
+            PyTorch or NumPyro distribution, a frozen one of ``scipy.stats``, or a ``Continuous``
+            or ``Count`` of your own.
+        weights: The members' weights, as ``[members]`` or ``[members, rows]``; equal by default.
+        index: The rows' labels, for ``to_frame``.
+        names: The outputs' names, likewise.
+        support: Where outcomes can lie, and what one scores that the members rule out.
+        dependence: How rows move together. By default each joint draw takes one member.
+        conformity: The scores of calibration rows, which make intervals conformal.
 
     Example:
-        >>> import numpy as np, pacsquared as p2
-        >>> d = p2.Poisson().predictive(np.log([[[2.0, 30.0]]]))
-        >>> d.median(), d.sf(40).round(2)
-        (array([ 2., 30.]), array([0.  , 0.03]))
+        >>> import pacsquared as p2
+        >>> from scipy import stats
+        >>> d = p2.Distribution(stats.poisson([[2.0, 30.0], [3.0, 35.0]]))  # Two members.
+        >>> d.mean(), d.sf(40).round(2)
+        (array([ 2.5, 32.5]), array([0. , 0.1]))
     """
 
-    # A member may be a mixture itself. `_members` then holds all their components, `_shares` is
-    # each one's weight in each row, and `_membership` turns components' terms into members'.
-    _shares: Array | None = None
-    _membership: Array | None = None
-    _doubt: Doubt | None = None
-    _support = Support()
-    _index: Any = None
-    _names: Sequence[str] | None = None
+    def __init__(
+        self,
+        members: Any,
+        weights: ArrayLike | Mixing | None = None,
+        *,
+        index: Any = None,
+        names: Sequence[str] | None = None,
+        support: Support = Support(),  # noqa: B008
+        dependence: Dependence | None = None,
+        conformity: Array | None = None,
+    ) -> None:
+        family = as_family(members, partial(m.as_numbers, "a parameter"))
+        _check_shape("members", family.shape)
+        mixing, present = mixing_of(weights, family.shape)
+        self.members: Family = (
+            family if isinstance(present, slice) else family.map(lambda p: p[present])
+        )
+        self.names, self.support = names, support
+        super().__init__(mixing, index, dependence, conformity)
 
-    def __init__(self, members: Family, weights: ArrayLike | None = None) -> None:
-        weights = m.member_weights(weights, members.shape[0])
-        present = weights > 0
-        self._members = members if present.all() else members.map(lambda p: p[present])
-        self.weights: Array = weights[present]
+    @classmethod
+    def from_draws(
+        cls, draws: ArrayLike, weights: ArrayLike | None = None, *, index: Any = None
+    ) -> Self:
+        """Make the distribution of a sampler's draws.
+
+        Means, quantiles, chances and the CRPS are the draws' own, and a joint sample keeps each
+        draw's rows together. ``log_prob`` can only be estimated: by a normal kernel, or where
+        draws repeat by their share.
+
+        Args:
+            draws: Outcomes, as ``[draws, rows]`` or ``[draws, rows, outputs]``.
+            weights: The draws' weights; equal by default.
+            index: The rows' labels, for ``to_frame``.
+
+        Example:
+            >>> import pacsquared as p2
+            >>> p2.Distribution.from_draws([[1.0, 10.0], [2.0, 20.0], [6.0, 30.0]]).median()
+            array([ 2., 20.])
+        """
+        values = np.array(m.as_numbers("draws", draws))
+        _check_shape("draws", values.shape)
+        if not np.isfinite(values).all():
+            draw, row = np.argwhere(~np.isfinite(values))[0, :2]
+            raise InputError(f"draw {draw} of row {row} is not finite; leave that draw out")
+        return cls(Draws.of(values), weights, index=index)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """``(rows,)``, or ``(rows, outputs)``."""
-        return self._members.shape[1:]
+        return self.members.shape[1:]
 
     @property
     def discrete(self) -> bool:
         """Whether the outcomes are whole numbers, so that ``log_prob`` is a log probability."""
-        return self._members.discrete
+        return self.members.discrete
 
     def __len__(self) -> int:
         return self.shape[0]
-
-    def __getitem__(self, rows: Any) -> Self:
-        return self._take(m.as_rows(rows, len(self)))
-
-    def __repr__(self) -> str:
-        title = f"<Distribution of {len(self)} rows: {len(self.weights)} members>"
-        if not len(self):
-            return title
-        table = self[:_ROWS_SHOWN].to_frame().to_string(float_format="{:.5g}".format)
-        return f"{title}\n{table}" + "\n..." * (len(self) > _ROWS_SHOWN)
 
     def log_prob(self, y: ArrayLike, upper: ArrayLike | None = None) -> Array:
         """Score each row's outcome.
@@ -101,27 +133,21 @@ class Distribution:
     def member_log_probs(self, y: ArrayLike) -> Array:
         """Return the ``[members, rows]`` matrix that the objectives take."""
         log_probs = self._component_log_probs(y, None)
-        if self._membership is None:
+        if self.mixing.plain:
             return log_probs
-        shares = self._row_shares
-        return np.array(
-            [
-                m.log_average(w[w > 0, None] * shares[w > 0], log_probs[w > 0])
-                for w in self._membership
-            ]
-        )
+        return np.array([m.log_average(w, log_probs[own]) for own, w in self.mixing.within()])
 
     def cdf(self, y: ArrayLike) -> Array:
         """Return the probability of an outcome of at most ``y``."""
-        return self._probability(self._members.cdf(self._outcomes(y)))
+        return self._probability(self.members.cdf(self._outcomes(y)))
 
     def sf(self, y: ArrayLike) -> Array:
         """Return the probability of an outcome above ``y``: of a time, the chance of surviving."""
-        return self._probability(self._members.sf(self._outcomes(y)))
+        return self._probability(self.members.sf(self._outcomes(y)))
 
     def mass(self, y: ArrayLike) -> Array:
         """Return the probability of exactly ``y``, such as of no claim."""
-        return self._probability(self._members.mass(self._outcomes(y)))
+        return self._probability(self.members.mass(self._outcomes(y)))
 
     def quantile(self, level: ArrayLike) -> Array:
         """Return the least value whose ``cdf`` reaches ``level``. A list adds a first axis."""
@@ -136,9 +162,21 @@ class Distribution:
         return self.quantile(0.5)
 
     def interval(self, level: ArrayLike = 0.9) -> tuple[Array, Array]:
-        """Return the ends of the central interval of ``level``. A list adds a first axis."""
+        """Return the ends of the central interval of ``level``. A list adds a first axis.
+
+        A conformal one has its coverage guaranteed, and is unbounded where nothing less would do.
+        """
         levels = m.as_levels(level)
-        low, high = self.quantile([(1 - levels) / 2, (1 + levels) / 2])
+        if self.conformity is None:
+            low, high = self.quantile([(1 - levels) / 2, (1 + levels) / 2])
+            return low, high
+        low, high = (np.full(levels.shape + self.shape, end) for end in self.support.ends)
+        for which in np.ndindex(levels.shape):
+            for output in np.ndindex(self.shape[1:]):
+                least = threshold(self.conformity[:, *output], float(levels[which]))
+                if (tail := min(least - _ROUNDING, 0.5)) > _UNRESOLVED:
+                    ends = self.quantile([tail, 1 - tail])[:, :, *output]
+                    low[*which, :, *output], high[*which, :, *output] = ends
         return low, high
 
     def mean(self) -> Array:
@@ -148,8 +186,8 @@ class Distribution:
 
     def variance(self) -> Array:
         """Return the variance of the outcome."""
-        means, shares = self._members.mean(), self._row_shares
-        return average(shares, self._members.variance() + (means - average(shares, means)) ** 2)
+        means, shares = self.members.mean(), self._row_shares
+        return average(shares, self.members.variance() + (means - average(shares, means)) ** 2)
 
     def std(self) -> Array:
         """Return the standard deviation of the outcome."""
@@ -165,11 +203,9 @@ class Distribution:
         After second-order learning this is not only uncertainty about parameters: members
         also spread out to model noise that none of them can model alone.
         """
-        means = self._members.mean()
-        if self._membership is not None:
-            means = np.array(
-                [average(w[:, None] * self._row_shares, means) for w in self._membership]
-            )
+        means = self.members.mean()
+        if not self.mixing.plain:
+            means = np.array([average(w, means[own]) for own, w in self.mixing.within()])
         return average(self.weights, (means - average(self.weights, means)) ** 2)
 
     def expect(self, function: Callable[[Array], ArrayLike]) -> Array:
@@ -194,31 +230,17 @@ class Distribution:
 
         return self._by_cells(score).reshape(self.shape)
 
-    def sample(
-        self, draws: int = 1, seed: int | np.random.Generator = 0, *, joint: bool = False
-    ) -> Array:
-        """Draw outcomes.
+    def shifted(self, by: ArrayLike) -> Self:
+        """Move every member: by ``by``, or for counts and amounts by the factor ``exp(by)``."""
+        return self.replace(members=self.members.shifted(m.as_numbers("a shift", by)))
 
-        Args:
-            draws: How many for each row.
-            seed: Fixes the draws.
-            joint: Whether rows share the doubt about the fit, as a total over rows needs. Noise is
-                independent from row to row either way. Of a model that is not a table's, each
-                draw then takes one member for all rows, which is right after first-order
-                learning and too wide after second-order learning.
+    def widened(self, log_factor: ArrayLike) -> Self:
+        """Multiply every member's spread by ``exp(log_factor)``, if it has one of its own."""
+        return self.replace(members=self.members.widened(m.as_numbers("a factor", log_factor)))
 
-        Returns:
-            ``[draws, rows]``, or ``[draws, rows, outputs]``.
-        """
-        rng, rows = m.generator(draws, seed), len(self)
-        if joint and self._doubt is not None:
-            own = self.sample(max(draws, _LEAST_COUPLED_DRAWS), rng)
-            cells = own.reshape(len(own), rows, -1)
-            coupled = self._doubt.coupled(cells, self.mean().reshape(rows, -1), rng)
-            return coupled.reshape(own.shape)[:draws]
-        uniform = np.broadcast_to(rng.random((draws, 1 if joint else rows)), (draws, rows))
-        picked = m.pick(self._row_shares, uniform)
-        return self._members.map(lambda p: p[picked, np.arange(rows)]).sample(rng)
+    def drawn(self, picks: Array, rng: np.random.Generator) -> Array:
+        picked, rows = m.pick(self.mixing.shares, picks), np.arange(len(self))
+        return self.members.map(lambda p: p[picked, rows]).sample(rng)
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
         """Return each row's mean, sd, median and interval, under the index of the input.
@@ -234,32 +256,24 @@ class Distribution:
         columns = {"mean": self.mean(), "sd": self.std(), "median": self.median()}
         columns |= {f"lower_{100 * level:.12g}": low, f"upper_{100 * level:.12g}": high}
         if len(self.shape) > 1:
-            names = enumerate(self._names or [f"y{i}" for i in range(self.shape[1])])
+            names = enumerate(self.names or [f"y{i}" for i in range(self.shape[1])])
             columns = {f"{name}_{k}": v[:, i] for i, name in names for k, v in columns.items()}
-        return pd.DataFrame(columns, index=self._index)
+        return pd.DataFrame(columns, index=self.index)
 
     @property
     def _row_shares(self) -> Array:
-        shares = self.weights[:, None] if self._shares is None else self._shares
-        return np.broadcast_to(shares, self._members.shape[:2])
+        return np.broadcast_to(self.mixing.shares, self.members.shape[:2])
 
-    def _with(self, **attributes: Any) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(attributes)
-        return changed
+    def _combined(self, parts: Sequence[Self], combine: Any) -> Self:
+        return self.replace(members=combined([part.members for part in parts], combine))
 
-    def _take(self, rows: Array) -> Self:
-        return self._with(
-            _members=self._members.map(lambda p: p[:, rows]),
-            _shares=None if self._shares is None else self._shares[:, rows],
-            _doubt=self._doubt and self._doubt.take(rows),
-            _index=rows if self._index is None else self._index[rows],
-        )
+    def _kind(self) -> object:
+        return type(self.members), self.shape[1:]
 
     def _by_cells(self, work: Callable[[Family, Array, slice], Array]) -> Array:
         """Work on each output of each row as a cell, in blocks that stay in the cache."""
-        count, shares = self._members.shape[0], self._row_shares
-        cells = self._members.map(lambda p: p.reshape(count, -1))
+        count, shares = self.members.shape[0], self._row_shares
+        cells = self.members.map(lambda p: p.reshape(count, -1))
         if len(self.shape) > 1:
             shares = np.repeat(shares, np.prod(self.shape[1:]), axis=1)
 
@@ -279,10 +293,10 @@ class Distribution:
             row = np.argwhere(high < low)[0, 0]
             raise InputError(f"the upper end is below the lower one in row {row}; swap them")
         with np.errstate(over="ignore", invalid="ignore"):
-            log_probs = self._members.log_prob(low)
+            log_probs = self.members.log_prob(low)
             if (censored := low < high).any():
-                log_probs = np.where(censored, self._members.log_between(low, high), log_probs)
-        log_probs = self._support.softened(log_probs, np.where(np.isinf(low), high, low))
+                log_probs = np.where(censored, self.members.log_between(low, high), log_probs)
+        log_probs = self.support.softened(log_probs, np.where(np.isinf(low), high, low))
         return log_probs.sum(axis=tuple(range(2, log_probs.ndim)))
 
     def _outcomes(self, y: ArrayLike) -> Array:
@@ -294,6 +308,13 @@ class Distribution:
                 f"expected one number, or outcomes of shape {self.shape}, not {y.shape}"
             )
         return y.reshape(self.shape)
+
+
+def _check_shape(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) not in (2, 3) or not shape[0]:
+        raise InputError(
+            f"expected {name} of shape [{name}, rows] or [{name}, rows, outputs], not {shape}"
+        )
 
 
 def pit_ranges(predicted: Distribution, y: ArrayLike) -> tuple[Array, Array]:

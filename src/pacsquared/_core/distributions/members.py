@@ -11,14 +11,14 @@ from pacsquared._checks import check_count
 from pacsquared.errors import InputError
 
 
-def member_weights(weights: ArrayLike | None, members: int) -> Array:
-    """Return checked weights that sum to 1."""
-    given = np.ones(members) if weights is None else np.asarray(weights, dtype=float)
-    if given.shape != (members,) or not (
-        np.isfinite(given).all() and (given >= 0).all() and given.sum() > 0
+def member_weights(weights: ArrayLike | None, members: int, rows: int | None = None) -> Array:
+    """Return checked weights that sum to 1. Given ``rows``, each row may have its own."""
+    given = np.ones(members) if weights is None else as_numbers("the weights", weights)
+    if given.shape not in ((members,), (members, rows)) or not (
+        np.isfinite(given).all() and (given >= 0).all() and (given.sum(axis=0) > 0).all()
     ):
         raise InputError(f"expected {members} finite member weights, not negative and not all 0")
-    return given / given.sum()
+    return given / given.sum(axis=0)
 
 
 def average(weights: Array, values: Array) -> Array:
@@ -44,6 +44,8 @@ def log_average(weights: Array, log_values: Array) -> Array:
 
 def pick(shares: Array, uniform: Array) -> Array:
     """Turn uniform numbers ``[draws, rows]`` into picks by the shares ``[members, rows]``."""
+    if shares.size == len(shares):
+        return np.searchsorted(np.cumsum(shares)[:-1], uniform, side="right")
     picked = np.zeros(uniform.shape, np.intp)
     for edge in np.cumsum(shares, axis=0)[:-1]:
         picked += uniform >= edge
@@ -51,6 +53,8 @@ def pick(shares: Array, uniform: Array) -> Array:
 
 
 def as_numbers(name: str, values: Any) -> Array:
+    if hasattr(values, "detach"):  # A PyTorch tensor, which may be on any device.
+        values = values.detach().cpu().double()
     try:
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError):

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._core.distributions.family import Family
 from pacsquared._core.distributions.members import average
+from pacsquared._core.families.base import Family
+from pacsquared._core.families.draws import Draws
 
 _LEAST_POSITIVE = 1e-300
 _MOST_STEPS = 200
@@ -23,7 +24,9 @@ def mixture_quantiles(family: Family, shares: Array, levels: Array) -> Array:
     """Return, as ``[levels, cells]``, the least values whose cdf reaches the levels."""
     family, outcome = family.latent()
     rising, order = np.unique(levels, return_inverse=True)
-    if family.discrete:
+    if isinstance(family, Draws):
+        found = family.quantiles(shares, rising)
+    elif family.discrete:
         found = [_search_counts(family, shares, level) for level in rising.tolist()]
     else:
         found = list(_trace(family, shares, rising.tolist()))
@@ -72,7 +75,7 @@ def _trace(family: Family, shares: Array, levels: list[float]) -> Iterator[Array
                 family,
                 shares,
                 level,
-                np.clip(guess, low, high),
+                np.clip(np.where(np.isfinite(guess), guess, (low + high) / 2), low, high),
                 low,
                 np.where(zeros >= level, low, high),
             )

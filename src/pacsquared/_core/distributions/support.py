@@ -25,6 +25,10 @@ class Support(Stored):
     centre: Array | float = 0.0
     spread: Array | None = None
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.low, self.high
+
     def softened(self, log_probs: Array, y: Array) -> Array:
         """Score an outcome that only a finding rules out as a rare draw from a Cauchy."""
         if self.spread is None or not (ruled_out := log_probs == -np.inf).any():

@@ -9,7 +9,7 @@ import numpy as np
 from pacsquared._arrays import Array, namespace
 from pacsquared._core.distributions.classes import ClassDistribution
 from pacsquared._core.distributions.distribution import Distribution
-from pacsquared._core.distributions.family import Family
+from pacsquared._core.families.base import Family
 from pacsquared._core.likelihoods.scaling import WILD, Scaling, least_scale, standardisation
 from pacsquared._storage.codec import Stored
 

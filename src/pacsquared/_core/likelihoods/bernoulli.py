@@ -3,32 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from scipy import special
-
 from pacsquared._arrays import Array
-from pacsquared._core.distributions.family import Count
+from pacsquared._core.families.counts import BernoulliFamily
 from pacsquared._core.likelihoods.base import Numeric
-
-
-@dataclass(frozen=True)
-class BernoulliFamily(Count):
-    logit: Array
-
-    def log_mass(self, count: Array) -> Array:
-        return np.where(count > 1, -np.inf, special.log_expit((2 * count - 1) * self.logit))
-
-    def cumulative(self, count: Array) -> Array:
-        return np.where(count >= 1, 1.0, special.expit(-self.logit))
-
-    def mean(self) -> Array:
-        return special.expit(self.logit)
-
-    def variance(self) -> Array:
-        return special.expit(self.logit) * special.expit(-self.logit)
-
-    def sample(self, rng: np.random.Generator) -> Array:
-        return (rng.random(self.shape) < self.mean()).astype(float)
 
 
 @dataclass(frozen=True)

@@ -2,53 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from pacsquared._arrays import Array, namespace
-from pacsquared._core.distributions.family import Family
+from pacsquared._core.families.amounts import GammaFamily, HurdleGammaFamily
 from pacsquared._core.likelihoods import densities
 from pacsquared._core.likelihoods.base import Numeric, bounded_exp, log_concentration
-from pacsquared._core.likelihoods.gamma import Gamma, GammaFamily
+from pacsquared._core.likelihoods.gamma import Gamma
 from pacsquared._core.likelihoods.scaling import Scaling
-
-
-@dataclass(frozen=True)
-class HurdleGammaFamily(Family):
-    """Zero with the probability ``exp(-rate)``, and otherwise a draw from ``amounts``."""
-
-    rate: Array
-    amounts: GammaFamily
-    positive = True
-
-    def log_prob(self, y: Array) -> Array:
-        return np.where(y == 0, -self.rate, np.log(self._any) + self.amounts.log_prob(y))
-
-    def cdf(self, y: Array) -> Array:
-        return np.where(y < 0, 0.0, np.exp(-self.rate) + self._any * self.amounts.cdf(y))
-
-    def mass(self, y: Array) -> Array:
-        return np.where(y == 0, np.exp(-self.rate), 0.0)
-
-    def mean(self) -> Array:
-        return self._any * self.amounts.mean()
-
-    def variance(self) -> Array:
-        return self._any * (self.amounts.variance() + np.exp(-self.rate) * self.amounts.mean() ** 2)
-
-    def sample(self, rng: np.random.Generator) -> Array:
-        return np.where(rng.random(self.shape) < self._any, self.amounts.sample(rng), 0.0)
-
-    def bracket(self, level: float) -> tuple[Array, Array]:
-        return np.zeros(self.shape), self.amounts.bracket(level)[1]
-
-    def rescaled(self, centre: Array, spread: Array) -> Self:
-        return replace(self, amounts=self.amounts.rescaled(centre, spread))
-
-    @property
-    def _any(self) -> Array:
-        return -np.expm1(-self.rate)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._core.distributions.members import average, log_average
+from pacsquared._core.distributions.mixing import EVERY_MEMBER, Mixing
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.profile import normal_nodes, unstacked
 from pacsquared._tables.familiarity.screening import Screen, Screened
@@ -48,8 +49,9 @@ class Widened:
         predicted = longer.distribution(self.each, self.deviations, self.log_exposure)
         if not extra:
             return predicted
-        membership = predicted._membership
-        return predicted._with(weights=blend.weights, _membership=membership[:-1] + membership[-1])
+        shares, owners = predicted.mixing.shares, predicted.mixing.owners
+        owners = np.where(owners < len(blend.members), owners, EVERY_MEMBER)
+        return predicted.replace(mixing=Mixing(blend.weights, shares, owners))
 
 
 def widened(blend: Blend, encoder: Encoder, screen: Screen, rows: Screened) -> Widened:

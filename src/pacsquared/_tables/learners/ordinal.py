@@ -7,7 +7,8 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import log_average
-from pacsquared._core.likelihoods.normal import OPEN, Normal, expected_between
+from pacsquared._core.families.normal import OPEN, expected_between
+from pacsquared._core.likelihoods.normal import Normal
 from pacsquared._core.likelihoods.scaling import Scaling
 from pacsquared._tables.learners.learner import Candidate, Problem
 from pacsquared._tables.learners.member import Features, Heads, Member

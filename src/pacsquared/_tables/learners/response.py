@@ -10,10 +10,11 @@ from scipy import special
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.distributions.members import average, log_average
+from pacsquared._core.distributions.mixing import Mixing
 from pacsquared._core.distributions.support import Support
+from pacsquared._core.families.linked import Link, LinkedFamily
 from pacsquared._core.likelihoods.base import Likelihood
 from pacsquared._core.likelihoods.categorical import Categorical
-from pacsquared._core.likelihoods.link import Link, LinkedFamily
 from pacsquared._core.likelihoods.scaling import Scaling
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Heads
@@ -77,16 +78,18 @@ class Response(Stored):
             raw[..., 0] if single else raw, weights, self.scaling
         )
         if not isinstance(predicted, Distribution):
-            return predicted._with(ordered=self.ordered)
-        latent: Any = predicted._members
+            return predicted.replace(ordered=self.ordered)
+        latent: Any = predicted.members
         family = latent if self.link is None else LinkedFamily(latent, self.link)
-        return predicted._with(_members=family, _support=self.support)
+        return predicted.replace(members=family, support=self.support)
 
     def mixture(self, heads: Heads, log_exposure: Array, log_factors: Any = 0.0) -> Any:
         """Return the distribution that heads make together."""
         if self.classifies:
             return self.predictive(heads.raw, log_exposure, log_factors, heads.shares[:, 0])
-        return self.predictive(heads.raw, log_exposure, log_factors)._with(_shares=heads.shares)
+        return self.predictive(heads.raw, log_exposure, log_factors).replace(
+            mixing=Mixing.of(heads.shares)
+        )
 
     def settled(self, predicted: Array | Heads) -> Heads:
         """Take a member's prediction, keeping every head within reach of the training targets.

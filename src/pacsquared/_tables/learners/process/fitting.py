@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from pacsquared._arrays import Array, blocks
-from pacsquared._core.likelihoods.normal import expected_between
+from pacsquared._core.families.normal import expected_between
 from pacsquared._tables.learners.executor import Task
 from pacsquared._tables.learners.learner import Candidate, Problem, SplitLearner
 from pacsquared._tables.learners.member import Features

@@ -1,11 +1,8 @@
-"""The distributions that single members predict.
-
-A family holds arrays of parameters, all of one shape, and works elementwise.
-"""
+"""What a family must do. It holds arrays of parameters, all of one shape, and works elementwise."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -77,6 +74,21 @@ class Family(ABC):
         moved = {"loc": centre + spread * own["loc"], "scale": spread * own["scale"]}
         return replace(self, **moved)
 
+    def shifted(self, by: Array) -> Self:
+        """Move the distributions on their link's scale: for amounts and counts, the logarithm's."""
+        return self.rescaled(by, np.ones(()))
+
+    def widened(self, log_factor: Array) -> Self:
+        """Multiply the spread, and keep the centre. A family that cannot returns itself."""
+        own = vars(self)
+        wider = {"scale": own["scale"] * np.exp(log_factor)} if {"loc", "scale"} <= {*own} else {}
+        return replace(self, **wider) if wider else self
+
+    def unit(self) -> Array:
+        """Return the size of a shift that moves each distribution by about its own spread."""
+        own = vars(self)
+        return own["scale"] if {"loc", "scale"} <= {*own} else np.ones(self.shape)
+
     def distance(self, other: Self | Array) -> Array:
         """Return E|X - X'| for numbers or another such family. With it, the CRPS is exact."""
         raise NotImplementedError
@@ -84,17 +96,23 @@ class Family(ABC):
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape that the parameters share."""
-        return tuple(getattr(self, fields(self)[0].name).shape)
+        first = getattr(self, fields(self)[0].name)
+        return tuple((first[0] if isinstance(first, tuple) else first).shape)
 
     def map(self, change: Callable[[Array], Array]) -> Self:
         """Index or reshape every parameter alike."""
+        return combined([self], lambda arrays: change(arrays[0]))
 
-        def changed(value: Any) -> Any:
-            if isinstance(value, Family):
-                return value.map(change)
-            return change(value) if hasattr(value, "shape") else value
 
-        return type(self)(*(changed(getattr(self, field.name)) for field in fields(self)))
+def combined(parts: Sequence[Any], combine: Callable[[Sequence[Array]], Array]) -> Any:
+    """Make one family of several of the same kind, by combining each parameter's arrays."""
+    first = parts[0]
+    if isinstance(first, Family):
+        each = ([getattr(part, field.name) for part in parts] for field in fields(first))
+        return type(first)(*(combined(values, combine) for values in each))
+    if isinstance(first, tuple):
+        return tuple(combined(values, combine) for values in zip(*parts, strict=True))
+    return combine(parts) if hasattr(first, "shape") else first
 
 
 @dataclass(frozen=True)
@@ -136,6 +154,11 @@ class Count(Family):
 
     def rescaled(self, centre: Array, spread: Array) -> Self:
         return self
+
+    def shifted(self, by: Array) -> Self:
+        """Multiply the field named ``rate`` by ``exp(by)``. Without one, override this."""
+        own = {name: value * np.exp(by) for name, value in vars(self).items() if name == "rate"}
+        return replace(self, **own) if own else self
 
     def bracket(self, level: float) -> tuple[Array, Array]:
         # Cantelli's inequality, on either side.

@@ -6,14 +6,15 @@ between two thresholds. So any such outcome is an interval of the latent value.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._core.distributions.family import Family
-from pacsquared._core.likelihoods.normal import NormalFamily
+from pacsquared._core.families.base import Family
+from pacsquared._core.families.normal import NormalFamily
 from pacsquared._storage.codec import Stored
 
 
@@ -115,6 +116,15 @@ class LinkedFamily(Family):
 
     def latent(self) -> tuple[Family, Callable[[Array], Array]]:
         return self.normal, self.link.outcome
+
+    def shifted(self, by: Array) -> Self:
+        return replace(self, normal=self.normal.shifted(by))
+
+    def widened(self, log_factor: Array) -> Self:
+        return replace(self, normal=self.normal.widened(log_factor))
+
+    def unit(self) -> Array:
+        return self.normal.unit()
 
     @property
     def _origin(self) -> Array | float:

@@ -1,0 +1,1 @@
+"""Maps from a distribution to a distribution, fitted on held-out rows."""

@@ -1,0 +1,1 @@
+"""The distributions that single members predict, in NumPy float64."""

@@ -1,0 +1,100 @@
+"""Normal distributions."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from pacsquared._arrays import Array
+from pacsquared._core.families.base import Continuous
+
+OPEN = 1e3  # The open end of an interval, in standard deviations.
+
+
+# The normal tail beyond z, over exp(-z² / 2), is the ratio of these polynomials (Hart, 1968).
+_HART = (
+    (0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871,
+     221.213596169931, 220.206867912376),
+    (0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674,
+     637.333633378831, 793.826512519948, 440.413735824752),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class NormalFamily(Continuous):
+    loc: Array
+    scale: Array
+
+    def log_prob(self, y: Array) -> Array:
+        z = (y - self.loc) / self.scale
+        return -0.5 * z * z - np.log(self.scale * math.sqrt(2 * math.pi))
+
+    def cdf(self, y: Array) -> Array:
+        return special.ndtr((y - self.loc) / self.scale)
+
+    def _tail_and_density(self, y: Array, upper: bool) -> tuple[Array, Array]:
+        """From one exponential, in place: with SciPy, 99 quantiles take a third longer."""
+        z = self.loc - y if upper else y - self.loc
+        z /= self.scale
+        passed = z > 0
+        np.minimum(np.abs(z, out=z), 40, out=z)
+        tail, density = (_polynomial(terms, z) for terms in _HART)
+        tail /= density
+        np.multiply(z, z, out=density)
+        density *= -0.5
+        tail *= np.exp(density, out=density)
+        density /= self.scale
+        density *= 1 / math.sqrt(2 * math.pi)
+        return np.abs(np.subtract(passed, tail, out=tail), out=tail), density
+
+    def sf(self, y: Array) -> Array:
+        return special.ndtr((self.loc - y) / self.scale)
+
+    def log_between(self, low: Array, high: Array) -> Array:
+        a, b = (low - self.loc) / self.scale, (high - self.loc) / self.scale
+        # Mirrored into the lower tail, where the cdf keeps its digits.
+        outer, inner = special.log_ndtr(np.minimum(a, -b)), special.log_ndtr(np.minimum(b, -a))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(a < b, inner + np.log(-np.expm1(outer - inner)), -np.inf)
+
+    def quantile(self, level: float) -> Array:
+        return self.loc + self.scale * special.ndtri(level)
+
+    def mean(self) -> Array:
+        return self.loc
+
+    def variance(self) -> Array:
+        return self.scale**2
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        return rng.normal(self.loc, self.scale)
+
+    def distance(self, other: Self | Array) -> Array:
+        if isinstance(other, NormalFamily):
+            return _mean_absolute(self.loc - other.loc, np.hypot(self.scale, other.scale))
+        return _mean_absolute(self.loc - other, self.scale)
+
+
+def expected_between(low: Array, high: Array) -> Array:
+    """The mean of a standard normal value that lies between two ends."""
+    normal = NormalFamily(np.zeros(1), np.ones(1))
+    with np.errstate(all="ignore"):
+        inside = normal.log_between(low, high)
+        mean = np.exp(normal.log_prob(low) - inside) - np.exp(normal.log_prob(high) - inside)
+    return np.asarray(np.clip(np.nan_to_num(mean), low, high))
+
+
+def _polynomial(terms: tuple[float, ...], x: Array) -> Array:
+    total = terms[0] * x
+    for term in terms[1:-1]:
+        total += term
+        total *= x
+    total += terms[-1]
+    return total
+
+
+def _mean_absolute(loc: Array, scale: Array) -> Array:
+    z = loc / (scale * math.sqrt(2))
+    return loc * special.erf(z) + scale * math.sqrt(2 / math.pi) * np.exp(-z * z)
