@@ -49,7 +49,8 @@ def test_modules_that_need_no_jax_load_none(module):
 
 
 def test_loading_and_predicting_need_no_jax(tmp_path):
-    model, rows = ROOT / "tests/storage/formats/1-body_mass_g.p2", ROOT / "examples/penguins.csv"
+    files = ROOT / "tests/release/files/format-2"
+    model, rows = files / "default-blend.p2", files / "new.csv"
     script = f"""
 import pickle, pandas
 from pacsquared.cli import run

@@ -88,7 +88,7 @@ def test_a_saved_predictor_draws_the_same(repaired, tmp_path):
     drawn = (p.sample(9, rows=4, noise=0.4, joint=True)["y"] for p in (loaded, repaired))
     np.testing.assert_array_equal(*drawn)
     with pytest.raises(p2.InputError, match="not a predictor"):
-        Predictor.load(Path(__file__).parents[1] / "release/files/regressor.p2", level)
+        Predictor.load(Path(__file__).parents[1] / "release/files/format-1/regressor.p2", level)
 
 
 def test_arviz_plots_a_second_order_fit_and_is_told_it_is_no_posterior(repaired):

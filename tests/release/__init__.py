@@ -1,1 +1,1 @@
-"""What release 0.1.0 offered and wrote. Later work may add to it, and never remove."""
+"""What the releases wrote and what their manuals showed, which later versions must honour."""

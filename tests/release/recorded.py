@@ -1,9 +1,12 @@
-"""What ``write.py`` records of the release, and the tests observe again, by public names only."""
+"""What ``write`` records of a release, and the tests observe again, by public names only.
+
+A record's name, such as "format-2/regressor", is its files' path under ``files`` less the suffix.
+"""
 
 import csv
+import functools
 import io
 import json
-import tomllib
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
@@ -11,20 +14,33 @@ import jax
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import pacsquared as p2
 from pacsquared.cli import run
 
-SURFACE = tomllib.loads((Path(__file__).parent / "surface.toml").read_text(encoding="utf-8"))
 FILES = Path(__file__).parent / "files"
-TRAIN, NEW = FILES / "train.csv", FILES / "new.csv"
 
 # Networks compute in float32, and the targets are of the order of 1 to 10.
 FLOAT32 = {"rtol": 5e-5, "atol": 1e-5}
 
+# Arguments, and parts of `selection_`, that were recorded and have since been withdrawn.
+WITHDRAWN = {"posterior", "gain", "standard_error"}
 
-def table(path):
-    return pd.read_csv(path, parse_dates=["day"])
+
+def names(suffix):
+    found = FILES.glob(f"*/*{suffix}")
+    return sorted(path.relative_to(FILES).with_suffix("").as_posix() for path in found)
+
+
+def beside(name, stem):
+    """The path of a record's table: "train" or "new"."""
+    return (FILES / name).with_name(f"{stem}.csv")
+
+
+def table(name, stem="new"):
+    rows = pd.read_csv(beside(name, stem))
+    return rows.assign(**{c: pd.to_datetime(rows[c]) for c in ("day", "moment") if c in rows})
 
 
 def expected(name):
@@ -35,8 +51,9 @@ def assert_holds(found, recorded, place="", tolerance=FLOAT32):
     """Every recorded key is found, with its value. Only floats may differ, by rounding."""
     if isinstance(recorded, dict):
         for key, value in recorded.items():
-            assert key in found, f"{place}/{key} is gone"
-            assert_holds(found[key], value, f"{place}/{key}", tolerance)
+            if key not in WITHDRAWN:
+                assert key in found, f"{place}/{key} is gone"
+                assert_holds(found[key], value, f"{place}/{key}", tolerance)
         return
     found, recorded = np.asarray(found), np.asarray(recorded)
     assert found.shape == recorded.shape, place
@@ -65,17 +82,13 @@ def features(estimator, rows, columns):
     return rows[columns] if hasattr(estimator, "feature_names_in_") else rows[columns].to_numpy()
 
 
-def predictions(estimator, columns, target):
-    """All that an estimator says of the new rows."""
-    rows = table(NEW)
-    x, y = features(estimator, rows, columns), rows[target].to_numpy()
-    predicted = estimator.predict_distribution(x)
-    found = {"predict": estimator.predict(x), "log_prob": predicted.log_prob(y)}
+def described(predicted, y):
+    """All that a distribution says of the outcomes ``y``."""
+    found = {"log_prob": predicted.log_prob(y)}
     if isinstance(predicted, p2.ClassDistribution):
         return found | {
             "classes": predicted.classes,
             "probabilities": predicted.probabilities(),
-            "predict_proba": estimator.predict_proba(x),
             "sets_60": predicted.sets(0.6),
             "sets_90": predicted.sets(0.9),
         }
@@ -90,26 +103,74 @@ def predictions(estimator, columns, target):
     }
 
 
-def attributes(estimator):
-    """An estimator's arguments, and what it holds of its fit."""
-    fitted = ("n_features_in_", "feature_names_in_", "classes_")
+def predictions(estimator, rows, columns, target):
+    x, y = features(estimator, rows, columns), rows[target].to_numpy()
+    methods = [name for name in ("predict", "predict_proba") if hasattr(estimator, name)]
+    found = {name: getattr(estimator, name)(x) for name in methods}
+    return found | described(estimator.predict_distribution(x), y)
+
+
+# A column, its familiar cell (None leaves the column as it is), and its unfamiliar one.
+UNFAMILIAR = {
+    "beyond the range": ("a", 1.9, 15.0),
+    "first gap": ("a", None, np.nan),
+    "unseen level": ("colour", None, "unseen"),
+}
+
+
+def widths(estimator, rows, columns):
+    """For each way to be unfamiliar, rows' sd or entropy without it and with it."""
+
+    def width(column, cell):
+        changed = rows if cell is None else rows.assign(**{column: cell})
+        predicted = estimator.predict_distribution(features(estimator, changed, columns))
+        if isinstance(predicted, p2.ClassDistribution):
+            return stats.entropy(predicted.probabilities(), axis=1)
+        return predicted.std()
+
     return {
-        "params": estimator.get_params(),
-        "selection": estimator.selection_.to_json(),
-        **{name: getattr(estimator, name) for name in fitted if hasattr(estimator, name)},
+        way: [width(column, cell) for cell in cells]
+        for way, (column, *cells) in UNFAMILIAR.items()
+        if column in columns
     }
 
 
-def printed(path):
+def attributes(estimator):
+    """An estimator's arguments, and what it holds of its fit."""
+    fitted = ("n_features_in_", "feature_names_in_", "classes_")
+    found = {name: getattr(estimator, name) for name in fitted if hasattr(estimator, name)}
+    if hasattr(estimator, "selection_"):
+        found["selection"] = estimator.selection_.to_json()
+    return found | {"params": {k: plain(v) for k, v in estimator.get_params().items()}}
+
+
+def plain(argument):
+    """An object, such as a likelihood, is known by its class and its fields."""
+    if isinstance(argument, list | tuple) and any(hasattr(x, "__dict__") for x in argument):
+        return {str(i): plain(each) for i, each in enumerate(argument)}
+    if not hasattr(argument, "__dict__"):
+        return argument
+    return {"class": type(argument).__name__} | {k: plain(v) for k, v in vars(argument).items()}
+
+
+def printed(name):
     """What the commands say of the new rows."""
-    header, *rows = csv.reader(io.StringIO(output("predict", path, NEW, "--level", 0.8)))
+    inputs = FILES / f"{name}.p2", beside(name, "new")
+    header, *rows = csv.reader(io.StringIO(output("predict", *inputs, "--level", 0.8)))
+    scores = json.loads(output("evaluate", *inputs, "--json"))
+    kept = "rows nll crps rmse skill accuracy brier rps coverage_90 calibration_error"
     return {
         "predict": {
             name: cells if name in ("predicted", "set_80") else list(map(float, cells))
             for name, *cells in zip(header, *rows, strict=True)
         },
-        "evaluate": json.loads(output("evaluate", path, NEW, "--json")),
+        "evaluate": {key: scores[key] for key in kept.split() if key in scores},
     }
+
+
+def certified(name):
+    found = json.loads(output("certify", FILES / f"{name}.p2", beside(name, "new"), "--json"))
+    return {k: v for k, v in found.items() if k not in ("loss", "predictor", "assumptions")}
 
 
 # A checkpoint knows its data by their bytes, so these are exact on any machine. It knows a
@@ -126,32 +187,77 @@ def log_likelihood(params, batch):
     return -0.5 * (batch["y"] - batch["x"] @ params["slope"] - params["level"]) ** 2
 
 
-def engine_fit(name, checkpoint):
-    """Fit a network's particles, or a Gaussian over a user's model. Return what came of it."""
+def engine_problem(case):
+    """A model, its training rows and its held-out rows."""
+    return _problem(own=case.startswith("own-model"))
+
+
+@functools.cache  # Each new model would be compiled afresh.
+def _problem(own):
+    if own:
+        model = p2.Model(init, log_likelihood, p2.Prior(2.0))
+        return model, {"x": _X[:40], "y": _Y[:40]}, {"x": _X[40:], "y": _Y[40:]}
+    model = p2.NetworkModel(p2.MLP(2, hidden=(4,)), p2.Normal())
+    return model, (_X[:40], _Y[:40]), (_X[40:], _Y[40:])
+
+
+def engine_fit(case, checkpoint=None, **changes):
+    """Fit a network's particles, or a Gaussian over a user's model."""
+    model, data, held_out = engine_problem(case)
     settings = {"steps": 40, "batch_size": 16, "checks": 4, "checkpoint": checkpoint}
-    if name == "network":
-        held_out = _X[40:], _Y[40:]
-        fitted = p2.fit(
-            p2.NetworkModel(p2.MLP(2, hidden=(4,)), p2.Normal()),
-            (_X[:40], _Y[:40]),
-            posterior=p2.Ensemble(2),
-            training=p2.Training(**settings),
-            validation=held_out,
-        )
+    if case.startswith("own-model"):
+        settings |= {"weight_decay": 0.01, "clip_norm": 1.0}
+        options = {"posterior": p2.MeanField(draws=2), "objective": p2.Mixture(), "key": 7}
+        options["weights"] = np.arange(40) % 3
     else:
-        held_out = {"x": _X[40:], "y": _Y[40:]}
-        fitted = p2.fit(
-            p2.Model(init, log_likelihood, p2.Prior(2.0)),
-            {"x": _X[:40], "y": _Y[:40]},
-            posterior=p2.MeanField(draws=2),
-            objective=p2.Mixture(),
-            training=p2.Training(**settings, weight_decay=0.01, clip_norm=1.0),
-            weights=np.arange(40) % 3,
-            key=7,
-        )
+        options = {"posterior": p2.Ensemble(2), "validation": held_out}
+    if case.endswith("crps"):
+        options["objective"] = p2.CRPS()
+    return p2.fit(model, data, training=p2.Training(**settings), **options | changes)
+
+
+def engine_results(case, fitted):
     history = ("step", "fit", "diversity", "penalty", "loss")
     return {
-        "log_prob": fitted.log_prob(held_out),
+        "log_prob": fitted.log_prob(engine_problem(case)[2]),
         "penalty": fitted.penalty(),
         "history": {name: getattr(fitted.history, name) for name in history},
+    }
+
+
+def checkpointed_table_fit(name, folder):
+    from pacsquared.sklearn import PAC2Regressor
+
+    rows = table(name, "train")
+    x, y = rows[["a", "b"]], rows["real"]
+    estimator = PAC2Regressor(hidden=(4,), members=2, steps=40, checkpoint=folder)
+    return estimator.fit(x[:60], y[:60], X_val=x[60:80], y_val=y[60:80])
+
+
+def bayesian_problem(name):
+    """The integration, a model of the training rows, and the arguments that hold the new ones."""
+    from . import users
+
+    case, train, new = Path(name).name, table(name, "train"), table(name)
+    if case.startswith("numpyro"):
+        from pacsquared import numpyro
+
+        model, y = (users.line, "real") if case == "numpyro" else (users.overdispersed, "count")
+        return numpyro, model, (new["a"].to_numpy(), new[y].to_numpy())
+    from pacsquared import pymc
+
+    if case == "bambi":
+        return pymc, users.by_formula(train), (new,)
+    data = {"x": new["a"], "y": new["real"], "code": new["flag"].astype(int)}
+    return pymc, users.by_group(train), ({k: v.to_numpy() for k, v in data.items()},)
+
+
+def bayesian_results(predictor, arguments):
+    scores, members = predictor.score(*arguments), predictor.members(*arguments)
+    return {
+        "nll": scores.nll,
+        "member_log_probs": scores.member_log_probs,
+        "members": {k: v for k, v in members.items() if k in ("slope", "noise", "Intercept")},
+        "objective": plain(predictor.objective),
+        "converged": predictor.converged,
     }

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from unittest import mock
 
 import numpy as np
@@ -13,7 +14,11 @@ import pytest
 
 from pacsquared.cli import run
 
-from .recorded import FILES, NEW, SURFACE, TRAIN, command, output
+from .recorded import FILES, command, output
+
+FILES = FILES / "format-1"
+TRAIN, NEW = FILES / "train.csv", FILES / "new.csv"
+SURFACE = tomllib.loads((FILES.parents[1] / "surface.toml").read_text(encoding="utf-8"))
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 

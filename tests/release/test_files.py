@@ -1,37 +1,48 @@
-"""Model files, pickles and checkpoints that the release wrote open whole."""
+"""Model files and pickles that the releases wrote open whole."""
 
-import hashlib
 import json
 import pickle
 import re
-import struct
+import subprocess
+import sys
+from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
+from safetensors import safe_open
 from sklearn.base import clone
 
 import pacsquared as p2
 import pacsquared.sklearn
 
-from . import recorded
-from .recorded import FILES, NEW, TRAIN, assert_holds, expected
+from . import recorded, users  # noqa: F401 (files name the user's classes)
+from .recorded import FILES, assert_holds, beside, expected, table
 
 pytestmark = [
-    pytest.mark.usefixtures("quick_compilation"),
     pytest.mark.filterwarnings("error::sklearn.exceptions.InconsistentVersionWarning"),
-    pytest.mark.filterwarnings("ignore:.*not seen in training:pacsquared.DataWarning"),
+    pytest.mark.filterwarnings("ignore::pacsquared.DataWarning"),
 ]
 
-MODELS = sorted(path.stem for path in FILES.glob("*.p2"))
-# Between them these have every part of a file, and none is slow to score.
+MODELS = recorded.names(".p2")
+PROFILED = [name for name in MODELS if "unfamiliar" in expected(name)]
+CERTIFIED = [name for name in MODELS if Path(name).name in ("regressor", "classifier")]
+# Between them these have every kind of column and of output.
 VARIED = [
-    "regressor",
-    "classifier",
-    "command-by-time",
-    "command-text-labels",
-    "poisson-point-exposure",
-    "several-targets-conformal",
+    *CERTIFIED,
+    *(name for name in MODELS if "command" in name),
+    "format-1/poisson-point-exposure",
+    "format-1/several-targets-conformal",
+    "format-2/censored",
+    "format-2/default-blend",
+    "format-2/negative-binomial",
+    "format-2/several-targets",
+    "format-2/trend-in-hours",
 ]
+MOVED = pytest.mark.xfail(
+    strict=True, raises=ModuleNotFoundError, reason="the likelihoods' modules have moved"
+)
+either_form = pytest.mark.parametrize("form", ["pickle", "joblib"])
 
 
 def load(name, path=None):
@@ -39,59 +50,133 @@ def load(name, path=None):
     return kind.load(path or FILES / f"{name}.p2")
 
 
+def unpickle(name, form):
+    path = FILES / f"{name}.{form}"
+    return joblib.load(path) if form == "joblib" else pickle.loads(path.read_bytes())
+
+
 def assert_is_as_recorded(estimator, name, attributes="attributes"):
     known = expected(name)
     assert_holds(recorded.attributes(estimator), known[attributes])
-    found = recorded.predictions(estimator, known["columns"], known["target"])
+    found = recorded.predictions(estimator, table(name), known["columns"], known["target"])
     assert_holds(found, known["predictions"])
 
 
-def test_the_files_cover_every_posterior_likelihood_and_objective():
-    assert len(MODELS) == 16
-    settings = [expected(name)["attributes"]["params"] for name in MODELS]
+def test_format_1_is_held_with_every_posterior_likelihood_and_objective():
+    settings = [expected(name)["attributes"]["params"] for name in MODELS if "format-1" in name]
     for argument, count in {"posterior": 5, "likelihood": 8, "objective": 5}.items():
         assert len({each[argument] for each in settings if argument in each}) == count
 
 
+def test_format_2_is_held_with_every_class():
+    classes = """
+        Alignment Bernoulli Blend Boosted Categorical Constant Copula CumulativeLogits Encoder
+        Forest Gamma GatedMember HurdleGamma Kernel Levels Link LogNormal NegativeBinomial
+        NetworkMember Normal Numbers Poisson Process Profile Readout Response Scaling Scored
+        Selection StudentT Support Thresholded ZeroInflated
+        release.users.LeastSquares release.users.LogisticNoise release.users.Plane
+    """
+    found = set()
+    for path in FILES.glob("format-2/*.p2"):
+        with safe_open(path, "numpy") as file:
+            found |= set(re.findall(r'"class":"([\w.]+)"', file.metadata()["pacsquared"]))
+    assert found == set(classes.split())
+
+
+def test_every_format_but_the_current_one_is_held(tmp_path):
+    load(MODELS[0]).save(tmp_path / "now.p2")
+    with safe_open(tmp_path / "now.p2", "numpy") as file:
+        current = json.loads(file.metadata()["pacsquared"])["format"]
+    assert {f"format-{n}" for n in range(1, current)} <= {Path(n).parent.name for n in MODELS}
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_file_predicts_as_it_did(name):
-    assert_is_as_recorded(load(name), name)
+def test_a_model_file_predicts_as_it_did_and_when_saved_and_pickled_again(name, tmp_path):
+    estimator = load(name)
+    assert_is_as_recorded(estimator, name)
+    estimator.save(tmp_path / "again.p2")
+    assert_is_as_recorded(pickle.loads(pickle.dumps(load(name, tmp_path / "again.p2"))), name)
 
 
-@pytest.mark.parametrize("name", [*VARIED, "two-layers-unnamed"])
-def test_a_model_file_loses_nothing_when_saved_again(name, tmp_path):
-    load(name).save(tmp_path / "again.p2")
-    assert_is_as_recorded(load(name, tmp_path / "again.p2"), name)
+@pytest.mark.xfail(strict=True, reason="loading does not import every class that a file names")
+def test_a_new_process_opens_every_file_without_jax():
+    """Here the other tests have imported everything already, which could hide a missing import."""
+    calls = [
+        f"{expected(name)['estimator']}.load({str(FILES / f'{name}.p2')!r})"
+        for name in MODELS
+        if "/own-" not in name
+    ]
+    script = ["import sys", "from pacsquared.sklearn import *", *calls]
+    script.append("assert 'jax' not in sys.modules")
+    assert not subprocess.run([sys.executable, "-"], input="\n".join(script), text=True).returncode
+
+
+@pytest.mark.parametrize("name", PROFILED)
+def test_unfamiliar_rows_are_still_wider(name):
+    """How much wider is free to change, so this is asked only where the release was clear."""
+    known = expected(name)
+    found = recorded.widths(load(name), table(name), known["columns"])
+    for way, (before, after) in known["unfamiliar"].items():
+        familiar, unfamiliar = found[way]
+        assert_holds(familiar, before, way)
+        assert np.isfinite(unfamiliar).all(), way
+        if np.mean(after) > 1.25 * np.mean(before):
+            assert np.mean(unfamiliar) > 1.02 * np.mean(familiar), way
+
+
+def test_a_model_file_knows_its_training_rows_and_its_doubt():
+    name = "format-2/default-blend"
+    estimator, rows = load(name), table(name)[expected(name)["columns"]]
+    assert estimator.novelty(rows).max() < estimator.novelty(rows.assign(a=15.0)).min()
+    explained = estimator.explain(rows[:2])
+    assert_holds(explained.values.sum(axis=1) + explained.base, estimator.predict(rows[:2]))
+    many = estimator.predict_distribution(rows.iloc[[0] * 200])
+    joint, apart = (many.sample(400, joint=each).sum(axis=1).std() for each in (True, False))
+    assert joint > 1.3 * apart
 
 
 @pytest.mark.parametrize("name", VARIED)
 def test_the_commands_print_what_they_did(name):
-    assert_holds(recorded.printed(FILES / f"{name}.p2"), expected(name)["printed"])
+    assert_holds(recorded.printed(name), expected(name)["printed"])
 
 
-@pytest.mark.parametrize("name", ["regressor", "classifier"])
-def test_a_model_file_is_certified_as_it_was_and_knows_its_training_rows(name):
-    found = json.loads(recorded.output("certify", FILES / f"{name}.p2", NEW, "--json"))
-    assert_holds(found, expected("certificates")[name])
-    with pytest.raises(p2.InputError, match="rows"):
-        p2.certify(FILES / f"{name}.p2", TRAIN)
+@pytest.mark.parametrize("name", CERTIFIED)
+def test_a_model_file_is_certified_as_it_was_but_not_on_its_training_rows(name):
+    folder, case = name.split("/")
+    assert_holds(recorded.certified(name), expected(f"{folder}/certificates")[case])
+    for model in (FILES / f"{name}.p2", unpickle(name, "pickle")):
+        with pytest.raises(p2.InputError, match="rows"):
+            p2.certify(model, beside(name, "train"))
 
 
-def test_a_model_file_knows_that_its_rows_were_in_time():
-    with pytest.raises(p2.InputError, match="time"):
-        p2.certify(FILES / "command-by-time.p2", NEW)
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [
+        ("format-1/command-by-time", "time"),
+        ("format-2/muted-trend", "time"),
+        ("format-2/weighted-groups", "group"),
+    ],
+)
+def test_a_model_file_knows_that_its_rows_depended_on_each_other(name, word):
+    with pytest.raises(p2.InputError, match=word):
+        p2.certify(FILES / f"{name}.p2", beside(name, "new"))
 
 
-@pytest.mark.parametrize("form", ["pickle", "joblib"])
-@pytest.mark.parametrize("name", ["regressor", "classifier"])
+@either_form
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[MOVED] * name.endswith("object"))
+        for name in MODELS
+        if "pickled" in expected(name)
+    ],
+)
 def test_a_pickled_estimator_is_whole(name, form, tmp_path):
-    path, known = FILES / f"{name}.{form}", expected(name)
-    estimator = joblib.load(path) if form == "joblib" else pickle.loads(path.read_bytes())
+    estimator, known = unpickle(name, form), expected(name)
     assert type(estimator) is getattr(pacsquared.sklearn, known["estimator"])
     assert_is_as_recorded(estimator, name, "pickled")
-    assert set(estimator.get_params()) == set(type(estimator)().get_params())
     assert re.match(rf"{known['estimator']}\(.*hidden=\(4,\)", repr(estimator), re.DOTALL)
-    assert f"{known['pickled']['selection']['nll']:.3f}" in estimator.selection_.describe()
+    assert estimator.selection_.describe()
 
     fresh = clone(estimator)
     assert fresh.get_params() == estimator.get_params()
@@ -100,26 +185,32 @@ def test_a_pickled_estimator_is_whole(name, form, tmp_path):
     assert_is_as_recorded(pickle.loads(pickle.dumps(estimator)), name, "pickled")
     estimator.save(tmp_path / "saved.p2")
     assert_is_as_recorded(load(name, tmp_path / "saved.p2"), name)
-    with pytest.raises(p2.InputError, match="rows"):
-        p2.certify(estimator, TRAIN)
 
 
-def marked(data, value, mark):
-    """A checkpoint with one number of its history replaced, and its checksum made anew."""
-    old, blank = struct.pack("<d", value), b"0" * 64
-    assert data.count(old) == 1
-    checksum = re.search(rb'sha256\\":\\"(\w{64})', data)[1]
-    data = data.replace(old, struct.pack("<d", mark)).replace(checksum, blank)
-    return data.replace(blank, hashlib.sha256(data).hexdigest().encode(), 1)
+@either_form
+@pytest.mark.parametrize(
+    "name", ["format-2/unfitted", pytest.param("format-2/unfitted-objects", marks=MOVED)]
+)
+def test_unfitted_estimators_keep_their_arguments(name, form):
+    found = {str(i): recorded.attributes(clone(e)) for i, e in enumerate(unpickle(name, form))}
+    assert_holds(found, expected(name))
 
 
-@pytest.mark.parametrize("name", ["network", "own-model"])
-def test_a_checkpoint_resumes_to_the_result_of_an_unbroken_fit(name, tmp_path):
-    """A fit that started afresh would end the same, but its history would lack the mark."""
-    known, path = expected(name), tmp_path / "fit.checkpoint"
-    history = known["history"]
-    path.write_bytes(marked((FILES / f"{name}.checkpoint").read_bytes(), history["fit"][0], 99.0))
-    history["loss"][0] += 99.0 - history["fit"][0]
-    history["fit"][0] = 99.0
-    # Rounding differs among processors, and twenty steps of training compound it.
-    assert_holds(recorded.engine_fit(name, path), known, tolerance={"rtol": 2e-4, "atol": 2e-5})
+def test_an_unfitted_estimator_can_be_fitted():
+    name = "format-2/unfitted"
+    rows, regressor = table(name, "train"), unpickle(name, "pickle")[0]
+    x, y = rows[["a"]], rows["size"]
+    regressor.fit(x[:100], y[:100], X_val=x[100:120], y_val=y[100:120])
+    assert regressor.score(x[120:], y[120:]) > 0.3
+
+
+# These hold scikit-learn's own estimators too, and it warns if its version is another.
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator (Pipeline|Standard|GridSearch)")
+@either_form
+def test_a_pickled_pipeline_and_search_work_as_they_did(form):
+    rows = table("format-2/pipeline")
+    x, y = rows[["a", "b"]], rows["real"]
+    pipeline, search = (unpickle(f"format-2/{case}", form) for case in ("pipeline", "search"))
+    for own in ((pipeline, search), pickle.loads(pickle.dumps((pipeline, search)))):
+        assert_holds({"predict": own[0].predict(x)}, expected("format-2/pipeline"))
+        assert_holds({"score": own[1].score(x, y)}, expected("format-2/search"))

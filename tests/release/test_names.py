@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+import tomllib
 from functools import reduce
 from inspect import Parameter
 
@@ -14,7 +15,11 @@ import pytest
 import pacsquared as p2
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
-from .recorded import FILES, NEW, SURFACE, init, log_likelihood, table
+from .recorded import FILES, init, log_likelihood, table
+
+FILES = FILES / "format-1"
+TRAIN, NEW = FILES / "train.csv", FILES / "new.csv"
+SURFACE = tomllib.loads((FILES.parents[1] / "surface.toml").read_text(encoding="utf-8"))
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -136,7 +141,7 @@ def example(kind):
         return kind.load(FILES / f"{kind.__name__.removeprefix('PAC2').lower()}.p2")
     if kind in (p2.Distribution, p2.ClassDistribution):
         estimator = example(PAC2Regressor if kind is p2.Distribution else PAC2Classifier)
-        return estimator.predict_distribution(table(NEW)[:2])
+        return estimator.predict_distribution(table("format-1/new")[:2])
     if kind.__module__.startswith("pacsquared.torch"):
         import torch
 

@@ -105,14 +105,20 @@ def test_a_report_never_replaces_the_data(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("target", "plot", "verdict"),
-    [("body_mass_g", "PIT histogram", "too narrow"), ("species", "Reliability", "overconfident")],
+    ("name", "target", "plot", "verdict"),
+    [
+        ("normal-auto", "real", "PIT histogram", "too narrow"),
+        ("command-text-labels", "kind", "Reliability", "overconfident"),
+    ],
 )
-def test_the_evaluation_page_says_when_predictions_fail(tmp_path, capsys, target, plot, verdict):
-    frame = pd.read_csv(ROOT / "examples/penguins-test.csv")
+def test_the_evaluation_page_says_when_predictions_fail(
+    tmp_path, capsys, name, target, plot, verdict
+):
+    files = ROOT / "tests/release/files/format-1"
+    frame = pd.read_csv(files / "train.csv")
     frame[target] = frame[target].sample(frac=1, random_state=0).to_numpy()
     frame.to_csv(data := tmp_path / "shuffled.csv", index=False)
-    model, report = ROOT / f"tests/storage/formats/1-{target}.p2", tmp_path / "page.html"
+    model, report = files / f"{name}.p2", tmp_path / "page.html"
     assert run(["evaluate", str(model), str(data), "--json", "--report", str(report)]) == 0
     texts = Page(report).texts
     assert {plot, "Coverage", "Learning curves"} <= set(texts)

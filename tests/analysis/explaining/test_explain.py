@@ -19,7 +19,7 @@ X["shop"] = RNG.choice(["north", "south"], 600)
 X.insert(0, "id", [f"row-{i}" for i in range(600)])
 Y = 3 * X["size"] + (X.shop == "north") + np.exp(X.risk - 1) * RNG.normal(size=600)
 Y = Y.rename("price")
-OLD = Path(__file__).parents[2] / "release" / "files"
+OLD = Path(__file__).parents[2] / "release/files/format-1"
 
 pytestmark = pytest.mark.filterwarnings("ignore::pacsquared.DataWarning")
 
