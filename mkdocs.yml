@@ -8,7 +8,7 @@ exclude_docs: |
   site/*.py
   __pycache__/
 not_in_nav: examples/*
-watch: [src, examples]
+watch: [src, examples, CHANGELOG.md]
 extra_css: [site/style.css]
 
 validation:
@@ -21,7 +21,7 @@ nav:
   - Home:
       - index.md
       - choosing.md
-      - upgrading.md
+      - changelog.md
   - Tutorials:
       - tutorials/pricing.md
       - tutorials/wrong-model.md

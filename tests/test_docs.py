@@ -21,7 +21,7 @@ from pacsquared.cli import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-EVERY_PAGE = [*PAGES, ROOT / "CONTRIBUTING.md"]
+EVERY_PAGE = [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
 
 BLOCK = re.compile(
     r"(?P<skip><!-- not run -->\s*)?^(?P<indent> *)```(?P<language>\w*)\n(?P<code>.*?)^ *```$",

@@ -1,4 +1,4 @@
-"""What the site adds to the pages: the commands' help, the example scripts, and MathML."""
+"""What the site adds to the pages: the commands' help, examples, the changelog and MathML."""
 
 import contextlib
 import html
@@ -14,13 +14,16 @@ from mkdocs.structure.files import File, Files
 
 from pacsquared.cli.app import COMMANDS, dispatch
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
 EXAMPLE_LINK = re.compile(r"\]\(((?:\.\./)*)\.\./examples/([\w-]+)\.(?:py|md)\)")
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
 def on_files(files: Files, config: Any) -> Files:
-    """Give each script and each note on data in examples/ a page."""
+    """Give the changelog a page, and each script and each note on data in examples/."""
+    changes = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").replace("](docs/", "](")
+    files.append(File.generated(config, "changelog.md", content=changes))
     for path in sorted([*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*.md")]):
         text = path.read_text(encoding="utf-8")
         if path.suffix == ".py":
@@ -30,9 +33,10 @@ def on_files(files: Files, config: Any) -> Files:
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
-    """Point links into examples/ at those pages, and fill in the commands' help."""
+    """Point links at those pages, and fill in the commands' help."""
     if "<!-- help -->" in markdown:
         markdown = markdown.replace("<!-- help -->", "\n".join(map(command_help, COMMANDS)))
+    markdown = markdown.replace("../CHANGELOG.md", "changelog.md")
     return EXAMPLE_LINK.sub(r"](\1examples/\2.md)", markdown)
 
 
