@@ -6,6 +6,13 @@ from typing import Any
 
 import numpy as np
 
+import pacsquared._core.likelihoods.categorical
+import pacsquared._tables.learners.baseline
+import pacsquared._tables.learners.network.forward
+import pacsquared._tables.learners.ordered_logit
+import pacsquared._tables.learners.ordinal
+import pacsquared._tables.learners.process.kernel
+import pacsquared._tables.learners.trees.forest  # noqa: F401 (these define classes that files name)
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._storage import read_model, write_model
 from pacsquared._storage.codec import UnknownClassError, decode, encode
