@@ -1,9 +1,9 @@
 """What users of tables wait for: fitting and predicting, beside boosted quantile models.
 
-    python -m benchmarks.serving DATA --release OLD/src
+    python -m benchmarks.serving DATA
 
 Every contender runs in a new process, in turn, on 2,400 rows of kin8nm's 8 columns. The machine
-must be idle. `--release` is the source of version 0.1.
+must be idle.
 """
 
 import argparse
@@ -76,7 +76,6 @@ def ngboost(x: pd.DataFrame, y: np.ndarray) -> Answers:
 
 CONTENDERS = {
     "ours": ours,
-    "0.1": ours,
     "lightgbm": lightgbm,
     "catboost": catboost,
     "ngboost": ngboost,
@@ -140,7 +139,6 @@ def _from_cold(model: Any, x: pd.DataFrame) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds scoringbench/")
-    parser.add_argument("--release", type=Path, help="the src folder of version 0.1")
     parser.add_argument("--results", type=Path, default=RESULTS / "serving.jsonl")
     parser.add_argument("--contender", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -150,12 +148,10 @@ def main() -> None:
         return
     ledger = Ledger(args.results)
     for name in (name for name in CONTENDERS if not ledger.rows(method=name)):
-        if name != "0.1" or args.release:
-            own = {"PYTHONPATH": str(args.release)} if name == "0.1" else {}
-            line = [sys.executable, "-m", "benchmarks.serving", args.data, "--contender", name]
-            out = subprocess.run(line, env=os.environ | own, stdout=subprocess.PIPE, check=True)
-            for method, found in json.loads(out.stdout.splitlines()[-1]).items():
-                ledger.add(method=method, **found)
+        line = [sys.executable, "-m", "benchmarks.serving", args.data, "--contender", name]
+        out = subprocess.run(line, stdout=subprocess.PIPE, check=True)
+        for method, found in json.loads(out.stdout.splitlines()[-1]).items():
+            ledger.add(method=method, **found)
     keys = {
         "first_fit": "First fit, s",
         "rows_a_second": "Mean and interval, rows/s",

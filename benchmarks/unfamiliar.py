@@ -1,7 +1,4 @@
-"""Rows unlike the training rows, on real tables, and what an explanation costs.
-
-To measure another version, put its source on PYTHONPATH and name it with --version.
-"""
+"""Rows unlike the training rows, on real tables, and what an explanation costs."""
 
 import argparse
 import time
@@ -19,12 +16,12 @@ from pacsquared.sklearn import PAC2Regressor
 
 TABLES = ("AIRFOIL", "concrete_compressive_strength", "diamonds", "houses", "kin8nm")
 CASES = ("blanked", "withheld")
-CURRENT, TRAINING_ROWS = "current", 1200
+TRAINING_ROWS = 1200
 EXPLAINED, COMPARED_ROWS, LARGE_BACKGROUND = "cpu_act", 5, 128
 
 
 def most_important(x: pd.DataFrame, y: np.ndarray) -> str:
-    """By LightGBM's gain, so that neither version chooses its own test."""
+    """By LightGBM's gain, so that the library does not choose its own test."""
     from lightgbm import LGBMRegressor
 
     numbers = x.select_dtypes("number")
@@ -74,35 +71,32 @@ def explaining(data: Path) -> dict[str, float]:
 
 
 def report(ledger: Ledger) -> str:
-    versions = sorted({row["version"] for row in ledger.rows()})
-    header = [f"{figure}, {version}" for figure in ("coverage", "CRPS") for version in versions]
-    parts = []
-    for case in CASES:
-        lines = []
-        for name in TABLES:
-            runs = [ledger.rows(table=name, case=case, version=version) for version in versions]
-            if all(runs):
-                coverage = [f"{run[0]['coverage']:.2f}" for run in runs]
-                crps = [f"{run[0]['crps']:,.{0 if run[0]['crps'] > 100 else 3}f}" for run in runs]
-                lines.append([name, runs[0][0]["column"], *coverage, *crps])
-        parts.append(markdown(["table", f"column {case}", *header], lines))
-    return "\n\n".join([*parts, *map(str, ledger.rows(case="explained"))])
+    def cells(run: dict[str, Any], whole: float) -> list[str]:
+        return [f"{run['coverage']:.2f}", f"{run['crps'] / whole:.1f}"]
+
+    header = [f"{case}: {figure}" for case in CASES for figure in ("coverage", "CRPS ratio")]
+    lines = []
+    for name in TABLES:
+        blanked, withheld = (ledger.rows(table=name, case=case)[0] for case in CASES)
+        whole = blanked["whole_crps"]
+        lines.append([name, blanked["column"], *cells(blanked, whole), *cells(withheld, whole)])
+    table = markdown(["table", "column", *header], lines)
+    return "\n\n".join([table, *map(str, ledger.rows(case="explained"))])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds the folder scoringbench")
-    parser.add_argument("--version", default=CURRENT)
     parser.add_argument("--results", type=Path, default=RESULTS / "unfamiliar.jsonl")
     args = parser.parse_args()
     ledger = Ledger(args.results)
     warnings.simplefilter("ignore", DataWarning)
     for name in TABLES:
         for case in CASES:
-            if not ledger.rows(**(run := {"table": name, "case": case, "version": args.version})):
+            if not ledger.rows(**(run := {"table": name, "case": case})):
                 ledger.add(**run, **unfamiliar(name, case, args.data))
-    run = {"table": EXPLAINED, "case": "explained", "version": CURRENT}
-    if args.version == CURRENT and not ledger.rows(**run):
+    run = {"table": EXPLAINED, "case": "explained"}
+    if not ledger.rows(**run):
         ledger.add(**run, **explaining(args.data))
     print(report(ledger))
 

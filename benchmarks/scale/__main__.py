@@ -33,20 +33,14 @@ class Case(NamedTuple):
     needs: tuple[str, ...] = ()
 
 
-def cases(release: Path | None) -> list[Case]:
-    def table(name: str, rows: int, prefix: str = "") -> Case:
-        return Case(name, rows, f"{prefix}{_JOB} estimator {rows}", (f"{_JOB} arrays {rows}",))
+def cases() -> list[Case]:
+    def case(name: str, job: str, rows: int) -> Case:
+        return Case(name, rows, f"{_JOB} {job} {rows}", (f"{_JOB} arrays {rows}",))
 
-    older = f"PYTHONPATH={shlex.quote(f'{release}:{_ROOT}')} "
     sources = {"memory": "in memory", "mapped": "memory-mapped", "stream": "from a stream"}
     return [
-        *(
-            Case(f"an epoch, {title}", n, f"{_JOB} {source} {n}", (f"{_JOB} arrays {n}",))
-            for source, title in sources.items()
-            for n in _SIZES
-        ),
-        *(table("a default table", n) for n in _TABLE_SIZES),
-        *([table("a default table, 0.1", _TABLE_SIZES[-1], older)] if release else []),
+        *(case(f"an epoch, {title}", job, n) for job, title in sources.items() for n in _SIZES),
+        *(case("a default table", "estimator", n) for n in _TABLE_SIZES),
     ]
 
 
@@ -69,11 +63,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern that cases' names must contain")
     parser.add_argument("--results", type=Path, default=RESULTS / "scale.jsonl")
-    parser.add_argument("--release", type=Path, help="the src folder of version 0.1")
     args = parser.parse_args()
     ledger, done = Ledger(args.results), set()
     with tempfile.TemporaryDirectory() as folder:
-        for case in cases(args.release):
+        for case in cases():
             if ledger.rows(name=case.name, rows=case.rows) or not re.search(args.only, case.name):
                 continue
             for command in (need for need in case.needs if need not in done):

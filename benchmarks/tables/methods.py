@@ -47,7 +47,7 @@ def scorer(regressor: Any, seen: np.ndarray) -> Scorer:
 
     def score(x: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
         d = regressor.predict_distribution(x)
-        massed = d.mass(y) > 0 if hasattr(d, "mass") else np.zeros(len(y), bool)  # 0.1 has none.
+        massed = d.mass(y) > 0
         return {
             "nll": -float(np.mean(d.log_prob(y) - massed * np.log(gap))),
             "massed": float(massed.mean()),

@@ -39,9 +39,7 @@ def _scoringbench(runs: pd.DataFrame) -> str:
     crps, rmse = runs.crps, runs.rmse
     columns = {
         f"CRPS over {REFERENCE}'s": _ratio(crps, "ours", REFERENCE),
-        "Over 0.1's": _ratio(crps, "ours", "0.1"),
-        "RMSE over 0.1's": _ratio(rmse, "ours", "0.1"),
-        "Over LightGBM's": _ratio(rmse, "ours", "lightgbm"),
+        "RMSE over LightGBM's": _ratio(rmse, "ours", "lightgbm"),
         "Distilled CRPS over the blend's": _ratio(crps, "distilled", "ours"),
     }
     table = pd.DataFrame({name: _with_mean(each) for name, each in columns.items()})
@@ -70,10 +68,8 @@ def _scoringbench(runs: pd.DataFrame) -> str:
 
 
 def _uci(runs: pd.DataFrame) -> str:
-    nll = runs.nll.dropna(subset=["ours", "0.1"]).groupby("table", sort=False).mean()
-    return _markdown(
-        nll[["ours", "0.1"]].assign(published=pd.Series(PUBLISHED)).reindex(PUBLISHED).dropna(), 2
-    )
+    nll = runs.nll[["ours"]].groupby("table", sort=False).mean()
+    return _markdown(nll.assign(published=pd.Series(PUBLISHED)).reindex(PUBLISHED).dropna(), 2)
 
 
 def _paired(score: str):
