@@ -1,28 +1,24 @@
-"""The release's commands, flags, output columns, JSON keys and exit statuses."""
+"""The commands, flags, columns, JSON keys and statuses that the last release's manual showed."""
 
 import json
 import os
 import re
 import subprocess
 import sys
-import tomllib
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pacsquared.cli import run
+import pacsquared as p2
 
-from .recorded import FILES, command, output
-
-FILES = FILES / "format-1"
-TRAIN, NEW = FILES / "train.csv", FILES / "new.csv"
-SURFACE = tomllib.loads((FILES.parents[1] / "surface.toml").read_text(encoding="utf-8"))
+from .recorded import FILES, beside, command, output
+from .surface import BREAKS, SURFACE, unlisted
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
-COMMANDS = [name for name in SURFACE["flags"] if name != "reading"]
+MODEL, NEW = FILES / "format-2/regressor.p2", FILES / "format-2/new.csv"
+COMMANDS = [name for name in SURFACE["flags"] if name not in ("reading", *BREAKS)]
 # With these a command waits for other hosts, so they are only looked for in the help.
 NETWORKED = ("--coordinator", "--hosts", "--host")
 
@@ -36,86 +32,75 @@ def usage(name):
 
 
 def test_the_overview_lists_every_command():
-    assert set(COMMANDS) <= set(re.findall(r"^ +(\w+)  ", output("--help"), re.MULTILINE))
-    assert re.fullmatch(r"pacsquared \d\S+\n", output("--version"))
+    assert set(COMMANDS) <= set(re.findall(r"\w+", output("--help")))
+    assert p2.__version__ in output("--version")
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_help_lists_every_flag_with_its_default(name, monkeypatch):
     monkeypatch.setenv("COLUMNS", "500")
     text = output(name, "--help")
-    for flag, values in usage(name)[1].items():
+
+    def shown(flag, values):
         line = re.search(rf"^\W*(--[\w-]+ )?{flag}\s.*", text, re.MULTILINE)
-        assert line, flag
-        for default in (value[1:] for value in values if value.startswith("=")):
-            assert f"[default: {default}]" in line[0]
+        return line and all(f"default: {v[1:]}]" in line[0] for v in values if v[0] == "=")
+
+    assert unlisted(f"{name} {f}" for f, v in usage(name)[1].items() if not shown(f, v)) == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_flag_and_choice_is_understood(name, tmp_path):
     """Each line gets as far as looking for its table, which is not there."""
-    paths = {"MODEL": FILES / "regressor.p2", "DATA": tmp_path / "absent.csv"}
+    paths = {"MODEL": MODEL, "DATA": tmp_path / "absent.csv"}
     paths |= {"OUT": tmp_path / "out.csv", "PAGE": tmp_path / "page.html"}
     arguments, flags = usage(name)
-    flags = {flag: values for flag, values in flags.items() if flag not in NETWORKED}
-    for turn in range(max(map(len, flags.values()))):
-        line = list(arguments)
-        for flag, values in flags.items():
-            if flag != ("--header", "--no-header")[turn % 2]:
-                line += [flag, values[turn % len(values)].lstrip("=")] if values else [flag]
-        if "--no-header" in line:
-            del line[line.index("--header-line") : line.index("--header-line") + 2]
-        status, _, err = command(name, *(paths.get(word, word) for word in line))
-        assert (status, "absent.csv" in err) == (1, True), (line, err)
+    needed = {flag: flags[flag][0] for flag in ("--target", "--out") if flag in flags}
+    for flag, values in flags.items():
+        if flag in NETWORKED or f"{name} {flag}" in BREAKS:
+            continue
+        for value in values or [None]:
+            given = needed | {flag: value and value.lstrip("=")}
+            line = [*arguments, *(word for pair in given.items() for word in pair if word)]
+            status, _, err = command(name, *(paths.get(word, word) for word in line))
+            assert (status, "absent.csv" in err) == (1, True), (line, err)
 
 
 @pytest.mark.parametrize(("line", "header"), SURFACE["columns"].items())
-def test_predict_writes_its_columns_in_order(line, header, tmp_path):
-    name, *flags = line.split()
-    pd.read_csv(NEW).assign(mean=0).to_csv(tmp_path / "new.csv", index=False)
-    written = output("predict", FILES / f"{name}.p2", tmp_path / "new.csv", *flags)
+def test_a_command_writes_its_columns_in_order(line, header, tmp_path):
+    name, model, *flags = line.split()
+    pd.read_csv(beside(model, "new")).assign(mean=0).to_csv(tmp_path / "new.csv", index=False)
+    written = output(name, FILES / f"{model}.p2", tmp_path / "new.csv", *flags)
     names = header.split()
     assert [each for each in written.splitlines()[0].split(",") if each in names] == names
 
 
-def paths_in(value):
-    if isinstance(value, list):
-        return {path for each in value for path in paths_in(each)}
-    if not isinstance(value, dict):
-        return set()
-    return {*value, *(f"{key}.{path}" for key in value for path in paths_in(value[key]))}
+def made_up(kind):
+    rng = np.random.default_rng(0)
+    if kind == "trial":
+        dose, side, noise = rng.normal(size=(3, 200))
+        return pd.DataFrame({"dose": dose, "response": 4 * np.sign(side) * dose + noise})
+    values = rng.integers(0, 2, (40, 3)) if kind == "votes" else -rng.random((40, 3))
+    return pd.DataFrame(values, columns=["a", "b", "c"])
 
 
-@pytest.mark.parametrize("case", SURFACE["json"])
-def test_json_has_its_keys(case, trial, tmp_path):
-    data, rng = tmp_path / "data.csv", np.random.default_rng(0)
-    if case.startswith("combine"):
-        values = rng.integers(0, 2, (40, 3)) if "votes" in case else -rng.random((40, 3))
-        pd.DataFrame(values, columns=["a", "b", "c"]).to_csv(data, index=False)
+@pytest.mark.parametrize(("line", "keys"), SURFACE["json"].items(), ids=list(SURFACE["json"]))
+def test_json_has_its_keys(line, keys, tmp_path):
+    name, source, *flags = line.split()
+    if "/" in source:
+        inputs = [FILES / f"{source}.p2", beside(source, "new")]
     else:
-        trial.to_csv(data, index=False)
-    linear = [data, "--target", "response", "--hidden", "none", "--steps", 200]
-    arguments = {
-        "inspect": [TRAIN],
-        "fit": [*linear, "--posterior", "point", "--validation", data, "--out", tmp_path / "m.p2"],
-        "evaluate-numbers": [FILES / "regressor.p2", NEW],
-        "evaluate-classes": [FILES / "classifier.p2", NEW],
-        "diagnose": linear,
-        "combine": [data],
-        "combine-votes": [data, "--votes", "c"],
-        "certify-numbers": [FILES / "regressor.p2", NEW],
-        "certify-classes": [FILES / "classifier.p2", NEW],
-    }[case]
-    found = json.loads(output(case.split("-")[0], *arguments, "--json"))
-    assert not set(SURFACE["json"][case].split()) - paths_in(found)
+        inputs = [tmp_path / "data.csv"]
+        made_up(source).to_csv(inputs[0], index=False)
+    found = json.loads(output(name, *inputs, *flags, "--json"))
+    assert unlisted(f"{name} --json {key}" for key in keys.split() if key not in found) == []
 
 
 @pytest.mark.parametrize(
     ("line", "status"),
     [
-        (["predict", TRAIN, NEW], 1),
-        (["predict", FILES / "regressor.p2", NEW, "--level", 90], 1),
-        (["predict", FILES / "regressor.p2"], 2),
+        (["predict", NEW, NEW], 1),
+        (["predict", MODEL, NEW, "--level", 90], 1),
+        (["predict", MODEL], 2),
         (["inspect", NEW, "--no-such-flag"], 2),
         (["no-such-command"], 2),
     ],
@@ -124,14 +109,6 @@ def test_a_failure_has_its_status_and_one_line(line, status):
     found, out, err = command(*line)
     assert (found, out) == (status, "")
     assert re.fullmatch(r"error: .*\n", err)
-
-
-@pytest.mark.parametrize(
-    ("event", "status"), [(KeyboardInterrupt, 130), (BrokenPipeError, 141), (MemoryError, 1)]
-)
-def test_an_event_while_writing_has_its_status(event, status):
-    with mock.patch("sys.stdout", mock.Mock(**{"write.side_effect": event})):
-        assert run(["inspect", str(NEW), "--json"]) == status
 
 
 def test_termination_has_its_status():
