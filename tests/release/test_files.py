@@ -55,11 +55,19 @@ def unpickle(name, form):
     return joblib.load(path) if form == "joblib" else pickle.loads(path.read_bytes())
 
 
+def tolerance(name):
+    """A Gaussian process sums in float32, and the release's own figures move by up to 3e-4 from
+    one processor to another."""
+    learners = expected(name)["attributes"]["selection"].get("learners", {})
+    has_process = learners.get("gaussian-process") and "distilled" not in name
+    return {"rtol": 1e-3, "atol": 2e-4} if has_process else recorded.FLOAT32
+
+
 def assert_is_as_recorded(estimator, name, attributes="attributes"):
     known = expected(name)
     assert_holds(recorded.attributes(estimator), known[attributes])
     found = recorded.predictions(estimator, table(name), known["columns"], known["target"])
-    assert_holds(found, known["predictions"])
+    assert_holds(found, known["predictions"], tolerance=tolerance(name))
 
 
 def test_format_1_is_held_with_every_posterior_likelihood_and_objective():
@@ -118,7 +126,7 @@ def test_unfamiliar_rows_are_still_wider(name):
     found = recorded.widths(load(name), table(name), known["columns"])
     for way, (before, after) in known["unfamiliar"].items():
         familiar, unfamiliar = found[way]
-        assert_holds(familiar, before, way)
+        assert_holds(familiar, before, way, tolerance(name))
         assert np.isfinite(unfamiliar).all(), way
         if np.mean(after) > 1.25 * np.mean(before):
             assert np.mean(unfamiliar) > 1.02 * np.mean(familiar), way
@@ -137,7 +145,7 @@ def test_a_model_file_knows_its_training_rows_and_its_doubt():
 
 @pytest.mark.parametrize("name", VARIED)
 def test_the_commands_print_what_they_did(name):
-    assert_holds(recorded.printed(name), expected(name)["printed"])
+    assert_holds(recorded.printed(name), expected(name)["printed"], tolerance=tolerance(name))
 
 
 @pytest.mark.parametrize("name", CERTIFIED)
