@@ -51,6 +51,7 @@ from ._engine.posteriors import Posterior as Posterior
 from ._engine.simulator import Simulator as Simulator
 from ._engine.supervised import NetworkModel as NetworkModel
 from ._engine.training import Training as Training
+from ._entry.evaluating import evaluate as evaluate
 from ._tables.learners.learner import Candidate as Candidate
 from ._tables.learners.learner import Problem as Problem
 from ._tables.learners.learner import TableLearner as TableLearner

@@ -10,9 +10,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from pacsquared._analysis.evaluation.entry import evaluate
 from pacsquared._reading.files import read_table
 from pacsquared._tables import fitting
+from pacsquared._tables.evaluating import evaluate_table
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.saving import load_model
 from pacsquared._tables.settings import Execution, Roles, Settings
@@ -284,7 +284,7 @@ def test_numbers_keep_the_digits_that_matter(value, sd, text):
 
 def test_evaluate_scores_a_regression(cli, mass, unseen):
     scores = cli("evaluate", mass.path, unseen, "--json").json
-    assert scores == evaluate(mass.model, read_table(unseen)).to_json()
+    assert scores == evaluate_table(mass.model, read_table(unseen)).to_json()
     rows = cli("predict", mass.path, unseen, "--carry", "body_mass_g").rows
     y, mean, low, high = numbers(rows, "body_mass_g", "mean", "lower_90", "upper_90")
     assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((y - mean) ** 2)))

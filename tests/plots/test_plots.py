@@ -168,3 +168,12 @@ def test_bands_stay_visible_beside_a_huge_outcome():
     predicted = p2.Normal(scale=1.0).predictive(MEANS[None, None] / 100)
     usual, wild = (plots.bands(predicted, y, ax=Figure().subplots()) for y in (Y / 100, Y**3))
     assert (usual.get_yscale(), wild.get_yscale()) == ("linear", "symlog")
+
+
+def test_control_codes_in_names_are_spelt_out():
+    (left, right), name = Figure().subplots(1, 2), "a\x1b[2J\u202e"
+    plots.bands(normal(1), pd.Series(Y, name=name), x=pd.Series(MEANS, name=name), ax=left)
+    plots.pit({name: normal(1)}, Y, ax=right)
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        left.figure.savefig(drawing := io.StringIO(), format="svg")
+    assert drawing.getvalue().count(r">a\x1b[2J\u202e</text>") == 3

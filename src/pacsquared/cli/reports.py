@@ -1,123 +1,21 @@
-"""What `evaluate --report` and `diagnose --report` put on their pages."""
+"""What `diagnose --report` puts on its page."""
 
-import warnings
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
-from pacsquared import plots
-from pacsquared._analysis.evaluation.result import Evaluation
-from pacsquared._arrays import Array
-from pacsquared._core.distributions.classes import ClassDistribution
-from pacsquared._core.distributions.distribution import Distribution
-from pacsquared._core.distributions.survival import only_right_censored
-from pacsquared._reading.table import Table
-from pacsquared._tables.model import TableModel
-from pacsquared._tables.outcomes import read_outcomes
-from pacsquared._tables.settings import Roles
-from pacsquared.cli.page import Page, Plot
-from pacsquared.cli.terminal import printable
-from pacsquared.errors import DataWarning
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pacsquared._analysis.diagnosis.result import Diagnosis
-_MOST_ROWS = 4000
-_MOST_TARGETS = 6
-_LONGEST_LABEL = 40
+    from pacsquared._analysis.page import Page
 
 
-def evaluation_page(model: TableModel, table: Table, roles: Roles, found: Evaluation) -> Page:
-    names = [column.name for column in model.targets]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # Scoring has given these already.
-        labelled, outcomes = read_outcomes(table, model.targets, roles)
-        sample = np.sort(np.random.default_rng(0).permutation(len(outcomes))[:_MOST_ROWS])
-        predicted = model.predict_distribution(table.take(np.flatnonzero(labelled)[sample]))
-    notes = [*found.notes, f"From the fit: {model.selection.describe()}"]
-    if len(sample) < len(outcomes):
-        notes.append(f"The plots show a random {len(sample):,} of the {len(outcomes):,} rows.")
-    shown = outcomes.take(sample)
-    y, upper = shown.y if len(names) > 1 else shown.y[:, 0], None
-    if shown.ends is not None:
-        y, upper = shown.ends.T
-    figures = _figures({"": predicted}, y, names, model.selection.curves, upper)
-    title = f"Predictions of {', '.join(names)} in {Path(table.source).name}"
-    return Page(
-        title, found.verdict, bool(found.faults), found._tables(), notes, figures, found.faults
-    )
+def diagnosis_page(found: "Diagnosis", names: Sequence[str], source: str) -> "Page":
+    import numpy as np
 
+    from pacsquared._analysis.figures import figures
+    from pacsquared._analysis.page import Page
 
-def diagnosis_page(found: "Diagnosis", names: Sequence[str], source: str) -> Page:
-    figures = _figures(found.predictions, np.asarray(found.y), names, found.curves)
+    drawn = figures(found.predictions, np.asarray(found.y), names, found.curves)
     title = f"Diagnosis of {', '.join(names)} in {Path(source).name}"
     tables = {"Scores": found.score_table()}
-    return Page(title, found.verdict, found.misspecified, tables, found.leads, figures)
-
-
-def _figures(
-    named: Mapping[str, Any],
-    y: Array,
-    names: Sequence[str],
-    curves: Any,
-    upper: Array | None = None,
-) -> list[Plot]:
-    first = next(iter(named.values()))
-    coverage = Plot(
-        "Coverage",
-        "Points below the grey band mean that predictions are too narrow. Counts, piles and "
-        "classes come whole, which lifts the band above the diagonal.",
-        lambda ax: plots.coverage(named, y, y_upper=upper, ax=ax),
-    )
-    learning = [
-        Plot(
-            "Learning curves",
-            "Log loss on rows held out from training. A curve that rises again is over-fitting, "
-            "and one that still falls steeply at its end needs more steps.",
-            lambda ax: plots.learning_curves(curves, ax=ax),
-        )
-    ] * bool(curves)
-    if isinstance(first, ClassDistribution):
-        caption = "Points below the diagonal mean overconfidence. Bars are 95% intervals."
-        reliability = Plot("Reliability", caption, lambda ax: plots.reliability(named, y, ax=ax))
-        return [reliability, coverage, *learning]
-    pit = Plot(
-        "PIT histogram",
-        "Flat is right. A U means that predictions are too narrow, a hump that they are too wide, "
-        "and a slope that they are biased."
-        + " Censored rows are spread as predicted, which flattens it."
-        * (upper is not None),
-        lambda ax: plots.pit(named, y, y_upper=upper, ax=ax),
-    )
-    bands = [
-        Plot(
-            f"Predictions of {target}" + (f", {name}" if name else ""),
-            "Nine outcomes in ten should lie in the outer band, all along it."
-            + " A censored one lies somewhere beyond its mark." * (upper is not None),
-            partial(_draw_bands, predicted, y, upper, output, target),
-        )
-        for output, target in enumerate(names[:_MOST_TARGETS])
-        for name, predicted in named.items()
-    ]
-    if upper is None or not only_right_censored(y, upper):
-        return [pit, coverage, *bands, *learning]
-    survival = Plot(
-        "Survival",
-        "Rows are grouped by their prediction. Each predicted curve should follow its group's "
-        "Kaplan-Meier steps, whose shading is a 95% interval.",
-        lambda ax: plots.survival(first, y, event=y == upper, xlabel=_label(names[0]), ax=ax),
-    )
-    return [survival, pit, coverage, *bands, *learning]
-
-
-def _draw_bands(
-    predicted: Distribution, y: Array, upper: Array | None, output: int, target: str, ax: Any
-) -> None:
-    plots.bands(predicted, y, y_upper=upper, output=output, ylabel=_label(target), ax=ax)
-
-
-def _label(target: str) -> str:
-    label = printable(target)
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+    return Page(title, found.verdict, found.misspecified, tables, found.leads, drawn)

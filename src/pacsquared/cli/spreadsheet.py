@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
-from pacsquared.cli.terminal import printable
+from pacsquared._text import printable
 
 _FORMULA = re.compile(r"[\t\r]|[\s\x00]*[-+=@＝＋－＠]")
 # A lone sign, or a signed number as people write it: -3, +.5, -1.234,5, -2e-3, -$4, -7 %.

@@ -2,20 +2,11 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-# Control codes, line separators, changes of writing direction, and halves of surrogate pairs.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-)
-
-
-def printable(text: str) -> str:
-    """Spell out, as Python would, each character that a terminal would obey instead of showing."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+from pacsquared._text import printable
 
 
 def tell(message: str) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from pacsquared._text import printable
+
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 IDEAL: dict[str, Any] = {"color": "0.45", "linestyle": "--", "linewidth": 1}
 CHANCE: dict[str, Any] = {"color": "0.9", "linewidth": 0, "zorder": 0}
@@ -25,8 +27,8 @@ def diagonal(ax: Axes) -> None:
 
 
 def label_axes(ax: Axes, x: str, y: str) -> None:
-    ax.set_xlabel(x, **LITERAL)
-    ax.set_ylabel(y, **LITERAL)
+    ax.set_xlabel(printable(x), **LITERAL)
+    ax.set_ylabel(printable(y), **LITERAL)
 
 
 def legend(ax: Axes, drawn: Mapping[str, Artist], **place: Any) -> Axes:
@@ -34,7 +36,7 @@ def legend(ax: Axes, drawn: Mapping[str, Artist], **place: Any) -> Axes:
         # Names are set afterwards, as matplotlib would hide one that starts with an underscore.
         box = ax.legend(list(named.values()), ["-"] * len(named), fontsize="small", **place)
         for text, name in zip(box.get_texts(), named, strict=True):
-            text.set(text=name, **LITERAL)
+            text.set(text=printable(name), **LITERAL)
     return ax
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pacsquared import DataWarning
 from pacsquared._analysis.evaluation.claims import Claim, Claims
 from pacsquared._core.validation.differences import mean_and_error
 from pacsquared.sklearn import PAC2Regressor
@@ -120,11 +121,12 @@ def test_copies_of_a_row_are_one_piece_of_evidence_if_they_share_a_group(fitted,
 def test_every_segment_s_error_is_the_jackknife_s(grouped):
     rng = np.random.default_rng(0)
     gaps, codes, units = rng.normal(size=90), rng.integers(-1, 3, 90), rng.integers(0, 7, 90)
+    weights = rng.lognormal(size=90)
     claim = Claim("total", "", np.zeros(90), gaps, np.full(90, 1e-9))
-    found = Claims([claim], units if grouped else None).compare(codes, 3)
+    found = Claims([claim], units if grouped else None, weights).compare(codes, 3)
     for code in range(3):
         own = codes == code
-        expected = mean_and_error(gaps[own], groups=units[own] if grouped else None)
+        expected = mean_and_error(gaps[own], weights[own], units[own] if grouped else None)
         assert (found.gap[code, 0], found.error[code, 0]) == pytest.approx(expected)
 
 
@@ -173,3 +175,14 @@ def test_a_heavy_tail_does_not_hide_a_biased_segment(rows):
     found = model.evaluate(new, y * np.where(east, 5, 1))
     assert faulty(found) == {"region = 'east'": "too low"}
     assert "exceed their predicted median" in found.faults[-1]
+
+
+def test_training_rows_get_a_notice_and_no_verdict_on_width():
+    x = np.random.default_rng(0).normal(size=(200, 6))
+    y = np.sin(x).sum(axis=1) * x[:, 0]
+    model = PAC2Regressor(learners="gaussian-process").fit(x, y)
+    with pytest.warns(DataWarning, match="holds training rows"):
+        found = model.evaluate(x, y)
+    assert found.scores["coverage_90"] > 0.99
+    assert found.verdict.startswith("About 100% of these rows were used to fit the model")
+    assert not found.faults

@@ -93,7 +93,7 @@ def test_ordered_classes_are_scored_by_their_ranks(new, training):
 
 def test_calibration_error_weighs_each_bin_by_its_rows():
     confidence, correct = np.array([0.55, 0.95, 0.95, 1.0]), np.array([1, 1, 0, 1])
-    assert calibration_error(confidence, correct) == pytest.approx((0.45 + 0.9) / 4)
+    assert calibration_error(confidence, correct, np.ones(4)) == pytest.approx((0.45 + 0.9) / 4)
 
 
 def test_censored_times_are_scored_as_censored_everywhere(new):

@@ -8,6 +8,8 @@ In a table of few distinct rows, new rows do equal old ones. Two tests tell that
   birthday problem). A copy of most of the training file repeats too seldom.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
@@ -24,27 +26,41 @@ class SeenRowsError(InputError):
     """The certifying rows include the model's training rows."""
 
 
-def check_unseen(fingerprints: Array, digests: Array, source: str) -> tuple[str, ...]:
-    """Refuse rows that were copied from training. Return a remark if some might have been."""
+class Overlap(NamedTuple):
+    """The share of some rows that equal training rows, and whether chance cannot explain it."""
+
+    share: float
+    copied: bool
+
+
+def overlap(fingerprints: Array, digests: Array) -> Overlap:
     kept, counts, sample = compared(fingerprints, digests)
     matched = sample[np.isin(sample, kept)]
     if not len(matched):
-        return ()
-    share = len(matched) / len(sample)
+        return Overlap(0.0, False)
     chances = [chance_of_variety(len(np.unique(matched)), len(matched), len(kept))]
     if counts is not None:
         chances.append(chance_of_matches(np.repeat(kept, counts), sample, len(matched)))
-    if min(chances) * len(chances) < _FALSE_REFUSALS:
-        amount = f"about {share:.0%}" if share >= _NOTABLE_SHARE else "some"
+    return Overlap(len(matched) / len(sample), min(chances) * len(chances) < _FALSE_REFUSALS)
+
+
+def check_unseen(fingerprints: Array, digests: Array, source: str) -> tuple[str, ...]:
+    return refuse_copies(overlap(fingerprints, digests), source)
+
+
+def refuse_copies(seen: Overlap, source: str) -> tuple[str, ...]:
+    """Refuse rows that were copied from training. Return a remark if some might have been."""
+    if seen.copied:
+        amount = f"about {seen.share:.0%}" if seen.share >= _NOTABLE_SHARE else "some"
         raise SeenRowsError(
             f"{source} holds training rows: {amount} of its rows were used to fit the "
             "model, so they certify nothing; pass rows that the model has never seen"
         )
-    if share < _NOTABLE_SHARE:
+    if seen.share < _NOTABLE_SHARE:
         return ()
     remark = (
-        f"About {share:.0%} of the rows equal training rows. They must be new observations that "
-        "happen to have the same values, not copies."
+        f"About {seen.share:.0%} of the rows equal training rows. They must be new observations "
+        "that happen to have the same values, not copies."
     )
     warn(f"{source}: {remark[0].lower()}{remark[1:]}")
     return (remark,)

@@ -15,7 +15,7 @@ LEAST_ROWS = 10
 
 # A smaller gap is no fault, however sure: as a share of the total, in predicted standard
 # deviations of a row, and as a share of the rows.
-_LEAST_BIAS, _LEAST_SHIFT, _LEAST_MISS = 0.02, 0.1, 0.02
+_LEAST_BIAS, _LEAST_SHIFT, LEAST_MISS = 0.02, 0.1, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +24,8 @@ class Claim:
 
     Attributes:
         subject: The target, class or value that it is about, if that needs saying.
-        calibrated_on: How many rows set a conformal level. The claim is then "at least", and is
-            itself uncertain.
+        calibrated_on: How many rows set a conformal level, which is therefore itself uncertain.
+        at_least: Whether more than was predicted is no fault.
     """
 
     kind: Kind
@@ -34,6 +34,7 @@ class Claim:
     predicted: Array
     variance: Array
     calibrated_on: int = 0
+    at_least: bool = False
 
     @classmethod
     def of_chance(cls, kind: Kind, subject: str, observed: Array, chance: Array) -> Self:
@@ -55,6 +56,7 @@ class Comparison:
     """Claims against outcomes. Every array is ``[segments, claims]``, and of means over rows.
 
     Attributes:
+        rows: How many there are, or under weights how many equal ones they are worth.
         size: The mean absolute value of what was observed.
         error: The standard error of the gap between predicted and observed.
         p_value: The chance of such a gap if the model is right. It is 1 where there is no telling.
@@ -85,15 +87,23 @@ class Claims:
 
     Args:
         units: Rows that share a number may depend on each other; None if none do.
+        weights: The rows', which are above 0.
     """
 
-    def __init__(self, each: Sequence[Claim], units: Array | None) -> None:
-        self.each, self.units = each, units
-        parts = [(c.observed, c.predicted, np.abs(c.observed), c.variance) for c in each]
-        self._table = np.array([part[k] for k in range(4) for part in parts])
+    def __init__(self, each: Sequence[Claim], units: Array | None, weights: Array) -> None:
+        self.each, self.units, self.weights = each, units, weights
+        parts = [
+            (c.observed, c.predicted, np.abs(c.observed), c.variance, c.variance * weights)
+            for c in each
+        ]
+        self._table = np.array([part[k] * weights for k in range(5) for part in parts])
         self._gaps = np.array([claim.predicted - claim.observed for claim in each])
         self._correlation = (
             np.zeros(len(each)) if units is None else _correlation(self._gaps, units)
+        )
+        self.effective_rows = _worth(weights.sum(), weights @ weights)
+        self.independent = min(
+            self.effective_rows, np.inf if units is None else len(np.unique(units))
         )
 
     def compare(self, codes: Array, count: int, allowed: Array | float = 0.0) -> Comparison:
@@ -107,25 +117,29 @@ class Claims:
         """
         inside = np.flatnonzero(codes >= 0)
         owner = codes[inside].astype(np.intp)
-        rows = np.bincount(owner, minlength=count)[:, None]
+        weights = self.weights[inside]
+        total, squares = (np.bincount(owner, w, count)[:, None] for w in (weights, weights**2))
         calibrated_on = np.array([claim.calibrated_on for claim in self.each])
         is_total = np.array([claim.kind in TOTALS for claim in self.each])
         with np.errstate(all="ignore"):
-            means = _sums(owner, count, self._table.take(inside, axis=1)) / rows
-            observed, predicted, size, variance = np.split(means, 4, axis=1)
+            rows = np.nan_to_num(_worth(total, squares))
+            means = _sums(owner, count, self._table.take(inside, axis=1)) / total
+            observed, predicted, size, variance, weighed = np.split(means, 5, axis=1)
             shared = np.where(calibrated_on, variance / calibrated_on, 0)
-            shown, units, mates = self._jackknife(inside, owner, rows[:, 0], predicted - observed)
-            shown = np.sqrt(shown + shared)
-            effective = rows / (1 + self._correlation * mates)
-            implied = np.sqrt(np.where(np.isfinite(variance), variance, 0) / effective + shared)
+            shown, units, pairs = self._jackknife(inside, owner, total[:, 0], predicted - observed)
+            shown, units = np.sqrt(shown + shared), np.minimum(units, rows)
+            dependence = 1 + self._correlation * (pairs / squares - 1)
+            implied = np.sqrt(
+                np.where(np.isfinite(weighed), weighed, 0) * dependence / total + shared
+            )
             predicted = predicted - allowed
             gap = np.abs(predicted - observed)
             p_value = 2 * np.maximum(
                 special.stdtr(units - 1, -gap / shown), special.ndtr(-gap / implied)
             )
             bias = np.fmin(_LEAST_BIAS * size, _LEAST_SHIFT * np.sqrt(variance))
-            excess = gap / np.where(is_total, bias, _LEAST_MISS)
-        harmless = (calibrated_on > 0) & (observed > predicted)
+            excess = gap / np.where(is_total, bias, LEAST_MISS)
+        harmless = (observed > predicted) & [claim.at_least for claim in self.each]
         p_value[np.isnan(p_value) | (rows < LEAST_ROWS) | harmless] = 1
         rows = np.broadcast_to(rows, gap.shape)
         error = np.maximum(shown, implied)
@@ -136,23 +150,28 @@ class Claims:
         return self.compare(np.where(marked, 0, -1), 1, allowed)
 
     def _jackknife(
-        self, inside: Array, owner: Array, rows: Array, mean: Array
+        self, inside: Array, owner: Array, total: Array, mean: Array
     ) -> tuple[Array, Array, Array]:
         """The squared error of ``mean_and_error`` for all segments at once.
 
-        Also return how many units each has, and with how many of its rows a row shares a unit.
+        Also return how many units each has, and the sum of the squares of their weights.
         """
-        count, sums = len(rows), self._gaps.take(inside, axis=1) - mean.T.take(owner, axis=1)
-        sizes: Array = np.ones(len(owner))
+        count, sizes = len(total), self.weights[inside]
+        sums = (self._gaps.take(inside, axis=1) - mean.T.take(owner, axis=1)) * sizes
         if self.units is not None:
             cells, which = np.unique(self.units[inside] * count + owner, return_inverse=True)
             owner, sums = cells % count, _sums(which, len(cells), sums).T
             sizes = np.bincount(which, sizes)
-        shifts = sums / (rows[owner] - sizes)
+        shifts = sums / (total[owner] - sizes)
         units = np.bincount(owner, minlength=count)[:, None]
         squares = _sums(owner, count, shifts**2) * (units - 1) / units
-        mates = np.bincount(owner, sizes * (sizes - 1), count) / rows
-        return np.where(units > 1, squares, np.nan), units, mates[:, None]
+        pairs = np.bincount(owner, sizes**2, count)[:, None]
+        return np.where(units > 1, squares, np.nan), units, pairs
+
+
+def _worth(total: Array, squares: Array) -> Array:
+    """Kish's effective number of rows, from the sums of their weights and of their squares."""
+    return np.round(total**2 / squares, 6)
 
 
 @np.errstate(all="ignore")

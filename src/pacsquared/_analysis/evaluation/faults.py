@@ -6,11 +6,19 @@ its tests (Bonferroni's correction).
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from pacsquared._analysis.evaluation.claims import LEAST_ROWS, TOTALS, Claim, Claims, Comparison
+from pacsquared._analysis.evaluation.claims import (
+    LEAST_MISS,
+    LEAST_ROWS,
+    TOTALS,
+    Claim,
+    Claims,
+    Comparison,
+)
 from pacsquared._analysis.evaluation.partitions import Partition
 from pacsquared._arrays import Array
 
@@ -86,6 +94,29 @@ def worst_segments(
         findings.append(_finding(chosen.name, chosen.rows, claims, chosen.claim, chosen.factor))
         left &= ~chosen.rows
     return findings, looked_at
+
+
+def under_covered(
+    claims: Claims, held: Array, y: Array, classes: Sequence[str], level: float
+) -> list[dict[str, Any]]:
+    """Describe the classes whose own rows are in their sets clearly less often than ``level``.
+
+    That is no fault: a right model's sets favour common classes. The test is the exact binomial
+    one, on as many rows as the class's groups and weights are worth.
+    """
+    count, weights = len(classes), claims.weights
+    units = np.arange(len(y)) if claims.units is None else claims.units
+    cells, which = np.unique(units * count + y, return_inverse=True)
+    total, rows = np.bincount(y, weights, count), np.bincount(y, minlength=count)
+    with np.errstate(all="ignore"):
+        worth = total**2 / np.bincount(cells % count, np.bincount(which, weights) ** 2, count)
+        share = np.bincount(y, weights * held, count) / total
+    chance = special.betainc(worth * (1 - share), worth * share + 1, 1 - level) * np.sum(rows > 0)
+    short = np.flatnonzero((chance < 0.05) & (share <= level - LEAST_MISS))
+    return [
+        {"class": classes[k], "rows": int(rows[k]), "coverage": float(share[k])}
+        for k in short[np.argsort(share[short], kind="stable")]
+    ]
 
 
 class _Candidate(NamedTuple):

@@ -2,21 +2,48 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from pacsquared._analysis.evaluation.cases import Cases, Predictions, Provenance
 from pacsquared._analysis.evaluation.wording import MEANINGS, figure
-from pacsquared._reading.messages import printable
+from pacsquared._analysis.page import Page
+from pacsquared._core.outcomes import Outcomes
+from pacsquared._text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Lines = list[tuple[str, ...]]
 
+_PLOTTED_ROWS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that a report draws. They are predicted again only if one is asked for."""
+
+    rows: Predictions
+    outcomes: Outcomes
+    known: Provenance
+    source: str
+
+    @classmethod
+    def of(cls, rows: Predictions, cases: Cases, known: Provenance) -> Self:
+        """Pick rows at random, each with a chance in proportion to its weight."""
+        rng, weights = np.random.default_rng(0), cases.outcomes.weights
+        chances = weights * min(1 / weights.max(), _PLOTTED_ROWS / weights.sum())
+        picked = np.flatnonzero(rng.random(len(weights)) < chances)
+        some = replace(rows, x=rows.x.take(picked))
+        return cls(some, cases.outcomes.take(picked), replace(known, plain=None), cases.source)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """How well a model predicted some rows, and what is wrong with it. Print it to read it.
+    """How good some predictions were, and what is wrong with them. Print it to read it.
 
     Attributes:
         scores: By name, over all rows.
@@ -25,22 +52,13 @@ class Evaluation:
         verdict: A few sentences on the faults, the skill and any drift.
         segments: Those asked for, or else the worst. Each has its ``segment``, its scores, a
             ``p_value`` that allows for how many were looked at, and a ``fault`` or None.
+        under_covered: The ``class``, ``rows`` and ``coverage`` of each class whose own rows are in
+            their sets clearly less often than the level.
         drift: The ``column``, ``size``, ``p_value`` and ``phrase`` of each that has drifted.
         totals_over_time: For a model with ``time``, how many totals lay within their range, for
             each length of stretch.
         notes: How the figures were made, where that varies.
         level: That of the intervals or sets that were checked.
-
-    Example:
-        >>> import numpy as np
-        >>> from pacsquared.sklearn import PAC2Regressor
-        >>> rng = np.random.default_rng(0)
-        >>> X, noise = rng.normal(size=(600, 2)), rng.normal(size=600)
-        >>> y = 3 * X[:, 0] + noise
-        >>> model = PAC2Regressor(learners="trees").fit(X[:300], y[:300])
-        >>> found = model.evaluate(X[300:], y[300:] + 5)
-        >>> found.scores["bias"] < 0, len(found.faults) > 0
-        (True, True)
     """
 
     scores: dict[str, float]
@@ -48,6 +66,7 @@ class Evaluation:
     faults: tuple[str, ...]
     verdict: str
     segments: tuple[dict[str, Any], ...]
+    under_covered: tuple[dict[str, Any], ...]
     drift: tuple[dict[str, Any], ...]
     totals_over_time: tuple[dict[str, Any], ...]
     notes: tuple[str, ...]
@@ -55,6 +74,7 @@ class Evaluation:
     _measure: str
     _bias_of: str
     _searched: int | None
+    _sample: Sample
 
     def to_frame(self) -> "pd.DataFrame":
         """Lay the scores out as a table.
@@ -75,13 +95,34 @@ class Evaluation:
             What ``evaluate --json`` prints: each score and its ``_se``, then the other attributes.
             A number that is not finite is None.
         """
-        tables = ("segments", "drift", "totals_over_time")
+        tables = ("segments", "under_covered", "drift", "totals_over_time")
         return (
             _finite(flat(self.scores, self.standard_errors, self._bias_of))
             | {"level": self.level, "verdict": self.verdict, "faults": list(self.faults)}
             | {name: list(map(_finite, getattr(self, name))) for name in tables}
             | {"segments_searched": self._searched, "notes": list(self.notes)}
         )
+
+    def report(self, path: str | Path) -> None:
+        """Write the verdict, the scores and their plots as one HTML page, which loads nothing.
+
+        Args:
+            path: The file to write.
+        """
+        from pacsquared._analysis.figures import figures  # It loads matplotlib.
+
+        rows, outcomes, known = self._sample.rows, self._sample.outcomes, self._sample.known
+        notes = [*self.notes, *[f"From the fit: {known.summary}"] * bool(known.summary)]
+        if len(outcomes) < self.scores["rows"]:
+            notes.append(f"The plots show a random {len(outcomes):,} of the rows.")
+        y, upper = (outcomes.y, None) if outcomes.ends is None else outcomes.ends.T
+        drawn = figures({"": rows.predict(rows.x)}, y, rows.targets, known.curves, upper)
+        place = f" in {Path(self._sample.source).name}" * bool(self._sample.source)
+        title, alarm = (
+            f"Predictions of {', '.join(rows.targets)}{place}",
+            bool(self.faults or known.seen),
+        )
+        Page(title, self.verdict, alarm, self._tables(), notes, drawn, self.faults).save(path)
 
     def __repr__(self) -> str:
         (_, scores), *others = self._tables().items()
@@ -96,6 +137,14 @@ class Evaluation:
         if self.segments:
             searched = f"The worst of {self._searched or 0:,} segments"
             tables["Segments" if self._searched is None else searched] = self._segment_lines()
+        if self.under_covered:
+            tables["Classes that the sets miss"] = [
+                ("class", "rows", self._coverage),
+                *(
+                    (c["class"], f"{c['rows']:,}", f"{c['coverage']:.1%}")
+                    for c in self.under_covered
+                ),
+            ]
         if self.totals_over_time:
             tables["Totals over time"] = [
                 ("each", "totals", f"in their {100 * self.level:.12g}% range", "miss (1 is ideal)"),

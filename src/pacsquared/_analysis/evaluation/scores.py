@@ -1,6 +1,8 @@
 """The scores of a set of rows, with their standard errors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -26,23 +28,25 @@ class Scores:
 def scores_within(scored: Scored, marked: Array) -> Scores:
     claims, found = scored.claims, scored.claims.within(marked)
     units = None if claims.units is None else claims.units[marked]
+    weights = claims.weights[marked]
+    mean_of = partial(mean_and_error, weights=weights, groups=units)
     each = {name: scores[marked] for name, scores in scored.scores.items()}
     pairs = {}
     for name, scores in each.items():
-        mean, error = mean_and_error(scores, groups=units)
+        mean, error = mean_of(scores)
         if name == "squared_error":
             name, mean, error = "rmse", np.sqrt(mean), error / (2 * np.sqrt(mean))
-        pairs[name] = mean if name != "accuracy" else scores.mean(), error
+        pairs[name] = np.average(scores, weights=weights) if name == "accuracy" else mean, error
     kinds = np.array([claim.kind for claim in claims.each])
     key, coverage = coverage_key(scored.level), kinds == "coverage"
-    pairs[key] = each[key].mean(), found.error[0, coverage].mean()
+    pairs[key] = np.average(each[key], weights=weights), found.error[0, coverage].mean()
     pairs["expected_coverage"] = found.predicted[0, coverage].mean(), np.nan
     for claim in (claim for claim in claims.each if claim.kind == "confidence"):
-        gap = calibration_error(claim.predicted[marked], claim.observed[marked])
+        gap = calibration_error(claim.predicted[marked], claim.observed[marked], weights)
         pairs["calibration_error"] = gap, np.nan
     if (ends := scored.outcomes.ends) is not None:
         pairs["concordance"] = concordance(scored.centres[marked], *ends[marked].T), np.nan
-    pairs["skill"] = _skill(scored, each[scored.measure], scored.baseline[marked], units)
+    pairs["skill"] = _skill(scored, each[scored.measure], scored.baseline[marked], mean_of)
     worst = int(np.where(np.isin(kinds, TOTALS), found.clarity[0], -1).argmax())
     pairs["bias"] = tuple(np.array([found.gap, found.error])[:, 0, worst] / found.size[0, worst])
     pairs["observed"] = found.observed[0, worst], np.nan
@@ -57,17 +61,20 @@ def scores_within(scored: Scored, marked: Array) -> Scores:
 _NO_ERROR = ("expected_coverage", "calibration_error", "concordance", "observed", "predicted")
 
 
-def calibration_error(confidence: Array, correct: Array) -> float:
+def calibration_error(confidence: Array, correct: Array, weights: Array) -> float:
     """The mean gap between the top class's probability and its accuracy, in ten equal bins."""
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-    return float(np.abs(np.bincount(bins, correct - confidence)).sum() / len(confidence))
+    return float(np.abs(np.bincount(bins, weights * (correct - confidence))).sum() / weights.sum())
 
 
-def _skill(scored: Scored, own: Array, baseline: Array, units: Array | None) -> tuple[float, float]:
+def _skill(
+    scored: Scored, own: Array, baseline: Array, mean_of: Callable[[Array], tuple[float, float]]
+) -> tuple[float, float]:
     """The share of the baseline's loss that the model saves."""
     if scored.measure == "nll" and scored.outcomes.ends is not None:
         # A log density has no zero to take a share from. Its exponential is a width, like the CRPS.
-        mean, error = mean_and_error(own - baseline, groups=units)
+        mean, error = mean_of(own - baseline)
         return 1 - np.exp(mean), np.exp(mean) * error
-    ratio = own.mean() / baseline.mean()
-    return 1 - ratio, mean_and_error(own - ratio * baseline, groups=units)[1] / baseline.mean()
+    plain = np.float64(mean_of(baseline)[0])
+    ratio = mean_of(own)[0] / plain
+    return 1 - ratio, mean_of(own - ratio * baseline)[1] / plain

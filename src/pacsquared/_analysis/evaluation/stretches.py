@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pacsquared._analysis.evaluation.claims import Claim
+from pacsquared._analysis.evaluation.claims import Claims
 from pacsquared._arrays import Array
 
 # Days since 1970, which began on a Thursday, as a number for each period.
@@ -41,9 +41,9 @@ class Stretches:
     p_value: float
 
 
-def totals_over_time(claim: Claim, times: Array, dates: bool, level: float) -> list[Stretches]:
-    known = ~np.isnan(times)
-    times, gaps = times[known], (claim.observed - claim.predicted)[known]
+def totals_over_time(claims: Claims, times: Array, dates: bool, level: float) -> list[Stretches]:
+    claim, weights, known = claims.each[0], claims.weights, ~np.isnan(times)
+    times, gaps = times[known], (weights * (claim.observed - claim.predicted))[known]
     if not known.any():
         return []
     if dates:
@@ -56,7 +56,7 @@ def totals_over_time(claim: Claim, times: Array, dates: bool, level: float) -> l
         count = int(which.max()) + 1
         if count == last or not _LEAST_STRETCHES <= count <= len(times) / _LEAST_ROWS:
             continue
-        sd = np.sqrt(np.bincount(which, claim.variance[known]))
+        sd = np.sqrt(np.bincount(which, (weights**2 * claim.variance)[known]))
         misses = np.abs(np.bincount(which, gaps)) / np.maximum(sd, 1e-100)
         held = int(np.sum(misses <= special.ndtri((1 + level) / 2)))
         p_value = float(special.bdtr(held, count, max(level - _LEEWAY, 0)))

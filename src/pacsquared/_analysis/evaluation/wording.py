@@ -1,6 +1,7 @@
 """An evaluation's findings and scores in words."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ INDEPENDENT = (
     "Rows are predicted, and drawn by sample, with independent noise. Where errors persist over "
     "time, the range of a total over a stretch of time is too narrow."
 )
+CENSORED = "A censored outcome counts in coverage by its predicted chance of being inside."
 
 
 def figure(value: float, digits: int = 4) -> str:
@@ -97,6 +99,19 @@ def skill_sentence(skill: float, error: float, measure: str) -> str:
     name = name.upper() if name in ("crps", "rps") else name
     better = f"{figure(100 * abs(skill), 2)}% {'better' if skill > 0 else 'worse'}"
     return f"By its {name} the model is {better} than {plain}."
+
+
+def seen_sentence(share: float) -> str:
+    amount = f"About {share:.0%}" if share >= 0.01 else "Some"
+    return (
+        f"{amount} of these rows were used to fit the model, so its scores are too good, and "
+        "predictions cannot be judged too wide. Evaluate it on new rows."
+    )
+
+
+def under_coverage_sentence(short: Sequence[dict[str, Any]], level: float) -> str:
+    each = [f"{x['coverage']:.0%} of the rows of class {quote(x['class'])}" for x in short]
+    return f"The {100 * level:.12g}% sets hold only {listing(each)}."
 
 
 def drift_sentence(columns: Sequence[str], faults: bool) -> str:

@@ -15,6 +15,7 @@ def evaluate(
     by: list[str] | None = None,
     level: float = 0.9,
     group: str | None = None,
+    weight: str | None = None,
     event: str | None = None,
     upper: str | None = None,
     json: bool = False,
@@ -36,6 +37,8 @@ def evaluate(
     group
         Rows that share a value of this column count as one in standard errors. By default as in
         the fit.
+    weight
+        The column of the rows' weights. By default they are equal, whatever the fit had.
     event
         The column that says whether each outcome was seen. By default as in the fit.
     upper
@@ -47,17 +50,20 @@ def evaluate(
     """
     check_report_path(report, inputs=[model, data])
 
-    from pacsquared._analysis.evaluation import entry
+    from pacsquared._tables.evaluating import evaluate_table, only
     from pacsquared._tables.saving import load_model
 
     fitted, table = load_model(model), reading.table(data)
-    columns = column_names(table, by or ())
-    found = entry.evaluate(
-        fitted, table, by=columns, level=level, group=group, event=event, upper=upper
+    found = evaluate_table(
+        fitted,
+        table,
+        by=column_names(table, by or ()),
+        level=level,
+        groups=only(table, group),
+        weights=only(table, weight),
+        event=event,
+        upper=upper,
     )
     show_result(found, json)
     if report is not None:
-        from pacsquared.cli.reports import evaluation_page
-
-        roles = entry.roles_in(fitted, table, group, event, upper)
-        evaluation_page(fitted, table, roles, found).save(report)
+        found.report(report)
