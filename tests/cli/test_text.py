@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pacsquared.cli.predictions import set_cell
 from pacsquared.cli.spreadsheet import text_cell, write_rows
 from pacsquared.cli.terminal import printable, show_columns, show_json
 
@@ -70,3 +71,9 @@ def test_columns_align_by_width_and_ignore_markup(capsys):
 def test_json_is_strict(capsys):
     show_json({"a": [float("inf"), 1.5], "b": {"c": float("nan")}})
     assert json.loads(capsys.readouterr().out) == {"a": [None, 1.5], "b": {"c": None}}
+
+
+@given(st.lists(st.text('ab|", \n', min_size=1), min_size=1))
+def test_a_set_of_classes_can_be_split_again(labels):
+    ((cell,),) = csv.reader(io.StringIO(set_cell(labels), newline=""))
+    assert list(csv.reader(io.StringIO(cell, newline=""), delimiter="|")) == [labels]

@@ -1,5 +1,7 @@
 """The columns that `predict` writes, as CSV fields."""
 
+import re
+from collections.abc import Iterable
 from itertools import compress
 from typing import Any
 
@@ -15,6 +17,7 @@ DEFAULT_LEVEL = 0.9
 # Networks compute in float32, so further digits would be noise.
 _DIGITS = 7
 _FLOAT64_DIGITS = 17
+_NEEDS_QUOTES = re.compile(r'^"|[|\r\n]')
 
 
 class Predictions:
@@ -66,7 +69,7 @@ class Predictions:
         columns += [[f"{p:.{_DIGITS}g}" for p in column] for column in probabilities.T.tolist()]
         if self._level is not None:
             sets = distribution.sets(self._level).tolist()
-            columns.append([text_cell("|".join(compress(labels, row))) for row in sets])
+            columns.append([set_cell(compress(labels, row)) for row in sets])
         return columns
 
     def _number_header(self) -> list[str]:
@@ -88,6 +91,12 @@ class Predictions:
         statistics.extend(map(distribution.sf, self._limits))
         by_target = np.stack(statistics).reshape(len(statistics), rows, -1).transpose(2, 0, 1)
         return [format_numbers(values, target[1]) for target in by_target for values in target]
+
+
+def set_cell(labels: Iterable[str]) -> str:
+    """Classes joined by `|`. One that holds a `|` is quoted, as a CSV reader expects."""
+    quoted = ('"' + x.replace('"', '""') + '"' if _NEEDS_QUOTES.search(x) else x for x in labels)
+    return text_cell("|".join(quoted))
 
 
 def format_numbers(values: np.ndarray, sd: np.ndarray) -> list[str]:
