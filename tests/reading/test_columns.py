@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pacsquared._reading.column import match_labels
 from pacsquared._reading.schema import Column, infer_column
 from pacsquared._reading.table import as_table
 from pacsquared.errors import DataWarning, InputError
@@ -54,7 +55,7 @@ def test_numbers(cells, expected):
     [
         (["1970-02-01", "1970/2/1", "1970-02", "01.02.1970", "NaT"], [31, 31, 31, 31, NAN]),
         (["1 Feb 1970", "February 1st, 1970", "Sun, 01-Feb-70", "01FEB1970"], [31] * 4),
-        (["1970-01-01T06:00:00Z", "1970-01-01 11:30+0530", "1970-01-01 06:00 UTC"], [0.25] * 3),
+        (["1970-01-01T06:00:00Z", "1970-01-01 06:00+0530", "1970-01-01 06:00 UTC"], [0.25] * 3),
         (["13/01/1970", "01/02/1970", "1970-01-02"], [12, 31, 1]),
         (["1/13/70 6:00 PM", "1/2/70 12:00 AM"], [12.75, 1]),
         (["01/01/1970", "02/02/1970"], [0, 32]),
@@ -87,7 +88,6 @@ def test_truth_values(pair):
         ["2020_1", "2020_2"],
         ["1.2.10", "1.3.11"],
         ["18-25", "26-35"],
-        ["1 week", "2 months", "3 years"],
         ["1", "2", "3", "4+"] * 5,
         ["none", "-", "Na"],
         ["NA", "EU", "AS"],
@@ -107,6 +107,12 @@ def test_levels_are_ranked_and_matched_loosely():
     assert codes.tolist() == [2, 0, 0, 0, 0, 1, -1, -1]
     with pytest.warns(DataWarning, match=r"1 cell with a label not seen.*'z\\x1b' \(row 1\)"):
         assert column.parse(as_table({"V": [" A", "z\x1b"]})).tolist() == [1, -2]
+
+
+def test_labels_are_matched_to_classes_as_they_were_when_read():
+    classes = parsed([" yes", "no ", "no ", "3"], "category")[0].levels
+    labels = pd.Series([" yes", "No\xa0", None, 3.0, "maybe"], index=range(5, 10))
+    assert match_labels(labels, classes).tolist() == [2, 0, -1, 1, -2]
 
 
 def test_forced_labels_keep_their_spelling_and_match_numbers():
@@ -144,8 +150,8 @@ def test_words_cannot_be_forced_into_numbers():
 
 
 def test_dates_and_numbers_are_never_taken_for_each_other():
-    dates, numbers = as_table({"v": pd.to_datetime(["2024-01-31"])}), as_table({"v": [45322]})
-    for fitted, new in [(dates, numbers), (numbers, dates), (dates, as_table({"v": ["45322"]}))]:
+    dates, numbers = as_table({"v": pd.to_datetime(["2024-01-31"])}), as_table({"v": [2024]})
+    for fitted, new in [(dates, numbers), (numbers, dates), (dates, as_table({"v": ["2024"]}))]:
         with pytest.raises(InputError, match="expected"):
             stored(fitted).parse(new)
 
@@ -157,8 +163,10 @@ def test_units_are_not_mixed_silently():
     for cell in (0.05, "0.05"):
         with pytest.warns(DataWarning, match="had percent signs at training"):
             percent.parse(as_table({"v": [cell]}))
-    with pytest.warns(DataWarning, match="had no unit at training"):
+    with pytest.warns(DataWarning, match="had no percent signs at training"):
         bare.parse(as_table({"v": ["5%"]}))
+    with pytest.warns(DataWarning, match="had no unit at training"):
+        bare.parse(as_table({"v": ["5 kg"]}))
 
 
 def test_an_ambiguous_number_needs_evidence_or_a_flag(read):

@@ -56,13 +56,13 @@ def test_every_polars_number_is_read(dtype):
     assert Schema.infer(table).parse(table)[0].tolist() == [1, 7, 3]
 
 
-GENOTYPES = ["AA"] * 6 + ["Aa"] * 5 + ["aa"] * 4
+GENOTYPES = ["AA"] * 6 + ["Aa"] * 5 + ["aa"] * 5
 
 
 @pytest.mark.parametrize(
-    "data", [pd.Categorical(GENOTYPES), pl.Series(GENOTYPES).cast(pl.Categorical)]
+    "data", [GENOTYPES, pd.Categorical(GENOTYPES), pl.Series(GENOTYPES).cast(pl.Categorical)]
 )
-def test_declared_levels_stay_apart(data):
+def test_levels_stay_apart_if_declared_or_if_only_case_parts_them(data):
     schema = Schema.from_json(Schema.infer(as_table(data)).to_json())
     assert schema.columns[0].levels == ("AA", "Aa", "aa")
     with pytest.warns(DataWarning, match="not seen in training: 'aA'"):
@@ -70,8 +70,9 @@ def test_declared_levels_stay_apart(data):
 
 
 def test_text_that_merges_common_levels_is_announced():
-    with pytest.warns(DataWarning, match="'AA' = 'Aa' = 'aa'"):
-        assert Schema.infer(as_table(GENOTYPES)).columns[0].levels == ("AA",)
+    with pytest.warns(DataWarning, match="'OSLO' = 'Oslo'"):
+        schema = Schema.infer(as_table(["Oslo", "OSLO", "Rome"] * 5))
+    assert schema.columns[0].levels == ("OSLO", "Rome")
 
 
 TIMES = [dt.time(n // 2, 30 * (n % 2)) for n in range(48)]

@@ -72,13 +72,18 @@ def test_ordinary_columns_are_not_suspected(values):
     assert noticed(as_table({"v": values}))[2] == []
 
 
+def test_the_tail_of_a_percentage_is_not_suspected():
+    assert noticed(as_table({"v": [*range(1, 91), *range(1, 60), 95, 95, 95, 96]}))[2] == []
+
+
 def test_declared_codes_are_missing_however_spelt_and_are_remembered(read):
-    text = "x;k;on\n1,5;a;2024-01-01\n-200,0;-200;-200\n-200;b;1900-01-01\nn.r.;n.r.;2024-01-02\n"
+    body = "1,5;a;2024-01-01\n-200,0;-200;-200\n-200;b;1900-01-01\nn.r.;n.r.;2024-01-02\n"
+    text = "x;k;on\n" + body * 5
     schema, (x, k, on), notices = noticed(read(text, missing=("-200", "n.r.,1900-01-01")))
     assert notices == []
-    assert np.isnan(x).tolist() == [False, True, True, True]
-    assert k.tolist() == [0, -1, 1, -1]
-    assert np.isnan(on).tolist() == [False, True, True, False]
+    assert np.isnan(x).tolist() == [False, True, True, True] * 5
+    assert k.tolist() == [0, -1, 1, -1] * 5
+    assert np.isnan(on).tolist() == [False, True, True, False] * 5
 
     stored = Schema.from_json(json.loads(json.dumps(schema.to_json())))
     frame = pd.DataFrame({"x": [-200, 2], "k": ["-200", "a"], "on": "2024-01-01"})

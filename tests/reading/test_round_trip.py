@@ -111,7 +111,7 @@ def test_any_table_in_any_dialect_is_read_back(path, columns, style):
     assert table.names == tuple(columns)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is far from the other values")  # as random ones can be
-        schema = Schema.infer(table)
+        schema = Schema.infer(table, pool=False)
     for column, values in zip(schema.columns, schema.parse(table), strict=True):
         expected = columns[column.name]
         if column.kind == "category":

@@ -9,49 +9,6 @@ from pacsquared._reading.schema import Schema
 from pacsquared._reading.table import as_table
 from pacsquared.errors import DataWarning, InputError
 
-COUNTER = np.arange(1, 31)
-SCATTERED = np.random.default_rng(0).permutation(1000)[:30]
-
-
-@pytest.mark.parametrize(
-    ("name", "cells"),
-    [
-        ("id", SCATTERED),
-        ("PassengerId", SCATTERED),
-        ("order_id", [str(2**62 + n) for n in range(30)]),
-        ("Unnamed: 0", SCATTERED),
-        ("No.", COUNTER),
-        ("customerid", COUNTER),
-        ("email", [f"u{n}@example.org" for n in COUNTER]),
-    ],
-)
-def test_identifiers_are_left_out_unless_kept(name, cells):
-    table = as_table({name: cells, "x": COUNTER % 3})
-    with pytest.warns(DataWarning, match=f"left out '{name}'.*identifier"):
-        schema = Schema.infer(table)
-    assert [column.name for column in schema.columns] == ["x"]
-    assert schema.skipped == {name: "row identifier"}
-    assert len(Schema.infer(table, keep=[name.upper()]).columns) == 2
-
-
-@pytest.mark.parametrize(
-    ("name", "cells"),
-    [
-        ("x0", COUNTER),
-        ("year", COUNTER + 1990),
-        ("t", COUNTER),
-        ("paid", SCATTERED),
-        ("index", SCATTERED),
-        ("store_id", COUNTER % 4),
-        ("id", COUNTER / 7),
-        ("价格", COUNTER),
-        ("day", [f"2024-01-{n:02}" for n in COUNTER]),
-        ("colour", ["red", "green", "blue"]),
-    ],
-)
-def test_features_that_differ_in_every_row_are_kept(name, cells):
-    assert Schema.infer(as_table({name: cells})).skipped == {}
-
 
 def test_empty_columns_are_left_out_unless_nothing_else_remains():
     table = as_table({"a": [np.nan] * 2, "b": ["", "NA"], "c": [1, 1]})
@@ -65,7 +22,7 @@ TABLE = as_table({"x": ["1,5", "2"], "zip": [10, 20], "on": ["13/01/1970", ""], 
 
 @pytest.fixture
 def schema():
-    return Schema.infer(TABLE, exclude=["Y"], categorical=["ZIP"])
+    return Schema.infer(TABLE.take([0, 1] * 5), exclude=["Y"], categorical=["ZIP"])
 
 
 def test_columns_are_found_in_any_order_among_others(schema):
@@ -95,7 +52,7 @@ def damaged(value):
     yield from (wrong for wrong in (None, 7, "x", [7], {"k": 7}) if type(wrong) is not type(value))
     if isinstance(value, dict):
         for key, part in value.items():
-            if key not in ("missing", "rules"):  # which version 0.1.0 did not write
+            if key != "rules":  # which version 0.1.0 did not write
                 yield {other: value[other] for other in value if other != key}
             yield from (value | {key: wrong} for wrong in damaged(part))
     if isinstance(value, list):

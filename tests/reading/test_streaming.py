@@ -62,7 +62,9 @@ def test_chunks_hold_every_row_once_with_its_line(pipe, size):
     assert sum(len(chunk.notices) for chunk in chunks) == 2
 
 
-def test_an_endless_stream_gives_its_first_chunk(pipe):
+def test_an_endless_stream_gives_its_first_chunk(pipe, monkeypatch):
+    monkeypatch.setattr(streams, "SAMPLE", streams.BLOCK)
+
     def endless():
         yield b"a,b\n"
         for _ in range(1000):
@@ -89,7 +91,8 @@ def test_a_late_accent_switches_the_encoding(read):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("shift", range(4))
-def test_a_character_may_lie_across_the_end_of_the_first_block(read, encoding, shift):
+def test_a_character_may_lie_across_the_end_of_the_first_block(read, monkeypatch, encoding, shift):
+    monkeypatch.setattr(streams, "SAMPLE", 0)
     width = 2 if encoding == "utf-16" else 1
     start = "a,b\n" + ("x" * 1021 + ",1\n") * (streams.BLOCK // width // 1024 - 1)
     label = "y" * (1016 + shift) + "😀"

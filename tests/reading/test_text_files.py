@@ -47,8 +47,6 @@ SILENT = {
     "commented header": "# " + CLEAN,
     "utf-8 mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 le, no mark": CLEAN.encode("utf-16-le"),
-    "utf-16 be, no mark": CLEAN.encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode()),
@@ -61,11 +59,14 @@ NOTICED = {
     "group names": ("Where,What,\n" + CLEAN, "skipped 1 line above"),
     "comments": ("# one, two, three\n" + CLEAN, "skipped 1 line above"),
     "units": (HEADER + "\n,(n),(EUR)\n" + BODY, "line 2, which looks like units"),
+    "questions": (f"{HEADER}\nWhere do you live?,How many rooms?,At what price?\n{BODY}", "line 2"),
     "total": (CLEAN + "Total,9,49.75\n", "line 5: a total"),
     "note": (CLEAN + "\nSource: the land registry\n", "line 6: a total or a note"),
     "header again": (CLEAN.replace("Oslo,4", HEADER + "\nOslo,4"), "line 4: the header again"),
     "row of separators": (CLEAN.replace("Oslo,4", ",,\nOslo,4"), "line 4: no values"),
     "windows-1252": (CLEAN.encode("cp1252"), "--encoding"),
+    "utf-16 le, no mark": (CLEAN.encode("utf-16-le"), "--encoding"),
+    "utf-16 be, no mark": (CLEAN.encode("utf-16-be"), "--encoding"),
 }
 
 
@@ -148,7 +149,7 @@ def test_files_that_resemble_other_dialects(read, content, expected):
 
 @pytest.mark.parametrize("word", ["É", "ÉTÉ", "25°C", "½", "€", "it’s", "Уфа", "北京", "😀"])
 def test_short_text_is_read_in_every_encoding_that_can_hold_it(read, word):
-    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"):
         if word.encode(encoding, "ignore"):
             table = read(f"{word},count\n{word}s,1\n".encode(encoding))
             assert cells(table) == {word: [word + "s"], "count": ["1"]}
@@ -158,6 +159,22 @@ def test_short_text_is_read_in_every_encoding_that_can_hold_it(read, word):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_padding_with_nuls_is_no_sign_of_wide_characters(read, encoding):
     assert cells(read(CLEAN.replace(",", "\0\0\0,").encode(encoding))) == CELLS
+
+
+@pytest.mark.parametrize("age", ["30", "young"])
+@pytest.mark.parametrize("imported", [True, False])
+def test_a_surveys_further_header_rows_are_skipped(read, age, imported):
+    extra = ["How old are you?,Would you come again?,What did you think of the food?"]
+    extra += [",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(3))] * imported
+    table = read("\n".join(["Q1,Q2,Q3", *extra, *[f"{age},Yes,Good", f"{age},No,Poor"] * 6]))
+    assert (table.names, table.text("Q2")) == (("Q1", "Q2", "Q3"), ["Yes", "No"] * 6)
+    assert len(table.notices) == 1
+    assert f"skipped line 2{', 3' * imported}," in table.notices[0]
+
+
+@pytest.mark.parametrize("first", ["a,<0.6,<0.1", "a,refused,refused", "a rare kind,unknown,"])
+def test_an_odd_first_row_is_data(read, first):
+    assert len(read(f"k,p,q\n{first}\n" + "a,1,2\nb,3,4\n" * 6)) == 13
 
 
 def test_a_file_without_a_header_keeps_its_first_row(read):
@@ -203,7 +220,6 @@ def test_a_short_row_is_kept_and_reported(read):
         ("a b c\n1 2 3\n4 6\n7 8 9\n", "line 3 has 2 cells where 3"),
         (CLEAN.replace("Oslo,2", '"Oslo,2'), "line 3: a quoted cell is not closed"),
         ("a,b,a\n1,2,3\n", "2 columns called 'a'"),
-        (CLEAN.encode() + b"K\xf6ln,1,2\n", "not utf-8 text near line 5"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut short"),
         (bytes(range(256)) * 4, "not a text file"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "save it as xlsx"),
@@ -221,6 +237,11 @@ def test_bad_files_get_one_line(read, content, message):
         read(content)
     assert str(caught.value).startswith("t.csv")
     assert str(caught.value).isprintable()
+
+
+def test_bytes_that_do_not_fit_the_encoding_are_refused_with_their_line(read):
+    with pytest.raises(InputError, match="not utf-8 text near line 5"):
+        read(CLEAN.encode() + b"K\xf6ln,1,2\n", encoding="utf-8")
 
 
 def test_a_model_file_is_not_taken_for_a_table(tmp_path):

@@ -85,7 +85,7 @@ def test_a_schema_from_any_source_reads_any_other(read, source):
     kinds = [column.kind for column in Schema.infer(table).columns]
     assert kinds == ["number", "number", "boolean", "date", "date", "category"]
     for fitted, new in [(table, table), (table, text), (text, table)]:
-        np.testing.assert_array_equal(Schema.infer(fitted).parse(new), EXPECTED)
+        np.testing.assert_array_equal(Schema.infer(fitted, pool=False).parse(new), EXPECTED)
 
 
 def test_an_array_of_floats_is_not_copied():

@@ -65,23 +65,26 @@ def test_merged_cells_have_the_value_that_they_show(read):
     assert table.text("q") == ["2", "4", "6", "7", "9", "11"]
 
 
-def with_results(content, result):
+def with_results(content, result, calculated):
     file = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file, "w") as new:
         for name in old.namelist():
             part = old.read(name).replace(b"<v></v>", b"<v />").replace(b"<v/>", b"<v />")
+            part = part.replace(b' fullCalcOnLoad="1"', b"") if calculated else part
             new.writestr(name, part.replace(b"<v />", b"<v>%s</v>" % result))
     return file.getvalue()
 
 
 @pytest.mark.parametrize(
-    ("result", "notice"), [(b"", "no saved result"), (b"0", "0 as the saved result"), (b"7", None)]
+    ("result", "calculated", "expected"),
+    [(b"", False, ""), (b"0", False, ""), (b"0", True, "0"), (b"7", False, "7")],
 )
-def test_formulas_that_were_never_calculated_are_announced(read, result, notice):
-    table = read(with_results(sheet([["a", "b"], [1, 5], [2, "=A3*2"], [3, "=A4*2"]]), result))
-    assert table.text("b") == ["5", result.decode(), result.decode()]
-    assert len(table.notices) == bool(notice)
-    assert all(f"2 formulas with {notice}" in x and "B3, B4" in x for x in table.notices)
+def test_formulas_that_were_never_calculated_are_missing(read, result, calculated, expected):
+    content = sheet([["a", "b"], [1, 5], [2, "=A3*2"], [3, "=A4*2"]])
+    table = read(with_results(content, result, calculated))
+    assert table.text("b") == ["5", expected, expected]
+    assert len(table.notices) == (not expected)
+    assert all("2 formulas with no saved result" in x and "B3, B4" in x for x in table.notices)
 
 
 def test_a_sheets_times_are_times_of_day(read):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -23,19 +22,21 @@ def without_codes(table: Table, name: str, stored: Sequence[str] = ()) -> Table:
         return table
     cells = table.cells(name)
     coded = match_levels(cells, codes) >= 0 if cells.dtype.kind in "TMb" else np.array(False)
-    if cells.dtype.kind in "Tfiu":
-        values = _as_numbers(cells)
+    if cells.dtype.kind in "Tfium":
+        values = as_numbers(cells)
         numbers = [number.values for number in map(read_number, codes) if number]
         coded = coded | np.isin(values, np.array(numbers, np.result_type(values, np.float32)))
-    empty: Any = {"T": "", "M": np.datetime64("NaT")}.get(cells.dtype.kind, np.nan)
-    return replace(table, columns={name: np.where(coded, empty, cells) if coded.any() else cells})
+    if coded.any():
+        cells = cells.copy() if cells.dtype.kind in "TMmf" else cells.astype(float)
+        cells[coded] = {"T": "", "f": np.nan}.get(cells.dtype.kind, "NaT")
+    return replace(table, columns={name: cells})
 
 
 def warn_of_codes(table: Table, names: Iterable[str]) -> None:
     """Give one notice for all those numeric columns that seem to hold an undeclared code."""
     if len(table) > _SAMPLE_ROWS:
         table = table.take(np.random.default_rng(0).choice(len(table), _SAMPLE_ROWS, replace=False))
-    found = {x: _likely_codes(_as_numbers(without_codes(table, x).cells(x))) for x in names}
+    found = {x: _likely_codes(as_numbers(without_codes(table, x).cells(x))) for x in names}
     if codes := list(dict.fromkeys(code for codes in found.values() for code in codes)):
         warn(
             f"{table.source}: {listing(codes)} is far from the other values of "
@@ -44,7 +45,10 @@ def warn_of_codes(table: Table, names: Iterable[str]) -> None:
         )
 
 
-def _as_numbers(cells: Cells) -> Cells:
+def as_numbers(cells: Cells) -> Cells:
+    """A column's plain numbers, under whichever decimal mark fits most. Durations are days."""
+    if cells.dtype.kind == "m":
+        return np.asarray(cells / np.timedelta64(1, "D"))
     numbers = read_numbers(cells) if cells.dtype.kind == "T" else None
     return numbers.values[numbers.best_fitting()[0]] if numbers else cells
 
@@ -61,7 +65,9 @@ def _likely_codes(values: Cells) -> list[str]:
         impossible = codes.max() < 0 <= rest.min()
         recurs = times[: len(codes)].sum() > 2 and codes.all() and not (codes % 1).any()
         recurs &= customary or impossible or len(codes) == 1
-        near = recurs and (customary or impossible) and reach * len(rest) > 4
+        # Percentages thin out towards 100, so 95 or 99 must stand well clear of the rest.
+        clear = codes.min() > 100 or gaps.max() > abs(codes[-1]) / 4
+        near = recurs and (impossible or (customary and clear)) and reach * len(rest) > 4
         if near or (reach > 3 and (recurs or (customary and min(map(len, texts)) > 2))):
             likely += texts
     return likely

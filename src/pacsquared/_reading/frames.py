@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
@@ -51,7 +51,8 @@ def _from_narwhals(series: Any) -> Any:
         ordered = series.implementation.is_pyarrow() and native.type.ordered
         return pd.Series(native.to_pandas() if ordered else series.to_list(), dtype="category")
     if dtype == nw.Datetime and dtype.time_zone:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        return pd.Series(utc).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
     whole = (dtype.is_integer() and "128" not in str(dtype)) or dtype == nw.Boolean
     if (whole and not series.null_count()) or dtype.is_float() or dtype in _TIMES:
         return series.to_numpy()
@@ -80,18 +81,19 @@ def _from_array(data: Any, source: str) -> list[tuple[object, Any]]:
 
 
 def as_cells(values: Any, source: str, name: str) -> Cells:
-    """Numbers, booleans and dates keep their type; everything else becomes text."""
-    if isinstance(values.dtype, pd.DatetimeTZDtype):
-        values = values.dt.tz_convert(None)
+    """Numbers, booleans, dates and durations keep their type; everything else becomes text."""
+    if getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
+        utc = values.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy()
+        return cast(Cells, utc.view(np.dtype(utc.dtype.str, metadata={"zone": values.dt.tz})))
     cells = np.asarray(values if isinstance(values.dtype, np.dtype) else values.astype(object))
     kind = cells.dtype.kind
     if kind == "c":
         raise InputError(f"Complex data not supported: split {source}'s column {quote(name)}")
     if cells.ndim == 1 and kind in "fiubMm":
-        cells = cells.astype(cells.dtype.newbyteorder("="), copy=False)
+        cells = cells if cells.dtype.isnative else cells.astype(cells.dtype.newbyteorder("="))
         if kind == "f" and cells.itemsize not in (4, 8):
             return cells.astype(np.float64)
-        return cells / np.timedelta64(1, "D") if kind == "m" else cells
+        return cells
     cells = cells.astype(object)
     empty = pd.isna(cells)
     content = pd.api.types.infer_dtype(cells[~empty])

@@ -1,39 +1,23 @@
-"""Read one column of a table as numbers, dates or truth values.
+"""Read one column of a table as numbers or truth values, and settle its order of dates.
 
 Where cells can be read in two ways (1.234, 01/02/2024), the first of these decides: the user's
 flag, the column's other cells, the file's other columns, what was stored at training. If none
 does, reading stops. No function here warns: they report, and `Column` speaks.
 """
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from pacsquared._reading.messages import quote
+from pacsquared._reading.style import Style
 from pacsquared._reading.table import Table
-from pacsquared._reading.values.numbers import read_numbers
 from pacsquared._reading.values.readings import Reading, Readings, read_each
 from pacsquared._reading.values.text import TRUTH_PAIRS, Cells, fold
 from pacsquared.errors import InputError
 
-_FLAG_LETTERS = list("cdefnpruz")  # beside a few numbers; k, m, b and t might multiply them
 _PAIRS = (*TRUTH_PAIRS, ("0", "1"), ("0.0", "1.0"))
 _TRUTH = {word: Reading((value,)) for pair in _PAIRS for value, word in enumerate(pair)}
 _MARK_NAMES = {".": "point", ",": "comma"}
-
-
-@dataclass(frozen=True)
-class Style:
-    """How a column of text was written. An empty field was not seen."""
-
-    decimal: str = ""
-    thousands: str = ""
-    unit: str = ""
-    date_order: str = ""
-    strays: tuple[str, ...] = ()  # words such as "unknown" that stood among the values
-    missing: tuple[str, ...] = ()  # codes such as -999 that were declared to mean no value
-    rules: int = 2  # 1 if stored by version 0.1.0, to which a number with a footnote was a stray
 
 
 @dataclass(frozen=True)
@@ -58,45 +42,6 @@ def parse_truth(cells: Cells) -> Parsed:
     return Parsed(truth.values["any"], truth.filled)
 
 
-def read_quantities(table: Table, name: str, stored: Style | None) -> Readings:
-    """A column's numbers, all in one unit. `stored` is None at training."""
-    numbers, note = read_numbers(cells := table.cells(name)), ""
-    units = np.array("") if numbers.units is None else numbers.units
-    size, current = np.abs(np.fmin(*numbers.values.values())), not stored or stored.rules > 1
-    found = "" if numbers.units is None else _common_unit(units[size >= 0], size[size >= 0])
-    unit = (stored and stored.unit) or found
-    flagged = numbers.flagged | (np.isin(units, _FLAG_LETTERS) & (not unit))
-    fits = (units == unit) | (units == "") | (flagged & ~numbers.flagged)
-    scale = np.where(fits & (current | ~flagged), 1.0, np.nan)
-    bare, signed = (units == "") & (size > 0), units == "%"
-    if unit in ("", "%") and bare.any() and signed.any():
-        # A sheet stores 12% as 0.12, whatever a cell's format. In text, only the sizes can tell.
-        sheet = table.description.get("format") == "xlsx"
-        small = size[bare].max() <= 1 and 10 * np.median(size[bare]) < np.median(size[signed])
-        if (small and current) or (sheet and not np.strings.endswith(cells[signed], " %").any()):
-            unit = stored.unit if stored else unit
-            scale = np.where(signed, 1, np.where(units == "", 100, np.nan)) / (1 if unit else 100)
-        row = int(np.argmax(bare if unit else signed))
-        if not np.isnan(value := size[row] * scale[row]):
-            note = f"{_cell(table, name, row)} is read as {value:g}{unit}, like the others there"
-    if stored and not note and stored.unit == "%" and not found and numbers.readable.any():
-        note = percent_note(table, name)
-    elif stored and not note and found and not stored.unit:
-        note = (
-            f"{table.source}: column {quote(name)} had no unit at training, "
-            f"so its {quote(found)} is ignored and the numbers are read as they stand"
-        )
-    values = {mark: values * scale for mark, values in numbers.values.items()}
-    return replace(numbers, values=values, flagged=flagged & current, unit=unit, note=note)
-
-
-def _common_unit(units: Cells, size: Cells) -> str:
-    """The unit that most numbers carry. A sign such as $ counts even if few cells have it."""
-    counts = Counter(units[(size != 0) | (units != "") | ("%" not in units)].tolist())
-    signs = [unit for unit in counts if unit and unit != "%" and not unit[-1].isalnum()]
-    return str(max(sorted(signs or counts, reverse=True), key=counts.__getitem__))
-
-
 def parse_numbers(table: Table, name: str, numbers: Readings, stored: Style | None) -> Parsed:
     """Settle the decimal mark. `stored` is None at training."""
     point, comma = np.isnan(numbers.values["."]), np.isnan(numbers.values[","])
@@ -107,10 +52,11 @@ def parse_numbers(table: Table, name: str, numbers: Readings, stored: Style | No
     values, note = numbers.values[mark] if mark else np.fmin(*numbers.values.values()), ""
     if not mark and len(proofs) == 2:
         rare = min(proofs, key=lambda mark: len(proofs[mark]))
-        odd = _cell(table, name, proofs[rare][0])
+        odd = table.show(name, proofs[rare][0])
         note = f"{odd} is read with a decimal {_MARK_NAMES[rare]}, unlike other cells there"
     decimal = mark if numbers.marks else ""
-    style = Style(decimal, numbers.marks.replace(decimal, "") if decimal else "", numbers.unit)
+    thousands = numbers.marks.replace(decimal, "") if decimal else ""
+    style = Style(decimal, thousands, numbers.unit, notation=numbers.notation)
     return Parsed(values, numbers.filled, style, presumed, (note, numbers.note))
 
 
@@ -134,21 +80,15 @@ def _settle_decimal(
     if mark is None:
         point, comma = (numbers.values[mark][row] for mark in ".,")
         raise InputError(
-            f"{_cell(table, name, row)} could be {point:g} or {comma:g}: "
+            f"{table.show(name, row)} could be {point:g} or {comma:g}: "
             "pass --decimal . or --decimal , or write the column without thousands marks"
         )
     known = stored is not None and stored.decimal == mark and stored.thousands
     if not thin or known or mark in table.cells(name)[row]:
         return mark, ""
     other = "," if mark == "." else "."
-    read = f"{_cell(table, name, row)} is read as {numbers.values[mark][row]:g}"
+    read = f"{table.show(name, row)} is read as {numbers.values[mark][row]:g}"
     return mark, f"{read}; if its {_MARK_NAMES[other]} is decimal, pass --decimal {other}"
-
-
-def percent_note(table: Table, name: str) -> str:
-    """What to say when a column that had percent signs at training comes without them."""
-    column = f"{table.source}: column {quote(name)}"
-    return f"{column} had percent signs at training, so 12 is read as 12%, and 0.12 as 0.12%"
 
 
 def _presumed_mark(table: Table, name: str, row: int, stored: Style | None) -> str | None:
@@ -163,7 +103,7 @@ def _presumed_mark(table: Table, name: str, row: int, stored: Style | None) -> s
     return stored.decimal if written in (stored.decimal, stored.thousands) else None
 
 
-def parse_dates(table: Table, name: str, dates: Readings, stored: Style | None) -> Parsed:
+def settle_date_order(table: Table, name: str, dates: Readings, stored: Style | None) -> Parsed:
     """Settle the order of day, month and year. `stored` is None at training."""
     fitting, order, presumed = dates.best_fitting(), table.conventions.date_order, ""
     if order is None and len(doubtful := dates.disputed(fitting)):
@@ -172,15 +112,11 @@ def parse_dates(table: Table, name: str, dates: Readings, stored: Style | None) 
         year_last = [order for order in fitting if order != "ymd"]
         if order is None and len(clashes := dates.disputed(year_last)):
             raise InputError(
-                f"{_cell(table, name, int(clashes[0]))} could have the day or the month first: "
+                f"{table.show(name, int(clashes[0]))} could have the day or the month first: "
                 "pass --date-order dmy or --date-order mdy, or write dates as 2024-12-31"
             )
         if order is None:
-            order, cell = year_last[0], _cell(table, name, int(doubtful[0]))
+            order, cell = year_last[0], table.show(name, int(doubtful[0]))
             presumed = f"{cell} is read with the year last; if not so, pass --date-order ymd"
     seen = order or (fitting[0] if len(fitting) == 1 else "")
     return Parsed(dates.values[order or fitting[0]], dates.filled, Style(date_order=seen), presumed)
-
-
-def _cell(table: Table, name: str, row: int) -> str:
-    return f"{table.where(row)}: {quote(table.cells(name)[row])} in column {quote(name)}"

@@ -8,19 +8,32 @@ import numpy as np
 import pandas as pd
 
 from pacsquared._reading.codes import warn_of_codes, without_codes
-from pacsquared._reading.column import Column, Kind, infer_column, parse_columns
-from pacsquared._reading.identifiers import is_identifier
+from pacsquared._reading.column import Column, Kind, parse_columns
+from pacsquared._reading.identifiers import (
+    ENOUGH_ROWS,
+    is_called_id,
+    is_numbering,
+    nearly_all_differ,
+)
+from pacsquared._reading.inference import infer_column
 from pacsquared._reading.limits import MAX_COLUMNS
 from pacsquared._reading.messages import listing, quote, warn
 from pacsquared._reading.table import Table
-from pacsquared._reading.values.text import Cells, is_missing
+from pacsquared._reading.values.kinds import is_free_text
+from pacsquared._reading.values.labels import match_levels
+from pacsquared._reading.values.text import FEWEST_ROWS, Cells, is_missing
 from pacsquared.errors import InputError
 
 __all__ = ["Column", "Kind", "Schema", "infer_column"]
 
 Names = Iterable[str]
-_IDENTIFIER, _EMPTY = "row identifier", "no values"
-_WHY = {_IDENTIFIER: "a different value in nearly every row, like an identifier (see --keep)"}
+_IDENTIFIER, _TEXT, _RARE, _EMPTY = "row identifier", "free text", "rare labels", "no values"
+_WHY = {
+    _IDENTIFIER: "a different value in nearly every row, like an identifier (see --keep)",
+    _TEXT: "free text",
+    _RARE: f"no label that {FEWEST_ROWS} rows share",
+    _EMPTY: "no values",
+}
 
 
 @dataclass(frozen=True)
@@ -32,29 +45,40 @@ class Schema:
 
     @classmethod
     def infer(
-        cls, table: Table, exclude: Names = (), categorical: Names = (), keep: Names = ()
+        cls,
+        table: Table,
+        exclude: Names = (),
+        categorical: Names = (),
+        keep: Names = (),
+        y: Cells | None = None,
+        pool: bool = True,
     ) -> "Schema":
-        """Type every column but those in `exclude`, leaving out identifiers and empty columns.
+        """Type every column but those in `exclude`, leaving out those that can teach nothing.
 
         Columns in `categorical` are labels whatever they look like. Neither they nor those in
-        `keep` are ever left out. If all columns are empty, all stay.
+        `keep` are ever left out. The targets, `y [rows, targets]`, help to tell serial numbers
+        from measurements. Only with `pool`, which pools rare levels, may the schema be stored.
         """
         excluded, labels, kept = (set(map(table.find, x)) for x in (exclude, categorical, keep))
-        names, skipped = [name for name in table.names if name not in excluded], {}
-        columns = [infer_column(table, x, "category" if x in labels else None) for x in names]
-        for name, column in zip(names, columns, strict=True):
-            if name in kept or name in labels:
-                continue
-            if not column.levels and _is_empty(without_codes(table, name).cells(name)):
-                skipped[name] = _EMPTY
-            elif is_identifier(table, column):
-                skipped[name] = _IDENTIFIER
-        if len(skipped) == len(columns):
-            skipped = {name: reason for name, reason in skipped.items() if reason != _EMPTY}
-        for reason in (_IDENTIFIER, _EMPTY):
+        names = [name for name in table.names if name not in excluded]
+        found = [infer_column(table, x, "category" if x in labels else None) for x in names]
+        columns, skipped = [column.pooled(table) for column in found], dict[str, str]()
+        for whole, column in zip(found, columns, strict=True):
+            if column.name not in kept and column.name not in labels:
+                cells = without_codes(table, column.name).cells(column.name)
+                if reason := _why_useless(whole, column, cells, y):
+                    skipped[column.name] = reason
+        if len(skipped) == len(columns):  # With nothing else to go on, a counter is an axis.
+            numeric = {column.name for column in columns if column.kind != "category"}
+            skipped = {
+                name: reason
+                for name, reason in skipped.items()
+                if name not in numeric or (reason == _IDENTIFIER and is_called_id(name))
+            }
+        for reason, why in _WHY.items():
             if left := listing([quote(x) for x in skipped if skipped[x] == reason], most=8):
-                warn(f"{table.source}: left out {left}, for having {_WHY.get(reason, reason)}")
-        columns = [column for column in columns if column.name not in skipped]
+                warn(f"{table.source}: left out {left}, for having {why}")
+        columns = [column for column in (columns if pool else found) if column.name not in skipped]
         warn_of_codes(table, [column.name for column in columns if column.kind == "number"])
         return cls(tuple(columns), skipped)
 
@@ -91,6 +115,20 @@ class Schema:
                 if texts and len({column.name for column in columns}) == len(columns):
                     return cls(columns, dict(skipped))
         raise InputError("the stored list of columns is damaged: fit the model again")
+
+
+def _why_useless(whole: Column, pooled: Column, cells: Cells, y: Cells | None) -> str | None:
+    if not whole.levels:
+        if _is_empty(cells):
+            return _EMPTY
+        plain = whole.kind == "number" and not whole.style.unit
+        return _IDENTIFIER if plain and is_numbering(whole.name, cells, y) else None
+    if len(whole.levels) < (3 if is_called_id(whole.name) else ENOUGH_ROWS):
+        return None
+    labelled = int(np.count_nonzero(match_levels(cells, whole.levels) >= 0))
+    if (unique := nearly_all_differ(len(whole.levels), labelled)) or not pooled.levels:
+        return _TEXT if is_free_text(cells) else _IDENTIFIER if unique else _RARE
+    return None
 
 
 def _is_empty(cells: Cells) -> bool:

@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from pacsquared._reading.frames import as_cells, split_columns
 from pacsquared._reading.messages import listing, quote
+from pacsquared._reading.values.amounts import read_amount
 from pacsquared._reading.values.conventions import Conventions
-from pacsquared._reading.values.text import Cells, as_text, fold
+from pacsquared._reading.values.dates import read_date
+from pacsquared._reading.values.labels import match_levels
+from pacsquared._reading.values.text import FEWEST_ROWS, Cells, as_text, fold
 from pacsquared.errors import InputError
 
 
@@ -50,6 +53,10 @@ class Table:
         """A row's source and place, such as "sales.csv, line 17"."""
         return f"{self.source}, {self.position(row)}"
 
+    def show(self, name: str, row: int) -> str:
+        """A cell of text with its place, for a message."""
+        return f"{self.where(row)}: {quote(self.cells(name)[row])} in column {quote(name)}"
+
     def matches(self, name: str) -> list[str]:
         """The headers that `name` could mean: itself, or else those like it in case and spacing."""
         return [name] if name in self.columns else self._by_key.get(_name_key(str(name)), [])
@@ -80,6 +87,14 @@ class Table:
         index = rows if isinstance(rows, slice) else np.asarray(rows) if np.size(rows) else slice(0)
         columns = {name: cells[index] for name, cells in self.columns.items()}
         return replace(self, columns=columns, positions=self.positions[index])
+
+    @cached_property
+    def private_codes(self) -> tuple[str, ...]:
+        """The declared missing codes that are words, and that some rows hold but only a few."""
+        words = [x for x in self.conventions.missing if not (read_amount(x) or read_date(x))]
+        texts = [cells for cells in self.columns.values() if cells.dtype.kind == "T"]
+        held = (np.any([match_levels(cells, [x]) == 0 for cells in texts], axis=0) for x in words)
+        return tuple(x for x, rows in zip(words, held, strict=True) if 0 < rows.sum() < FEWEST_ROWS)
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:

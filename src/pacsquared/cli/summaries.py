@@ -18,7 +18,7 @@ _LEVELS_SHOWN = 5
 
 def summarise_columns(table: Table) -> list[dict[str, Any]]:
     """One summary for each column, as plain JSON values."""
-    schema = Schema.infer(table)
+    schema = Schema.infer(table, pool=False)
     typed = {column.name: column for column in schema.columns}
     columns = tuple(typed.get(name) or infer_column(table, name) for name in table.names)
     return [
@@ -55,7 +55,8 @@ def _quoted(marks: str | tuple[str, ...]) -> str:
 
 def _summarise(column: Column, values: np.ndarray) -> dict[str, Any]:
     clock = column.style.unit == CLOCK
-    style = asdict(replace(column.style, rules=0, unit="" if clock else column.style.unit))
+    unit = "" if clock else column.style.unit
+    style = asdict(replace(column.style, rules=0, rare=0, size=0, unit=unit))
     present = values[values >= 0 if column.kind == "category" else ~np.isnan(values)]
     return {
         "name": column.name,

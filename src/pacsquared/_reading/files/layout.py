@@ -11,6 +11,7 @@ from pacsquared._reading.files.origin import Origin
 from pacsquared._reading.limits import check_shape
 from pacsquared._reading.messages import counted, listing, quote
 from pacsquared._reading.table import check_names
+from pacsquared._reading.values.amounts import read_amount
 from pacsquared._reading.values.dates import read_date
 from pacsquared._reading.values.numbers import read_number
 from pacsquared._reading.values.text import fold, is_gap, tidy
@@ -91,6 +92,10 @@ def find_layout(sample: Sequence[Record], origin: Origin) -> Layout:
     if body and top.is_units(body[0][1]):
         origin.note(f"skipped {unit} {body[0][0]}, which looks like units, not data")
         line, body = body[0][0], body[1:]
+    if extra := top.count_descriptions([row for _, row in body]):
+        lines = listing([str(number) for number, _ in body[:extra]])
+        origin.note(f"skipped {unit} {lines}, which seems to describe the columns, not to be data")
+        line, body = body[extra - 1][0], body[extra:]
     names = [tidy(cell) for cell in cells]
     if is_comment(cells):  # as NumPy writes a header
         names[0] = names[0].lstrip("# ")
@@ -147,8 +152,28 @@ class _Top:
         words = self.words(row)
         if not words or any(map(is_value, row)) or max(map(len, words)) > 12:
             return False
+        if any(amount and amount.side for amount in map(read_amount, words)):
+            return False
         marked = all(word.strip()[0] in "([" or _UNIT.search(word) for word in words)
         return marked or (len(words) > 1 and (len(set(words)) > 1 or len(words[0]) < 4))
+
+    def count_descriptions(self, body: Sequence[Sequence[str]]) -> int:
+        """How many rows below the header hold a survey's questions and import codes."""
+        for i, row in enumerate(body[:3]):
+            if any(cell.startswith('{"ImportId":') for cell in row):
+                return i + 1
+        below = body[1:_SEARCHED_ROWS]
+        if len(below) < 3 or any(map(is_value, row := body[0][:_SEARCHED_COLUMNS])):
+            return 0
+        # A question stands where answers are values or recur, and is longer than they are.
+        questions = []
+        for i, cell in enumerate(row):
+            answers = [other[i] for other in below if i < len(other) and other[i].strip()]
+            if cell.strip() and answers and (i in self.typed or 2 * len({*answers}) < len(answers)):
+                if cell in answers or is_gap(cell) or read_amount(cell):
+                    return 0
+                questions += [cell] * (len(cell) > max(map(len, answers)) and " " in cell.strip())
+        return int(len(set(questions)) > 2 or len(set(questions) & {*self.words(row)}) > 1)
 
     def find_start(self, spaced: bool) -> tuple[int, bool]:
         """The index of the table's first row, and whether that is a header."""

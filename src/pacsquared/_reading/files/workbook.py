@@ -4,7 +4,7 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import islice
@@ -31,15 +31,18 @@ def read_workbook(file: IO[bytes], origin: Origin) -> Iterator[Table]:
     """The sheet's rows, in tables of a bounded size. Formulas give their saved results."""
     source = origin.source
     with _openpyxl_errors(source):
-        parts = zipfile.ZipFile(file).infolist()
+        parts = (archive := zipfile.ZipFile(file)).infolist()
         check_expansion(source, file.seek(0, 2), lambda _: sum(part.file_size for part in parts))
         if not any(part.filename.startswith("xl/") for part in parts):
             raise InputError(f"{source} is an archive, not xlsx: unpack it, or save it as CSV")
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheet = _choose_sheet(book.worksheets, origin)
-        merges = _survey(sheet, origin)
+        stale = b'fullCalcOnLoad="1"' in b"".join(
+            archive.read(x) for x in parts if x.filename == "xl/workbook.xml"
+        )
+        merges, unknown = _survey(sheet, origin, stale)
     origin.unit, origin.description = "row", {"format": "xlsx", "sheet": quote(sheet.title)}
-    return gather(_unmerged(_records(sheet, source), merges), origin)
+    return gather(_unmerged(_records(sheet, source, unknown), merges), origin)
 
 
 def _choose_sheet(sheets: list[Any], origin: Origin) -> Any:
@@ -64,7 +67,7 @@ def _choose_sheet(sheets: list[Any], origin: Origin) -> Any:
     return sheet
 
 
-def _survey(sheet: Any, origin: Origin) -> Merges:
+def _survey(sheet: Any, origin: Origin, stale: bool) -> tuple[Merges, set[str]]:
     """Find what openpyxl omits when it streams: merged cells, and formulas never calculated."""
     merges: Merges = defaultdict(list)
     formulas = defaultdict(list)  # by result: "", "0" or any other
@@ -78,22 +81,23 @@ def _survey(sheet: Any, origin: Origin) -> Merges:
                     result = "text" if cell.get("t") == "str" else cell.findtext("{*}v") or ""
                     formulas[result if result in ("", "0") else "other"].append(cell.get("r", "?"))
                 node.clear()
-    # A program that writes formulas leaves their results empty, or else all 0.
-    if cells := formulas[""] or ([] if formulas["other"] else formulas["0"]):
-        found = "no saved result, read as missing" if formulas[""] else "0 as the saved result"
+    # A program that writes formulas leaves their results empty, or all 0 and marked as stale.
+    if cells := formulas[""] + formulas["0"] * (stale and not formulas["other"]):
         origin.note(
-            f"{counted(len(cells), 'formula')} with {found} ({listing(cells)}); "
-            "to calculate them, open the workbook in a spreadsheet and save it"
+            f"{counted(len(cells), 'formula')} with no saved result, read as missing "
+            f"({listing(cells)}); to calculate them, open the workbook in a spreadsheet and save it"
         )
-    return merges
+    return merges, set(cells)
 
 
-def _records(sheet: Any, source: str) -> Iterator[Record]:
+def _records(sheet: Any, source: str, unknown: Container[str] = ()) -> Iterator[Record]:
     sheet.reset_dimensions()  # the declared size is often wrong, and would cut the table short
     rows = enumerate(islice(sheet.iter_rows(), _LAST_ROW), 1)
     while True:
         with _openpyxl_errors(source):
-            batch = [(number, [_text(cell) for cell in row]) for number, row in islice(rows, 50)]
+            batch = [
+                (number, [_text(cell, unknown) for cell in row]) for number, row in islice(rows, 50)
+            ]
         if not batch:
             return
         yield from batch
@@ -113,8 +117,10 @@ def _unmerged(records: Iterator[Record], merges: Merges) -> Iterator[Record]:
         yield number, (above := cells)
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, unknown: Container[str]) -> str:
     """A cell as text. "12%" is a stored 0.12, and "12 %" a stored 12 that only shows the sign."""
+    if cell.value == 0 and cell.coordinate in unknown:
+        return ""
     if type(cell.value) in (int, float) and "%" in cell.number_format:
         tokens = _FORMAT_TOKEN.findall(cell.number_format)
         if "%" in tokens:

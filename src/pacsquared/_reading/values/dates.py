@@ -4,6 +4,7 @@ import datetime as dt
 import math
 import re
 from contextlib import suppress
+from zoneinfo import ZoneInfo
 
 from pacsquared._reading.values.readings import Reading, Readings, read_each
 from pacsquared._reading.values.text import Cells, fold
@@ -17,8 +18,11 @@ _MONTHS = {name[:end]: str(n) for n, name in enumerate(_NAMES.split(), 1) for en
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
 _CLOCK = re.compile(
     r"(?:t|,? (?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?$"
+    r" ?(?P<half>[ap]m)? ?"
+    r"(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)$"
 )
+_ZONE_LETTERS = re.compile(r"(?<=:\d\d)( [AP]M)? (?!GMT)[A-Z]{2,4}T$")
+_PERIOD = re.compile(r"(\d{4})[- ]?(?:Q([1-4])|([A-Za-z]{3,9}))")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:([-/.])(\d\d?)\2(\d\d?)|[-/](\d\d))")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
@@ -36,20 +40,46 @@ def read_dates(cells: Cells) -> Readings:
     return read_each(cells, read_date, ORDERS)
 
 
+def read_local_dates(cells: Cells) -> Readings:
+    """The same, with `read_local_date`."""
+    return read_each(cells, read_local_date, ORDERS)
+
+
+def read_local_date(text: str) -> Reading | None:
+    """`read_date`, and also quarters, months after their year, and zones given in letters.
+
+    Letters such as CST stand for several zones, so a time that has them is read as it stands.
+    """
+    if period := _PERIOD.fullmatch(text):
+        year, quarter, month = period.groups()
+        return read_date(f"{month} {year}" if month else f"{year}-{3 * int(quarter) - 2:02}")
+    return read_date(_ZONE_LETTERS.sub(r"\1", text) if text.endswith("T") else text)
+
+
+def find_zone(name: str) -> dt.tzinfo | None:
+    """The zone with a name such as Europe/Oslo or +01:00, if there is one."""
+    try:
+        return dt.datetime.strptime(name, "%z").tzinfo if name[:1] in "+-" else ZoneInfo(name)
+    except (ValueError, KeyError, OSError):
+        return None
+
+
 def read_date(text: str) -> Reading | None:
     """Read one cell, or return None if it is no date in any order."""
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             stamp = dt.datetime.fromisoformat(text)
             epoch = _EPOCH.replace(tzinfo=dt.UTC) if stamp.tzinfo else _EPOCH
-            return Reading(((stamp - epoch) / _DAY,) * 3)
+            offset = math.nan if (ahead := stamp.utcoffset()) is None else ahead / _DAY
+            return Reading(((stamp - epoch) / _DAY,) * 3, offset=offset)
     if len(text) > 80:
         return None
     text = _WEEKDAY.sub("", fold(text))
     clock = _CLOCK.search(text)
     time = _time_of_day(clock) if clock else 0.0
     days = tuple(day + time for day in _read_day(text[: clock.start()] if clock else text))
-    return None if all(map(math.isnan, days)) else Reading(days)
+    offset = _minutes_ahead(clock) / 1440 if clock and clock["zone"] else math.nan
+    return None if all(map(math.isnan, days)) else Reading(days, offset=offset)
 
 
 def read_time(text: str) -> float | None:
@@ -89,6 +119,9 @@ def _time_of_day(clock: re.Match[str]) -> float:
         return math.nan
     if clock["half"]:
         hour = hour % 12 + 12 * (clock["half"] == "pm")
-    offset = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)
-    minute += offset if clock["sign"] == "-" else -offset
-    return (3600 * hour + 60 * minute + second) / 86400
+    return (3600 * hour + 60 * (minute - _minutes_ahead(clock)) + second) / 86400
+
+
+def _minutes_ahead(clock: re.Match[str]) -> int:
+    minutes = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)
+    return -minutes if clock["sign"] == "-" else minutes

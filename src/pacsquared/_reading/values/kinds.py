@@ -2,7 +2,22 @@
 
 import re
 
-from pacsquared._reading.values.text import TRUTH_PAIRS, Cells, distinct, fold, is_gap, is_missing
+import numpy as np
+
+from pacsquared._reading.values.readings import Readings
+from pacsquared._reading.values.text import (
+    FEWEST_ROWS,
+    TRUTH_PAIRS,
+    Cells,
+    distinct,
+    fold,
+    is_gap,
+    is_missing,
+)
+
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_WORD = re.compile(r"(?<!\S)[^\s\d@/]*[^\W\d_][^\s\d@/]*(?!\S)")
 
 
 def mostly_values(cells: Cells, good: Cells, filled: Cells) -> bool:
@@ -19,6 +34,31 @@ def mostly_values(cells: Cells, good: Cells, filled: Cells) -> bool:
     kinds = len(shapes) if strays < values and len(shapes) <= 3 else len(words)
     # Many different values beside a word or two, such as "unknown", however often it occurs.
     return different >= max(4 * kinds, min(10, 0.75 * values))
+
+
+def resembles_labels(cells: Cells, amounts: Readings) -> bool:
+    """Whether amounts are rather bands or codes: 12K beside 12A, or <=50K beside >50K."""
+    good = amounts.readable
+    coded = sum(any(map(str.isdigit, x)) for x in cells[amounts.filled & ~good].tolist())
+    sides = np.unique(np.broadcast_to(amounts.sides, good.shape)[good])
+    return bool(coded > 0.05 * good.sum()) or (
+        len(sides) > 1 and len(distinct(cells[good])[0]) <= 10
+    )
+
+
+def is_free_text(cells: Cells) -> bool:
+    """Whether cells hold several words each, and seldom the same ones, in any language.
+
+    Identifiers, addresses on the web and codes have too few words, and categories repeat.
+    """
+    texts, rows = distinct(cells)
+    counts = np.bincount(rows) * np.array([not is_gap(text) for text in texts], bool)
+    rare = np.flatnonzero((counts > 0) & (counts < FEWEST_ROWS))
+    if 2 * counts[rare].sum() <= counts.sum():
+        return False
+    sample = [_UNSPACED.subn(" ", texts[i]) for i in rare[:: 1 + len(rare) // 1000]]
+    # An unspaced word has about two characters.
+    return bool(np.median([len(_WORD.findall(rest)) + signs / 2 for rest, signs in sample]) >= 3)
 
 
 def is_truth(cells: Cells) -> bool:

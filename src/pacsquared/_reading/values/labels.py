@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pacsquared._reading.values.text import MISSING_LABELS, Cells, distinct, fold, tidy
+from pacsquared._reading.values.text import FEWEST_ROWS, MISSING_LABELS, Cells, distinct, fold, tidy
 
 MISSING, UNSEEN = -1, -2
 _WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,](?:00?|0{4,}))?")
@@ -46,7 +46,21 @@ def find_levels(cells: Cells, declared: bool = False) -> dict[str, list[str]]:
         level, *others = spellings[key]
         common = max(3, counts[level] / 20)
         levels[level] = [x for x in others if counts[x] >= common and not _WHOLE.fullmatch(x)]
+    if len(levels) == 1 and len({text.casefold() for text in (level, *levels[level])}) == 1:
+        return {text: [] for text in (level, *levels[level])}  # only case parts AA, Aa and aa
     return levels
+
+
+def shared_levels(cells: Cells, levels: Sequence[str]) -> tuple[str, ...]:
+    """The levels that enough rows have, each in a spelling that enough rows have."""
+    texts, rows = distinct(cells)
+    spelt: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(rows).tolist(), strict=True):
+        spelt.update(dict.fromkeys({text, tidy(text)}, count))
+    codes = match_levels(cells, levels)
+    common = np.flatnonzero(np.bincount(codes[codes >= 0]) >= FEWEST_ROWS)
+    kept = (levels[code] for code in common.tolist())
+    return tuple(dict.fromkeys(x if spelt[x] >= FEWEST_ROWS else label_key(x) for x in kept))
 
 
 def match_levels(cells: Cells, levels: Sequence[str]) -> NDArray[np.int32]:

@@ -10,12 +10,12 @@ from pacsquared._reading.values.readings import Reading, Readings, read_each
 from pacsquared._reading.values.text import TWO_WAY_NUMBER, Cells, fold
 
 CLOCK = "oclock"  # the unit of a time of day, which is a number of hours
-_CURRENCY = r"(?:[a-z]{0,2}\$|[¢-¥₠-₿฿]|(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|kr|rs)\.?)"
+CURRENCY = r"(?:[a-z]{0,2}\$|[¢-¥₠-₿฿]|(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|kr|rs)\.?)"
 _DRESSED = re.compile(
-    rf"(?P<sign>[+-]?) ?(?P<before>{_CURRENCY}|%)? ?(?P<inner>[+-]?)"
+    rf"(?P<sign>[+-]?) ?(?P<before>{CURRENCY}|%)? ?(?P<inner>[+-]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>e[+-]?\d+)?(?P<trailing>-?)"
     # A unit of letters needs a space before it: "3b", "2nd" and "5k" are not plain quantities.
-    rf"(?: ?(?P<after>{_CURRENCY}|[%‰]|°[cf]?|[kmμ]g|[kcm]m|m[ls])"
+    rf"(?: ?(?P<after>{CURRENCY}|[%‰]|°[cf]?|[kmμ]g|[kcm]m|m[ls])"
     r"| (?P<word>[^\W\d_]{1,12}[23]?(?:/[^\W\d_]{1,6}[23]?)?))?"
 )
 _GROUPED = {
@@ -71,10 +71,10 @@ def read_number(text: str) -> Reading | None:
 
 def read_numbers(cells: Cells) -> Readings:
     """Read a column of text under each decimal mark."""
-    return _read_bare(cells) or read_each(cells, read_number, ".,")
+    return read_bare(cells) or read_each(cells, read_number, ".,")
 
 
-def _read_bare(cells: Cells) -> Readings | None:
+def read_bare(cells: Cells) -> Readings | None:
     """The fast path, for digits with one kind of mark that some cell proves to be decimal."""
     filled = (cells != "") & (cells != "NA")
     texts = cells[filled].tolist()
@@ -95,4 +95,4 @@ def _read_bare(cells: Cells) -> Readings | None:
         # Under the other mark, only the whole numbers are readable here.
         whole = np.strings.find(cells, marks) < 0
         readings["," if marks == "." else "."] = np.where(whole, values, np.nan)
-    return Readings(readings, ~np.isnan(values), np.zeros(len(cells), bool), marks)
+    return Readings(readings, ~np.isnan(values), np.zeros(len(cells), bool), marks=marks)

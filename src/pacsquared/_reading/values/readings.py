@@ -1,7 +1,7 @@
 """A column of text, read under each of the conventions that it could be written in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ class Reading(NamedTuple):
     unit: str = ""
     marks: str = ""  # which of "." and "," a number holds
     flagged: bool = False  # whether a footnote mark was taken off
+    side: int = 0  # -1 for a bound such as <5, and 1 for >5
+    offset: float = np.nan  # how far a time's zone is ahead of UTC, in days
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,13 @@ class Readings:
     values: dict[str, Cells]  # by convention; NaN where unreadable
     filled: Cells
     flagged: Cells
+    sides: Cells = field(default_factory=lambda: np.array(0))
+    offsets: Cells = field(default_factory=lambda: np.array(np.nan))
     marks: str = ""
     units: Cells | None = None  # "" for a bare number; None if all are bare
     unit: str = ""  # the one to which all have been brought
     note: str = ""  # a message about that
+    notation: str = ""
 
     @property
     def readable(self) -> Cells:
@@ -58,6 +63,8 @@ def read_each(cells: Cells, read: Callable[[str], Reading | None], ways: Sequenc
         dict(zip(ways, values.T, strict=True)),
         np.array(filled, dtype=bool)[codes],
         np.array([x.flagged for x in found], dtype=bool)[codes],
+        np.array([x.side for x in found], dtype=np.int8)[codes],
+        np.array([x.offset for x in found], dtype=float)[codes],
         "".join(mark for mark in ".," if any(mark in x.marks for x in found)),
         units[codes] if any(units) else None,
     )

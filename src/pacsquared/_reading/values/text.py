@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-# One column: an array of numbers, booleans or datetime64, or of TEXT with "" for an empty cell.
+# One column: an array of numbers, booleans, timedelta64 or datetime64, or of TEXT with "" for an
+# empty cell. Times with a zone are in UTC, and `dtype.metadata["zone"]` goes wherever they go.
 Cells = NDArray[Any]
 TEXT = np.dtypes.StringDType()
+
+FEWEST_ROWS = 5  # A model stores no text that fewer rows share, so that it singles no one out.
 
 # Among labels, "None", "-" and "Na" can be real answers, so few spellings count, in exact case.
 MISSING_LABELS = frozenset(
@@ -72,7 +75,7 @@ def spell(value: object) -> str:
     if isinstance(value, dt.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, dt.timedelta):
-        return spell(value / dt.timedelta(days=1))
+        return spell(value / dt.timedelta(days=1)) + " days"
     return str(value)
 
 
@@ -80,6 +83,8 @@ def as_text(cells: Cells) -> list[str]:
     """Any column as text, with "" for an empty cell."""
     if cells.dtype.kind == "M":
         return [spell(stamp) for stamp in pd.DatetimeIndex(cells)]
+    if cells.dtype.kind == "m":
+        cells = cells / np.timedelta64(1, "D")
     if cells.dtype.kind == "f":
         return ["" if text == "nan" else text.removesuffix(".0") for text in map(str, cells)]
     return [str(cell) for cell in cells.tolist()]
