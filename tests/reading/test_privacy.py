@@ -17,7 +17,7 @@ AGES = [str(20 + n % 40) for n in range(70)]
 
 def fitted(table, **roles):
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        schema = Schema.infer(table, **roles)
+        schema = Schema.infer(table, pool=True, **roles)
     return Schema.from_json(json.loads(json.dumps(schema.to_json())))
 
 

@@ -51,7 +51,7 @@ class Schema:
         categorical: Names = (),
         keep: Names = (),
         y: Cells | None = None,
-        pool: bool = True,
+        pool: bool = False,
     ) -> "Schema":
         """Type every column but those in `exclude`, leaving out those that can teach nothing.
 
