@@ -16,8 +16,8 @@ def files(tmp_path):
     return coded, empty
 
 
-def test_inspect_suggests_the_flag_and_obeys_it(cli, files):
-    assert "pass --missing -200" in cli("inspect", files[0]).err
+def test_inspect_finds_the_code_and_obeys_the_flag(cli, files):
+    assert "-200 is read as missing in 'x'" in cli("inspect", files[0]).err
     result = cli("inspect", "--missing", "-200", files[0])
     assert (result.status, result.err) == (0, "")
     assert result.out.splitlines()[-2].split()[:3] == ["x", "number", "12"]

@@ -55,12 +55,25 @@ def test_marked_labels_stay_labels(cells):
         (np.where(FIFTH, -1, 30 * MEASURED), "-1"),
         (np.where(FIFTH, 999, 30 * MEASURED), "999"),
         (np.where(FIFTH, -999.9, MEASURED).astype(str), "-999.9"),
-        (np.append(MEASURED, -9999), "-9999"),
     ],
 )
-def test_a_likely_code_is_kept_but_announced(values, code):
+def test_an_unmistakable_code_is_missing_unless_kept(values, code):
+    schema, (found,), (notice,) = noticed(table := as_table({"v": values}))
+    np.testing.assert_array_equal(found, np.where(FIFTH, np.nan, values.astype(float)))
+    assert f"{code} is read as missing in 'v'" in notice
+    assert np.isnan(Schema.from_json(schema.to_json()).parse(as_table({"v": [code]}))).all()
+    np.testing.assert_array_equal(
+        Schema.infer(table, keep=["v"]).parse(table), [values.astype(float)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [(np.append(MEASURED, -9999), "-9999"), (np.where(FIFTH, 500, MEASURED), "500")],
+)
+def test_a_possible_code_is_kept_but_announced(values, code):
     _, (found,), (notice,) = noticed(as_table({"v": values}))
-    np.testing.assert_array_equal(found, values.astype(float))
+    np.testing.assert_array_equal(found, values)
     assert f"--missing {code}," in notice
 
 

@@ -1,6 +1,7 @@
 """Codes such as -999 that stand for "no value": notice them, and blank those that are declared."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from pacsquared._reading.messages import listing, quote, warn
 from pacsquared._reading.table import Table
 from pacsquared._reading.values.labels import match_levels
 from pacsquared._reading.values.numbers import read_number, read_numbers
-from pacsquared._reading.values.text import Cells
+from pacsquared._reading.values.text import FEWEST_ROWS, Cells
 
 _SAMPLE_ROWS = 5000
 _CUSTOMARY = re.compile(r"-?9+[0-9](?:\.9+)?|-?9|-?([78])\1+")
@@ -32,17 +33,23 @@ def without_codes(table: Table, name: str, stored: Sequence[str] = ()) -> Table:
     return replace(table, columns={name: cells})
 
 
-def warn_of_codes(table: Table, names: Iterable[str]) -> None:
-    """Give one notice for all those numeric columns that seem to hold an undeclared code."""
+def find_codes(table: Table, names: Iterable[str], *, adopt: bool) -> dict[str, list[str]]:
+    """Announce what seem to be undeclared codes. With `adopt`, return those beyond doubt."""
     if len(table) > _SAMPLE_ROWS:
         table = table.take(np.random.default_rng(0).choice(len(table), _SAMPLE_ROWS, replace=False))
-    found = {x: _likely_codes(as_numbers(without_codes(table, x).cells(x))) for x in names}
-    if codes := list(dict.fromkeys(code for codes in found.values() for code in codes)):
-        warn(
-            f"{table.source}: {listing(codes)} is far from the other values of "
-            f"{listing([quote(name) for name in found if found[name]], most=8)}; if it means "
-            f"missing, pass --missing {codes[0]}, or make it NaN"
-        )
+    sure, possible = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+    for name in names:
+        for code, certain in _likely_codes(as_numbers(without_codes(table, name).cells(name))):
+            (sure if certain and adopt else possible)[name].append(code)
+    for found, message in (
+        (sure, "is read as missing in {}, being far from the other values (see --keep)"),
+        (possible, "is far from the other values of {}; if it means missing, {}"),
+    ):
+        if codes := list(dict.fromkeys(code for codes in found.values() for code in codes)):
+            columns = listing(list(map(quote, found)), most=8)
+            remedy = f"pass --missing {codes[0]}, or make it NaN"
+            warn(f"{table.source}: {listing(codes)} {message.format(columns, remedy)}")
+    return dict(sure)
 
 
 def as_numbers(cells: Cells) -> Cells:
@@ -53,8 +60,11 @@ def as_numbers(cells: Cells) -> Cells:
     return numbers.values[numbers.best_fitting()[0]] if numbers else cells
 
 
-def _likely_codes(values: Cells) -> list[str]:
-    """Up to three values at either end that stand apart, and recur or are customary codes."""
+def _likely_codes(values: Cells) -> list[tuple[str, bool]]:
+    """Up to three values at either end that stand apart, and recur or are customary codes.
+
+    Each comes with whether it is beyond doubt: common, and like -999 or the only negative value.
+    """
     found, counts = np.unique(values[np.abs(values) < 1e15].astype(float), return_counts=True)
     likely = []
     for ordered, times in ((found, counts), (found[::-1], counts[::-1])) * (len(found) > 2):
@@ -69,5 +79,6 @@ def _likely_codes(values: Cells) -> list[str]:
         clear = codes.min() > 100 or gaps.max() > abs(codes[-1]) / 4
         near = recurs and (impossible or (customary and clear)) and reach * len(rest) > 4
         if near or (reach > 3 and (recurs or (customary and min(map(len, texts)) > 2))):
-            likely += texts
+            plain = (customary and min(map(len, texts)) > 2) or (impossible and recurs)
+            likely += [(x, bool(plain and times[i] >= FEWEST_ROWS)) for i, x in enumerate(texts)]
     return likely

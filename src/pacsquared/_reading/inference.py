@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacsquared._reading.codes import as_numbers, warn_of_codes, without_codes
+from pacsquared._reading.codes import as_numbers, find_codes, without_codes
 from pacsquared._reading.column import Column, Kind, is_another_kind
 from pacsquared._reading.messages import listing, quote, warn
 from pacsquared._reading.parsing import Parsed, parse_numbers
@@ -31,7 +31,7 @@ def infer_column(table: Table, name: str, kind: Kind | None = None) -> Column:
     """
     name = table.find(name)
     if kind == "number":
-        warn_of_codes(table, [name])
+        find_codes(table, [name], adopt=False)
     kind = kind or ("category" if name in table.categorical else None)
     column = _infer(without_codes(table, name), name, kind)
     private, rare = table.private_codes, column.style.rare

@@ -1,13 +1,13 @@
 """The columns that a model uses, with their types, so that prediction never guesses again."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pacsquared._reading.codes import warn_of_codes, without_codes
+from pacsquared._reading.codes import find_codes, without_codes
 from pacsquared._reading.column import Column, Kind, parse_columns
 from pacsquared._reading.identifiers import (
     ENOUGH_ROWS,
@@ -56,8 +56,8 @@ class Schema:
         """Type every column but those in `exclude`, leaving out those that can teach nothing.
 
         Columns in `categorical` are labels whatever they look like. Neither they nor those in
-        `keep` are ever left out. The targets, `y [rows, targets]`, help to tell serial numbers
-        from measurements. Only with `pool`, which pools rare levels, may the schema be stored.
+        `keep` are left out, or searched for missing codes. The targets, `y [rows, targets]`, help
+        to tell serial numbers from measurements. `pool` pools rare levels, as a stored schema must.
         """
         excluded, labels, kept = (set(map(table.find, x)) for x in (exclude, categorical, keep))
         names = [name for name in table.names if name not in excluded]
@@ -79,7 +79,12 @@ class Schema:
             if left := listing([quote(x) for x in skipped if skipped[x] == reason], most=8):
                 warn(f"{table.source}: left out {left}, for having {why}")
         columns = [column for column in (columns if pool else found) if column.name not in skipped]
-        warn_of_codes(table, [column.name for column in columns if column.kind == "number"])
+        numbers = [x.name for x in columns if x.kind == "number" and x.name not in kept]
+        codes = find_codes(table, numbers, adopt=True)
+        for i, column in enumerate(columns):
+            if own := codes.get(column.name):
+                style = replace(column.style, missing=(*column.style.missing, *own))
+                columns[i] = replace(column, style=style)
         return cls(tuple(columns), skipped)
 
     def parse(self, table: Table) -> list[Cells]:

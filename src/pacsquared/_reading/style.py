@@ -20,7 +20,7 @@ class Style:
 
     Attributes:
         strays: Words such as "unknown" that often stood among the values.
-        missing: Codes such as -999 that were declared to mean no value.
+        missing: Codes such as -999 that were declared or found to mean no value.
         rules: A model goes on reading as it did when fitted. Under 1, a number with a footnote
             mark is a stray. Under 1 and 2, so are amounts and serial dates, and times are in UTC.
         notation: What `find_notation` gave.
