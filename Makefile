@@ -26,7 +26,7 @@ demo: $(VENV)/base.stamp
 	$(BIN)/pacsquared evaluate $(DEMO)/mass.p2 examples/penguins-test.csv
 	$(BIN)/pacsquared predict $(DEMO)/mass.p2 examples/penguins-test.csv --carry species --carry body_mass_g --out $(DEMO)/mass.csv
 	@head -n 6 $(DEMO)/mass.csv
-	$(BIN)/pacsquared fit examples/penguins-train.csv --target species --objective pac2t --steps 300 --out $(DEMO)/species.p2
+	$(BIN)/pacsquared fit examples/penguins-train.csv --target species --out $(DEMO)/species.p2
 	$(BIN)/pacsquared evaluate $(DEMO)/species.p2 examples/penguins-test.csv
 
 test: setup

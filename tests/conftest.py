@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -32,6 +33,15 @@ def single_precision():
     yield
     if "pytensor.link.jax.dispatch" in sys.modules:
         sys.modules["jax"].config.update("jax_enable_x64", False)
+
+
+@pytest.fixture(autouse=True)
+def own_registrations():
+    """What a test or an example registers is forgotten after it."""
+    from pacsquared._core.registry import ADJUSTMENTS, SCORES, TARGETS
+
+    with patch.dict(ADJUSTMENTS), patch.dict(SCORES), patch.dict(TARGETS):
+        yield
 
 
 @pytest.fixture

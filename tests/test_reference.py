@@ -1,5 +1,6 @@
 """The reference lists every public name, each has a docstring, and the examples in them run."""
 
+import ast
 import doctest
 import importlib
 import inspect
@@ -62,6 +63,18 @@ def test_every_public_name_has_a_docstring(module):
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
 def test_the_examples_in_docstrings_run(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testmod(importlib.import_module(module))
+    # From the source, as some classes give their public module for their own.
+    tree, runner = (
+        ast.parse(inspect.getsource(importlib.import_module(module))),
+        doctest.DocTestRunner(),
+    )
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            runner.run(
+                doctest.DocTestParser().get_doctest(
+                    ast.get_docstring(node) or "", {}, module, None, 0
+                )
+            )
+    failed, attempted = runner.summarize(verbose=False)
     assert attempted
     assert not failed

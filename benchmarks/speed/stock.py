@@ -17,16 +17,16 @@ from pacsquared._engine import compiled
 
 STOCK = {
     "ours": {},
-    "optax's Adam": {"_engine.compiled.scale_by_adam": optax.scale_by_adam},
+    "optax's Adam": {"_engine.learning.scale_by_adam": optax.scale_by_adam},
     "JAX's erfinv": {"_engine.noise.normal_quantile": lambda x: 2**0.5 * jax.lax.erf_inv(x)},
     "JAX's log_sigmoid": {"_elementary.log_sigmoid": jax.nn.log_sigmoid},
-    "no transposing": {"_engine.compiled.lengthwise": lambda model, *_: (model, lambda s: s)},
+    "no transposing": {"_engine.learning.lengthwise": lambda model, *_: (model, lambda s: s)},
 }
 
 
 def patched(train: workload.Contender, stock: dict) -> workload.Contender:
     """Train with the library's functions in place of ours, in a compilation of its own."""
-    chunk = jax.jit(functools.partial(compiled.run_chunk.__wrapped__))
+    chunk = jax.jit(functools.partial(compiled.run_chunk.__wrapped__), static_argnums=1)
 
     def run(seed: int):
         with ExitStack() as stack:

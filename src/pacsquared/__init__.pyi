@@ -32,6 +32,9 @@ from ._core.likelihoods.zero_inflated import ZeroInflated as ZeroInflated
 from ._core.outcomes import Outcomes as Outcomes
 from ._core.predictor import FittedMixture as FittedMixture
 from ._core.predictor import Predictor as Predictor
+from ._core.registry import register as register
+from ._core.targets.base import Target as Target
+from ._core.targets.sample import Sample as Sample
 from ._engine.batches import Stream as Stream
 from ._engine.fit import fit as fit
 from ._engine.fitted import Fitted as Fitted
@@ -62,9 +65,12 @@ from .errors import DataWarning as DataWarning
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
 from .objectives import CRPS as CRPS
+from .objectives import Distances as Distances
 from .objectives import FirstOrder as FirstOrder
 from .objectives import Mixture as Mixture
 from .objectives import Objective as Objective
+from .objectives import Predictions as Predictions
+from .objectives import Score as Score
 from .objectives import SecondOrder as SecondOrder
 
 __version__: str

@@ -2,9 +2,12 @@
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -21,7 +24,9 @@ Result = TypeVar("Result")
 
 _BLOCK_NUMBERS = 2**21
 _MOST_ROWS = 8192
-_worker = threading.local()
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_limiting = threading.Lock()
+_limits: list[Any] = []
 
 
 def namespace(array: Any) -> Any:
@@ -39,22 +44,59 @@ def blocks(rows: int, size: int) -> Iterator[slice]:
 
 
 def map_blocks(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
-    """Work on blocks of rows on all cores, as NumPy leaves the interpreter free meanwhile."""
+    """Work on blocks of rows on several cores, as NumPy leaves the interpreter free meanwhile."""
     parts = list(parts)
-    if len(parts) < 2 or cores() < 2 or getattr(_worker, "busy", False):
+    if len(parts) < 2 or (workers := _threads()) < 2:
         return list(map(work, parts))
-    mark = functools.partial(setattr, _worker, "busy", True)
-    with single_threaded(), ThreadPoolExecutor(cores(), initializer=mark) as threads:
-        return list(threads.map(work, parts))
+    with (
+        single_threaded(),
+        ThreadPoolExecutor(workers, initializer=_jobs.set, initargs=(1,)) as pool,
+    ):
+        return list(pool.map(work, parts))
+
+
+@contextmanager
+def using_jobs(n_jobs: int | None) -> Iterator[None]:
+    """Limit ``map_blocks`` to so many threads, counted as in joblib."""
+    token = _jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _jobs.reset(token)
+
+
+def configured_jobs() -> int | None:
+    """The number of jobs that ``using_jobs`` or ``joblib.parallel_config`` has set, if any."""
+    if _jobs.get() is not None or (joblib := sys.modules.get("joblib")) is None:
+        return _jobs.get()
+    n_jobs: int | None = joblib.parallel.get_active_backend()[1]
+    return n_jobs
+
+
+def _threads() -> int:
+    jobs = configured_jobs() or -1
+    return min(jobs, cores()) if jobs > 0 else cores() + 1 + jobs
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def single_threaded() -> Any:
-    """A context in which matrix products take one core each, and so can run side by side."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """A context in which matrix products take one core each, and so can run side by side.
+
+    The limit holds for the whole process, so the first to enter sets it and the last lifts it.
+    """
+    with _limiting:
+        _limits.append(_limits[0] if _limits else _thread_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limiting:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 @functools.cache

@@ -94,7 +94,7 @@ def test_a_conformal_model_covers_even_where_its_shape_is_wrong():
     x, mean, noise = rows(4000, 1)
     y = mean + 1 + 2 * np.sign(noise) + 0.3 * noise  # A normal interval would hold them all.
     model.recalibrate(x[:1000], y[:1000])
-    assert len(model.model_.calibration) == 500
+    assert len(model.model_.adjustments[-1].scores) == 500
     assert covered(model, x[1000:], y[1000:]) == pytest.approx(0.9, abs=0.04)
 
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import shutil
-from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
@@ -19,7 +18,7 @@ from pacsquared._tables.settings import Execution, Roles, Settings
 from pacsquared.cli.predictions import format_numbers
 from pacsquared.errors import InputError
 
-TINY = ["--steps", 60, "--objective", "pac2t", "--hidden", 8, "--members", 2]
+TINY = ["--steps", 60, "--hidden", 8, "--members", 2]
 
 
 def fit_tiny(cli, folders, data, *flags):
@@ -81,7 +80,7 @@ def test_every_flag_reaches_the_fit(cli, training, tmp_path):
     data = b'y,z,w,e,g,"a,b",c,d,k\n' + b"1,2,3,4,5,6,7,8,9\n" * 3
     (tmp_path / "held.csv").write_bytes(data[:-18])
     flags = """--target Y,z --task regression --weight w --exposure e --group g --drop a,b --drop c
-        --categorical d --keep k --conformal --objective pacm --posterior low-rank --members 3
+        --categorical d --keep k --conformal --objective pacm --members 3
         --likelihood poisson --hidden 5,6 --steps 7 --learning-rate 0.5 --batch-size 8 --seed 9
         --time-budget 1.5 --checkpoint saved --devices 2"""
     paths = ["--out", tmp_path / "m.p2", "--validation", tmp_path / "held.csv"]
@@ -90,7 +89,7 @@ def test_every_flag_reaches_the_fit(cli, training, tmp_path):
     assert roles == Roles(
         ("y", "z"), "regression", "w", "e", "g", None, ("a,b", "c"), ("d",), ("k",)
     )
-    assert settings == Settings("pacm", "low-rank", "poisson", 3, (5, 6), 7, 0.5, 8, 1.5, True, 9)
+    assert settings == Settings("pacm", "poisson", 3, (5, 6), 7, 0.5, 8, 1.5, True, 9)
     assert keywords["execution"] == Execution(False, "saved", 2)
     assert (len(table), len(keywords["validation"])) == (3, 2)
 
@@ -138,14 +137,11 @@ def test_progress_is_for_terminals_unless_quiet(cli, training, train, tmp_path):
         assert training.call_args.kwargs["execution"].progress is shown
 
 
-def test_an_interrupted_fit_is_saved_but_replaces_nothing(cli, training, mass, train, tmp_path):
-    training.side_effect = lambda *_, **__: replace(mass.model, interrupted=True)
-    line = ["fit", train, "--target", "body_mass_g", "--out", tmp_path / "m.p2"]
-    results = [cli(*line) for _ in range(2)]
-    for result, name in zip(results, ["m.p2", "m.interrupted-1.p2"], strict=True):
-        assert result.status == 130
-        assert name in result.out
-        assert load_model(tmp_path / name).task == "regression"
+def test_an_interrupted_fit_replaces_nothing(cli, training, train, tmp_path):
+    training.side_effect = KeyboardInterrupt
+    (tmp_path / "m.p2").write_text("the last good model")
+    assert cli("fit", train, "--target", "body_mass_g", "--out", tmp_path / "m.p2").status == 130
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["the last good model"]
 
 
 def test_predict_writes_the_model_s_distribution(cli, mass, unseen):

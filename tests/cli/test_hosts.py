@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 # 31 rows a batch do not divide between two hosts.
-SMALL = ["--objective", "pac2t", "--hidden", "4", "--batch-size", "31"]
+SMALL = ["--hidden", "4", "--batch-size", "31"]
 FLAGS = ["--target", "body_mass_g", "--json", *SMALL]
 
 
@@ -41,15 +41,15 @@ def test_two_hosts_match_one_device_and_one_saves(two_hosts, cli, examples, tmp_
 
 
 @pytest.mark.usefixtures("ctrl_c")
-def test_ctrl_c_on_one_host_stops_both_and_keeps_the_model(two_hosts, examples, tmp_path):
+def test_ctrl_c_on_one_host_stops_both(two_hosts, examples, tmp_path):
     train = examples / "penguins-train.csv"
     hosts = start(two_hosts, [train, train], *FLAGS, "--steps", 960, "--checkpoint", "saved")
     while not any(tmp_path.glob("saved/*.checkpoint")) and hosts[0].poll() is None:
         time.sleep(0.02)
     hosts[1].send_signal(signal.SIGINT)
-    statuses, outs, errors = finish(hosts)
+    statuses, _, errors = finish(hosts)
     assert statuses == [130, 130], errors
-    assert (tmp_path / json.loads(outs[0])["model"]).exists()
+    assert not list(tmp_path.glob("*.p2"))
 
 
 def test_a_failure_on_one_host_ends_both(two_hosts, examples):

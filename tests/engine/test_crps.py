@@ -137,8 +137,3 @@ def simulator(simulate):
 def test_what_has_no_such_score_is_refused(model, objective, message):
     with pytest.raises(p2.InputError, match=message):
         p2.fit(model, (np.ones(4), np.ones(4)), posterior=p2.Point(), objective=objective)
-
-
-def test_it_takes_no_log_likelihoods():
-    with pytest.raises(p2.InputError, match=r"pass it to pacsquared\.fit"):
-        p2.CRPS()(np.zeros((2, 3)))

@@ -79,9 +79,7 @@ def test_a_folder_of_checkpoints_tells_fits_apart_by_one_row_or_the_activation(t
 
 
 @pytest.mark.usefixtures("ctrl_c")
-def test_ctrl_c_keeps_the_best_model_so_far():
-    with pytest.warns(UserWarning, match="interrupted"):
-        fitted = fit(stream(10, lambda: signal.raise_signal(signal.SIGINT)))
+def test_ctrl_c_reaches_the_caller():
+    with pytest.raises(KeyboardInterrupt):
+        fit(stream(10, lambda: signal.raise_signal(signal.SIGINT)))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    assert 300 <= fitted.history.step[-1] < 900
-    assert -fitted.log_prob(DATA).mean() == pytest.approx(fitted.history.held_out.min())

@@ -39,9 +39,6 @@ VARIED = [
     "format-2/several-targets",
     "format-2/trend-in-hours",
 ]
-MOVED = pytest.mark.xfail(
-    strict=True, raises=ModuleNotFoundError, reason="the likelihoods' modules have moved"
-)
 either_form = pytest.mark.parametrize("form", ["pickle", "joblib"])
 
 
@@ -106,7 +103,6 @@ def test_a_model_file_predicts_as_it_did_and_when_saved_and_pickled_again(name, 
     assert_is_as_recorded(pickle.loads(pickle.dumps(load(name, tmp_path / "again.p2"))), name)
 
 
-@pytest.mark.xfail(strict=True, reason="loading does not import every class that a file names")
 def test_a_new_process_opens_every_file_without_jax():
     """Here the other tests have imported everything already, which could hide a missing import."""
     calls = [
@@ -173,11 +169,7 @@ def test_a_model_file_knows_that_its_rows_depended_on_each_other(name, word):
 @either_form
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(name, marks=[MOVED] * name.endswith("object"))
-        for name in MODELS
-        if "pickled" in expected(name)
-    ],
+    [name for name in MODELS if "pickled" in expected(name)],
 )
 def test_a_pickled_estimator_is_whole(name, form, tmp_path):
     estimator, known = unpickle(name, form), expected(name)
@@ -196,9 +188,7 @@ def test_a_pickled_estimator_is_whole(name, form, tmp_path):
 
 
 @either_form
-@pytest.mark.parametrize(
-    "name", ["format-2/unfitted", pytest.param("format-2/unfitted-objects", marks=MOVED)]
-)
+@pytest.mark.parametrize("name", ["format-2/unfitted", "format-2/unfitted-objects"])
 def test_unfitted_estimators_keep_their_arguments(name, form):
     found = {str(i): recorded.attributes(clone(e)) for i, e in enumerate(unpickle(name, form))}
     assert_holds(found, expected(name))

@@ -7,7 +7,14 @@ from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
-SMALL = {"posterior": "point", "hidden": (), "steps": 60, "learning_rate": 0.2, "batch_size": 32}
+SMALL = {
+    "learners": "network",
+    "hidden": (),
+    "members": 1,
+    "steps": 60,
+    "learning_rate": 0.2,
+    "batch_size": 32,
+}
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
         "batches and folds are drawn by row, so a weight equals a repeat only in expectation"

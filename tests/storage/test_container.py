@@ -167,14 +167,11 @@ def test_a_newer_format_asks_for_an_upgrade(path):
     assert "upgrade pacsquared" in refusal(path, newer)
 
 
-def test_older_formats_pass_through_each_migration_in_order(path, monkeypatch):
-    path.write_bytes(forge({}, format=1, header={"seen": []}))
-    monkeypatch.setattr(container, "FORMAT_VERSION", 3)
-    for version in (1, 2):
-        monkeypatch.setitem(
-            container.MIGRATIONS, version, lambda c, v=version: ({"seen": [*c[0]["seen"], v]}, c[1])
-        )
-    assert read_model(path)[0] == {"seen": [1, 2]}
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_format_passes_through_its_migration(path, monkeypatch, version):
+    path.write_bytes(forge({}, format=version, header={}))
+    monkeypatch.setitem(container.MIGRATIONS, version, lambda old: ({"was": version}, old[1]))
+    assert read_model(path)[0] == {"was": version}
 
 
 def test_every_older_format_has_a_migration():

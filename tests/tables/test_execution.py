@@ -1,5 +1,6 @@
 """Checkpoints and devices, which change how a table is fitted and not what comes of it."""
 
+import errno
 import itertools
 import multiprocessing
 import os
@@ -7,82 +8,117 @@ import signal
 import threading
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import joblib
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
-from pacsquared import InputError
+from pacsquared import InputError, _arrays
 from pacsquared._engine import loop
-from pacsquared._tables.learners.network.model import TableNetwork
+from pacsquared._tables.learners.network import training
 from pacsquared.sklearn import PAC2Regressor
 
 X = np.random.default_rng(0).normal(size=(101, 2))
 Y = np.sin(X[:, 0]) + 0.3 * np.random.default_rng(1).normal(size=101)
-CHUNKS = 2 * 3 * 7  # Variants, folds and stopping points.
+
+
+def fit(**execution):
+    return PAC2Regressor(hidden=(4,), members=2, steps=64, batch_size=31, **execution).fit(X, Y)
 
 
 def log_probs(**execution):
-    regressor = PAC2Regressor(objective="pac2t", hidden=(4,), steps=64, batch_size=31, **execution)
-    return regressor.fit(X, Y).predict_distribution(X).log_prob(Y)
+    return fit(**execution).predict_distribution(X).log_prob(Y)
 
 
 @pytest.fixture(scope="module")
-def plain():
-    return log_probs()
+def model():
+    return fit(n_jobs=1)
 
 
-def test_a_crashed_fit_resumes_to_the_same_result(plain, tmp_path):
-    calls, run_chunk = itertools.count(), loop.run_chunk
+@pytest.fixture(scope="module")
+def serial(model):
+    return model.predict_distribution(X).log_prob(Y)
+
+
+def test_a_crashed_fit_resumes_to_the_same_result(serial, tmp_path):
+    calls, run_chunk, folder = itertools.count(), loop.run_chunk, tmp_path / "new" / "folder"
 
     def crash(*arguments):
-        if next(calls) >= 17:
+        if next(calls) >= 15:  # Each run compiles on one step, and then has five stopping points.
             raise MemoryError
         return run_chunk(*arguments)
 
-    folder = tmp_path / "new" / "folder"
     with mock.patch.object(loop, "run_chunk", crash), pytest.raises(MemoryError):
-        log_probs(checkpoint=folder)
+        log_probs(checkpoint=folder, n_jobs=1)
     with mock.patch.object(loop, "run_chunk", wraps=run_chunk) as counted:
-        assert_array_equal(log_probs(checkpoint=folder), plain)
-    assert len(counted.mock_calls) == CHUNKS - 17
-    assert not np.allclose(log_probs(checkpoint=folder, random_state=1), plain)
-
-
-def test_other_folds_objectives_and_numbers_of_rows_compile_nothing():
-    def fit_and_predict(rows, new_rows, seed):
-        regressor = PAC2Regressor(
-            objective="pacm", hidden=(3,), members=2, steps=1, random_state=seed
-        )
-        regressor.fit(X[:rows], Y[:rows]).predict(np.resize(X, (new_rows, 2)))
-
-    apply = TableNetwork.apply
-    with mock.patch.object(TableNetwork, "apply", autospec=True, side_effect=apply) as traced:
-        fit_and_predict(101, 1, 0)
-        assert traced.call_count == 1  # Once for all 6 runs.
-        fit_and_predict(77, 700, 1)
-        assert traced.call_count == 1
-
-
-def blended(**execution):
-    regressor = PAC2Regressor(hidden=(4,), members=2, steps=64, batch_size=31, **execution)
-    return regressor.fit(X, Y).predict_distribution(X).log_prob(Y)
-
-
-@pytest.fixture(scope="module")
-def serial():
-    return blended(n_jobs=1)
-
-
-def test_every_learner_resumes_from_a_checkpoint(serial, tmp_path):
-    assert_array_equal(blended(checkpoint=tmp_path), serial)
+        assert_array_equal(log_probs(checkpoint=folder), serial)
+    assert len(counted.mock_calls) == 15 * 6 - (5 + 5 + 2)
     with (
         mock.patch("pacsquared._tables.learners.trees.boosting._boost", side_effect=MemoryError),
         mock.patch("pacsquared._tables.learners.process.fitting._fit", side_effect=MemoryError),
     ):
-        assert_array_equal(blended(checkpoint=tmp_path), serial)
+        assert_array_equal(log_probs(checkpoint=folder), serial)
+    assert not np.allclose(log_probs(checkpoint=folder, random_state=1), serial)
+
+
+def test_checkpoints_that_were_cut_off_are_trained_again(serial, tmp_path):
+    log_probs(checkpoint=tmp_path)
+    for number, path in enumerate(tmp_path.iterdir()):
+        path.write_bytes(path.read_bytes()[: (0, 50, -9)[number % 3]])
+    with pytest.warns(UserWarning, match="damaged, so that part is trained again"):
+        assert_array_equal(log_probs(checkpoint=tmp_path), serial)
+    with warnings.catch_warnings(action="error"):
+        assert_array_equal(log_probs(checkpoint=tmp_path), serial)
+
+
+def test_a_full_disk_costs_only_the_checkpoints(serial, tmp_path):
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with (
+        mock.patch.object(os, "fsync", side_effect=full),
+        pytest.warns(UserWarning, match="No space"),
+    ):
+        assert_array_equal(log_probs(checkpoint=tmp_path), serial)
+    assert not list(tmp_path.iterdir())
+
+
+def test_other_folds_styles_and_numbers_of_rows_compile_nothing():
+    def fit_and_predict(rows, new_rows, seed):
+        regressor = PAC2Regressor(learners="network", hidden=(3,), steps=1, random_state=seed)
+        regressor.fit(X[:rows], Y[:rows]).predict(np.resize(X, (new_rows, 2)))
+
+    with mock.patch.object(training, "forward", wraps=training.forward) as traced:
+        fit_and_predict(101, 1, 0)
+        assert traced.call_count == 1  # Once for all 15 runs.
+        fit_and_predict(77, 700, 1)
+        assert traced.call_count == 1
+
+
+def test_threads_that_predict_leave_the_process_as_it_was(model):
+    with threadpoolctl.threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as threads:
+        before = threadpoolctl.threadpool_info()
+        list(threads.map(model.predict, [np.tile(X, (n, 1)) for n in (50, 110, 170)]))
+        assert threadpoolctl.threadpool_info() == before
+
+
+def test_one_job_opens_no_pool_at_prediction(model):
+    many = np.tile(X, (50, 1))
+    with mock.patch.object(_arrays, "ThreadPoolExecutor", side_effect=MemoryError):
+        expected = model.predict(many)
+        free = clone(model).set_params(n_jobs=None)
+        vars(free).update(vars(model) | {"n_jobs": None})
+        with joblib.parallel_config(n_jobs=1):
+            assert_array_equal(free.predict_distribution(many).mean(), expected)
+
+
+def test_the_multiprocessing_backend_works():
+    expected = log_probs(learners="gaussian-process")
+    with joblib.parallel_config("multiprocessing"):
+        assert_allclose(log_probs(learners="gaussian-process", n_jobs=2), expected)
 
 
 def test_a_dask_cluster_gives_the_serial_result_although_a_worker_is_killed(serial):
@@ -102,15 +138,12 @@ def test_a_dask_cluster_gives_the_serial_result_although_a_worker_is_killed(seri
 
         threading.Thread(target=kill_a_busy_worker, daemon=True).start()
         with joblib.parallel_config("dask"):
-            assert_allclose(blended(n_jobs=-1), serial, atol=1e-4)
+            assert_allclose(log_probs(n_jobs=-1), serial, atol=1e-4)
         assert killed
 
 
-def test_a_forked_child_predicts_after_its_parent_has():
-    model, many = (
-        PAC2Regressor(hidden=(4,), members=2, steps=64, batch_size=31).fit(X, Y),
-        np.tile(X, (50, 1)),
-    )
+def test_a_forked_child_predicts_after_its_parent_has(model):
+    many = np.tile(X, (50, 1))
     expected = model.predict_distribution(many).quantile(0.9)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # JAX warns of any fork, though predicting does not use it.
@@ -123,10 +156,10 @@ def test_a_forked_child_predicts_after_its_parent_has():
     assert_array_equal(results.get(timeout=60), expected)
 
 
-def test_two_devices_match_one_although_the_rows_do_not_divide(plain):
+def test_two_devices_match_one_although_the_rows_do_not_divide(serial):
     with mock.patch.object(loop, "run_chunk", wraps=loop.run_chunk) as counted:
-        assert_allclose(log_probs(devices=2), plain, atol=1e-3)
-    assert counted.call_args.args[0].mesh.size == 2
+        assert_allclose(log_probs(devices=2), serial, atol=1e-3)
+    assert counted.call_args.args[1].size == 2
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
 
 import pacsquared as p2
-from pacsquared._tables.learners.member import Heads
+from pacsquared._core.targets.heads import Heads
 from pacsquared.sklearn import PAC2Regressor
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")

@@ -1,4 +1,7 @@
+import copy
 import pickle
+import re
+import signal
 import subprocess
 import sys
 
@@ -59,14 +62,14 @@ def test_it_learns_a_calibrated_distribution(fitted):
     assert_array_equal(fitted.predict(X_NEW), d.mean())
 
 
-def test_auto_finds_two_modes_and_says_what_it_gained():
+def test_auto_finds_two_modes_and_says_what_each_learner_is_worth():
     rng = np.random.default_rng(0)
     y, y_new = (rng.choice([-6, 6], len(v)) + v / 3 for v in (Y, Y_NEW))
     model = regressor(learners=["network", OneNormal()]).fit(X, y)
     selection = model.selection_
-    assert selection.weights["pacm"] + selection.weights["crps"] > 0.8
-    assert selection.gain > max(0.8, 4 * selection.standard_error)
-    assert "gain over first order" in selection.describe()
+    assert selection.learners["network"] > 0.8
+    assert selection.contributions["network"]["nll"] > 0.8
+    assert re.search(r"network \d+% \(CRPS \+\d+\.\d% without it\)", selection.describe())
     assert log_scorer(model, X_NEW, y_new) > -2  # The best single normal scores -3.2.
 
 
@@ -90,7 +93,7 @@ def test_a_wild_row_of_weight_zero_changes_nothing(fitted):
 
 def test_weights_shift_the_fit():
     high = np.arange(300) % 2
-    model = regressor(objective="first-order").fit(X, Y + 4 * high, sample_weight=1 + 8 * high)
+    model = regressor().fit(X, Y + 4 * high, sample_weight=1 + 8 * high)
     assert np.mean(model.predict(X_NEW) - Y_NEW) == pytest.approx(4 * 0.9, abs=0.4)
 
 
@@ -112,7 +115,7 @@ def test_members_cannot_spike_on_rounded_targets():
 def test_noise_columns_do_not_make_it_overconfident():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2200, 20)), rng.normal(2000, 300, 2200)
-    d = regressor(objective="pac2t").fit(x[:200], y[:200]).predict_distribution(x[200:])
+    d = regressor(learners="network").fit(x[:200], y[:200]).predict_distribution(x[200:])
     assert np.median(d.std()) == pytest.approx(300, rel=0.12)
     assert np.mean(np.abs(d.cdf(y[200:]) - 0.5) < 0.45) == pytest.approx(0.9, abs=0.04)
 
@@ -184,21 +187,46 @@ def test_trees_with_no_time_take_long_steps_and_still_learn():
 
 
 @pytest.mark.usefixtures("ctrl_c")
-def test_ctrl_c_keeps_only_the_folds_that_finished(fitted, monkeypatch):
-    started, run = [], Loop.run
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_reaches_the_caller_and_leaves_the_last_fit(fitted, monkeypatch, n_jobs):
+    started, run, model = [], Loop.run, copy.copy(fitted).set_params(n_jobs=n_jobs)
 
     def interrupted_in_the_second_fold(loop, keep_all=False):
         started.extend([loop] * keep_all)
-        if len(started) == 5:
-            loop.stop.set()
+        if len(started) == 5 and keep_all:
+            signal.raise_signal(signal.SIGINT)
         return run(loop, keep_all)
 
     monkeypatch.setattr(Loop, "run", interrupted_in_the_second_fold)
-    with pytest.warns(UserWarning, match="interrupted"):
-        model = regressor(n_jobs=1).fit(X, Y)
-    assert model.model_.interrupted
-    assert model.selection_.rows == fitted.selection_.rows // 5
-    assert log_scorer(model, X_NEW, Y_NEW) > -1.6
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, -Y)
+    assert len(started) < 15
+    assert_array_equal(model.predict(X), fitted.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("change", "heads", "layers", "objectives"),
+    [
+        ({"members": 1}, 1, 2, {"crps", "pacm"}),
+        ({"hidden": ()}, 2, 1, {"crps", "pacm"}),
+        ({"objective": "first-order"}, 2, 2, {"first-order"}),
+        ({"objective": "pacm"}, 2, 2, {"pacm"}),
+        ({"objective": p2.SecondOrder()}, 2, 2, {"SecondOrder"}),
+    ],
+)
+def test_an_argument_changes_only_what_it_names(monkeypatch, change, heads, layers, objectives):
+    seen, train = [], lineup.train
+    monkeypatch.setattr(lineup, "train", lambda p, s: seen.extend(train(p, s)) or seen)
+    assert regressor(**change).fit(X, Y).score(X_NEW, Y_NEW) > 0.87
+    assert {each.name for each in seen} == {"background", "network", "trees", "gaussian-process"}
+    networks = [each for each in seen if each.name == "network"]
+    assert {each.objective for each in networks} == objectives
+    members = [member for each in networks for own in each.members for member in own]
+    assert [(m.heads, len(m.params["layers"])) for m in members] == [(heads, layers)] * 15
+    diversity = np.abs(
+        [curve["diversity"][0] for each in networks for curve in each.curves.values()]
+    )
+    assert (diversity.max() < 1e-4) == (heads == 1 or objectives == {"first-order"})
 
 
 def test_conformal_intervals_cover_and_survive_saving(tmp_path):
@@ -206,7 +234,7 @@ def test_conformal_intervals_cover_and_survive_saving(tmp_path):
     model.save(tmp_path / "m.p2")
     x, y = draw(4000, 2)
     low, high = PAC2Regressor.load(tmp_path / "m.p2").predict_distribution(x).interval(0.8)
-    assert len(model.model_.calibration) == 200
+    assert len(model.predict_distribution(x).conformity) == 200
     assert ((low <= y) & (y <= high)).mean() == pytest.approx(0.8, abs=0.08)
     assert not np.allclose(low, model.predict_distribution(x).quantile(0.1))
 
@@ -223,13 +251,13 @@ def test_it_loads_in_a_new_process(fitted, tmp_path):
     assert float(out.stdout) == pytest.approx(fitted.predict([[0.5, -1.0]])[0], rel=1e-5)
     loaded = PAC2Regressor.load(tmp_path / "m.p2")
     assert loaded.get_params() == fitted.get_params()
-    for copy in (loaded, pickle.loads(pickle.dumps(fitted))):
-        assert_array_equal(copy.predict(X), fitted.predict(X))
+    for again in (loaded, pickle.loads(pickle.dumps(fitted))):
+        assert_array_equal(again.predict(X), fitted.predict(X))
 
 
 def test_clone_keeps_every_argument():
     options = {
-        "objective": "pacm", "posterior": "low-rank", "likelihood": "poisson", "members": 3,
+        "objective": "pacm", "adjustments": ["scale"], "likelihood": "poisson", "members": 3,
         "hidden": [5], "steps": 7, "learning_rate": 0.5, "batch_size": 9, "time_budget": 3.0,
         "conformal": True, "exposure": "e", "time": 1, "categorical": ["c"], "keep": ["k"],
         "random_state": 4, "progress": True, "checkpoint": "saved", "devices": 2,
@@ -239,7 +267,7 @@ def test_clone_keeps_every_argument():
 
 
 def test_distributions_are_reachable_through_pipelines_and_searches():
-    pipeline = make_pipeline(StandardScaler(), regressor(objective="first-order"))
+    pipeline = make_pipeline(StandardScaler(), regressor(learners="network"))
     grid = {"pac2regressor__steps": [1, 150]}
     search = GridSearchCV(pipeline, grid, scoring=log_scorer, cv=2).fit(X * 100, Y)
     assert search.best_params_ == {"pac2regressor__steps": 150}
@@ -256,7 +284,6 @@ def test_distributions_are_reachable_through_pipelines_and_searches():
         ({}, np.append(Y[1:], 1e200), "row 299.*at most 1e"),
         ({}, Y * 1e-200, "smaller unit"),
         ({"likelihood": "poisson"}, Y, "row 0.*whole numbers"),
-        ({"exposure": "a", "likelihood": "normal"}, Y, "needs a count likelihood"),
         ({"bounds": (0, None)}, Y, f"row {np.argmax(Y < 0)}.*within the bounds 0 to inf"),
         ({"bounds": (3, 1)}, Y, "lower bound must be below"),
         ({"bounds": 5}, Y, "must be a pair"),
@@ -271,3 +298,9 @@ def test_distributions_are_reachable_through_pipelines_and_searches():
 def test_bad_input_is_refused(options, y, message):
     with pytest.raises(p2.InputError, match=message):
         regressor(**options).fit(X, y)
+
+
+@pytest.mark.parametrize("likelihood", ["normal", "student-t"])
+def test_an_exposure_needs_a_likelihood_that_it_can_multiply(likelihood):
+    with pytest.raises(p2.InputError, match="needs a count likelihood"):
+        regressor(exposure="a", likelihood=likelihood).fit(X.abs(), Y)

@@ -6,7 +6,6 @@ from pacsquared._core.likelihoods.scaling import resolution
 from pacsquared._core.validation.stacking import stack
 from pacsquared._reading.table import as_table
 from pacsquared._tables.fitting import fit_table
-from pacsquared._tables.holding_out import is_plenty
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared._tables.targets import choose_task, infer_targets
 
@@ -51,10 +50,3 @@ def test_stacking_recovers_the_shares_of_models_that_each_explain_their_own_rows
     log_lik = np.where(np.eye(3)[:, [0, 0, 0, 1]], 0.0, -np.inf)
     assert stack(log_lik) == pytest.approx([0.75, 0.25, 0])
     assert stack(log_lik, np.array([1, 1, 0, 2])) == pytest.approx([0.5, 0.5, 0])
-
-
-def test_a_large_table_with_a_rare_class_counts_as_small():
-    assert is_plenty(9000, None)
-    assert is_plenty(9000, np.arange(9000) % 2)
-    assert not is_plenty(9000, (np.arange(9000) < 400).astype(int))
-    assert not is_plenty(3000, np.arange(3000) % 2)

@@ -62,15 +62,6 @@ def test_several_targets_keep_their_own_units():
     assert_allclose(d.std(), [[0.5, 500]], rtol=0.12)
 
 
-@pytest.mark.parametrize("posterior", ["mean-field", "low-rank", "full-rank"])
-def test_gaussian_posteriors(posterior):
-    y = 2 * X[:, 0] + RNG.normal(size=1000)
-    hidden = None if posterior == "full-rank" else ()  # Its default layers must suit it.
-    options = LINEAR | {"posterior": posterior, "objective": "pac2t", "hidden": hidden}
-    model = PAC2Regressor(**options).fit(X, y)
-    assert log_scorer(model, X, y) > -1.5
-
-
 def test_every_kind_of_column_carries_its_signal(tmp_path):
     rows = 1500
     shop, day = RNG.integers(0, 60, rows), RNG.integers(0, 800, rows)

@@ -2,7 +2,6 @@
 
 import signal
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -23,23 +22,33 @@ def progress_bar(show: bool, total: float = 1.0) -> Iterator[Callable[[float], N
 
 @contextmanager
 def stop_on_interrupt(stop: threading.Event | None = None) -> Iterator[threading.Event]:
-    """Yield an event that the first Ctrl-C sets. A second one raises as usual."""
-    stop = stop or threading.Event()
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
-    ):
-        yield stop
-        return
+    """Yield an event that Ctrl-C sets, so that threads and hosts can stop together.
+
+    ``KeyboardInterrupt`` is raised when the block ends, or at once by a second Ctrl-C.
+    """
+    stop, pressed = stop or threading.Event(), threading.Event()
+    listening = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
 
     def handle(*_: object) -> None:
+        pressed.set()
         stop.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    signal.signal(signal.SIGINT, handle)
+    if listening:
+        signal.signal(signal.SIGINT, handle)
     try:
         yield stop
+    except StoppedError:  # Perhaps by Ctrl-C on another host.
+        pressed.set()
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if stop.is_set():
-        warnings.warn("training was interrupted; keeping the best model so far", stacklevel=4)
+        if listening:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+    if pressed.is_set():
+        raise KeyboardInterrupt
+
+
+class StoppedError(Exception):
+    """Work was left unfinished, because it was told to stop."""

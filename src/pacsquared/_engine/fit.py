@@ -10,18 +10,21 @@ from numpy.typing import ArrayLike
 from pacsquared._arrays import Tree
 from pacsquared._engine import noise
 from pacsquared._engine.batches import ArraySource, Stream, StreamSource, row_weights
-from pacsquared._engine.compiled import Job, initial_state
+from pacsquared._engine.checkpoint import identify
+from pacsquared._engine.compiled import initial_state
 from pacsquared._engine.console import progress_bar, stop_on_interrupt
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
+from pacsquared._engine.learning import Learning
 from pacsquared._engine.loop import Loop
 from pacsquared._engine.model import Model, check_model
+from pacsquared._engine.old_checkpoints import former_identity
 from pacsquared._engine.posteriors import Ensemble, Posterior, parted
 from pacsquared._engine.programs import bounded_jit
 from pacsquared._engine.training import Training
 from pacsquared._engine.trees import as_data, count_rows, take_rows
 from pacsquared.errors import InputError
-from pacsquared.objectives import CRPS, FirstOrder, Objective, SecondOrder
+from pacsquared.objectives import FirstOrder, Score, SecondOrder
 
 
 def fit(
@@ -29,7 +32,7 @@ def fit(
     data: Tree | Stream,
     *,
     posterior: Posterior = Ensemble(),  # noqa: B008
-    objective: Objective = SecondOrder(),  # noqa: B008
+    objective: Score = SecondOrder(),  # noqa: B008
     training: Training = Training(),  # noqa: B008
     key: jax.Array | int = 0,
     start: Fitted | None = None,
@@ -39,8 +42,6 @@ def fit(
     progress: bool = False,
 ) -> Fitted:
     """Minimise the objective's mean over rows, plus the posterior's penalty over their number.
-
-    Ctrl-C ends training early and returns the best model so far, with a warning.
 
     Args:
         model: The model.
@@ -77,7 +78,7 @@ def fit(
     check_model(model)
     for value, kind, example in (
         (posterior, Posterior, "MeanField()"),
-        (objective, Objective, "SecondOrder()"),
+        (objective, Score, "SecondOrder()"),
         (training, Training, "Training(epochs=100)"),
     ):
         if not isinstance(value, kind):
@@ -87,9 +88,9 @@ def fit(
     words = np.asarray(jax.random.key_data(noise.as_key(key)))
     placement = Placement(training.devices)
     source = _source(model, data, weights, training.batch_size, words, placement)
-    job = Job.of(model, posterior, objective, training, source.total_weight, placement.mesh)
+    job = Learning.of(model, posterior, objective, training, source.total_weight)
     checks = (np.arange(1, training.checks + 1) / training.checks).tolist()
-    loop = Loop(job, source, training, placement, words, checks)
+    loop = Loop(job, source, training, placement, words, checks, namers=(identify, former_identity))
     if start is not None:
         loop.start = _starting_state(start, job, words)
         if type(posterior) is Ensemble and not isinstance(objective, FirstOrder):
@@ -105,7 +106,7 @@ def fit(
 _parted: Callable[..., Tree] = bounded_jit()(parted)
 
 
-def _starting_state(start: Fitted, job: Job, key: np.ndarray) -> Tree:
+def _starting_state(start: Fitted, job: Learning, key: np.ndarray) -> Tree:
     def form(state: Tree) -> tuple[object, list[object]]:
         leaves, structure = jax.tree.flatten(state)
         return structure, [(leaf.shape, leaf.dtype) for leaf in leaves]
@@ -149,7 +150,7 @@ def _weighted(model: Model, data: Tree, weights: ArrayLike | None, name: str) ->
 
 
 def _held_out_loss(
-    job: Job, key: np.ndarray, data: Tree, weights: ArrayLike | None
+    job: Learning, key: np.ndarray, data: Tree, weights: ArrayLike | None
 ) -> Callable[[Tree], float]:
     data, checked = _weighted(job.model, data, weights, "validation")
     if checked is not None:
@@ -157,8 +158,7 @@ def _held_out_loss(
 
     def score(state: Tree) -> float:
         fitted = Fitted(job.model, job.posterior, state, key=key)
-        by_crps = isinstance(job.objectives[job.choice], CRPS)
-        losses = fitted.crps(data) if by_crps else -fitted.log_prob(data)
+        losses = fitted.score(data, job.objectives[job.choice].proper)
         if np.isnan(losses).any():
             row = int(np.argmax(np.isnan(losses)))
             raise InputError(f"validation row {row} scores NaN; remove or fill its missing values")

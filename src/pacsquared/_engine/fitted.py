@@ -20,11 +20,13 @@ from pacsquared._engine.history import History
 from pacsquared._engine.learner import State
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Ensemble, Gaussian, Posterior
+from pacsquared._engine.predictions import BatchPredictions
 from pacsquared._engine.programs import bounded_jit
 from pacsquared._engine.simulator import Simulator
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.trees import as_data, count_rows, take_rows
 from pacsquared.errors import InputError
+from pacsquared.objectives import CRPS, Score
 
 _BLOCK_ROWS = 256
 _SIMULATED_PAIRS = 128
@@ -121,8 +123,20 @@ class Fitted:
         Returns:
             One value a row, summed over a network's outputs; lower is better.
         """
+        return self.score(data, CRPS())
+
+    def score(self, data: Tree, score: Score) -> Array:
+        """Give each row its loss under any score of the members.
+
+        Args:
+            data: Rows in the form that ``fit`` took.
+            score: Such as ``Mixture()``, for the log loss.
+
+        Returns:
+            One value a row; lower is better.
+        """
         keys = (noise.fold(noise.as_key(self.key), 3 + block) for block in itertools.count())
-        return self._by_block(lambda *given: _crps(*given, next(keys)), self._checked(data))
+        return self._by_block(lambda *given: _loss(*given, next(keys), score), self._checked(data))
 
     def predict(self, x: Any) -> Any:
         """Predict a ``NetworkModel``'s targets.
@@ -246,14 +260,14 @@ def _raw_outputs(model: NetworkModel, members: Tree, block: Tree) -> jax.Array:
     return model.raw(members, block)
 
 
-@_precise()
-def _crps(model: Model, members: Tree, block: Tree, key: jax.Array) -> jax.Array:
-    def score(index: jax.Array) -> jax.Array:
-        fit, diversity = model.crps_terms(members, block, noise.fold(key, index))
-        return fit - diversity
+@_precise(4)
+def _loss(model: Model, members: Tree, block: Tree, key: jax.Array, score: Score) -> jax.Array:
+    def loss(index: jax.Array) -> Any:
+        fixed = Ensemble(count_rows(members))
+        return score.loss(BatchPredictions(model, fixed, members, block, noise.fold(key, index)))
 
     repeats = -(-_SIMULATED_PAIRS // count_rows(members)) if isinstance(model, Simulator) else 1
-    return jnp.mean(jax.lax.map(score, jnp.arange(repeats)), axis=0)
+    return jnp.mean(jax.lax.map(loss, jnp.arange(repeats)), axis=0)
 
 
 @_precise(4)

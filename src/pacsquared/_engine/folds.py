@@ -8,10 +8,10 @@ import jax
 
 from pacsquared._arrays import Array, Tree
 from pacsquared._engine.batches import ArraySource, resident
-from pacsquared._engine.compiled import Job
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.history import History
+from pacsquared._engine.learning import Learning
 from pacsquared._engine.loop import Loop
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
@@ -52,12 +52,12 @@ class FoldTrainer:
         **options: Any,
     ) -> tuple[list[Tree], History]:
         """Return the members at each point. Held-out rows weigh 0; ``options`` go to ``Loop``."""
-        place, mesh = self.placement.place, self.placement.mesh
+        place = self.placement.place
         source = ArraySource(
             self.data, weights, training.batch_size, key.tolist(), place, self._pool
         )
         rows, points = source.total_weight, self.stopping_points
-        job = Job.of(model, self.posterior, objective, training, rows, mesh, self.objectives)
+        job = Learning.of(model, self.posterior, objective, training, rows, self.objectives)
         result = Loop(job, source, training, self.placement, key, points, **options).run(True)
         fits = (Fitted(model, self.posterior, s, draws=self.draws, key=key) for s in result.kept)
         return [jax.device_get(fit.members) for fit in fits], result.history()

@@ -1,7 +1,7 @@
 """The pure training step, for those who write their own loop."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +12,13 @@ from pacsquared._checks import check_positive
 from pacsquared._engine import noise
 from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
+from pacsquared._engine.predictions import BatchPredictions
 from pacsquared._engine.trees import check_integers, count_rows, take_rows
 from pacsquared.bounds.arguments import as_numbers
 from pacsquared.errors import InputError
-from pacsquared.objectives import CRPS, FirstOrder, Objective
+from pacsquared.objectives import Score
 
-# A step's key is folded with small numbers for the members' draws, and with these for the rest.
-_PRIOR_STREAM, _OUTCOME_STREAM = 2**30 + 1, 2**30 + 2
+_PRIOR_STREAM = 2**30 + 1  # A step's key is folded with small numbers for the members' draws.
 
 
 class State(NamedTuple):
@@ -60,7 +60,7 @@ class Learner:
 
     model: Model
     posterior: Posterior
-    objective: Objective
+    objective: Score
     optimizer: optax.GradientTransformation
     rows: float | jax.Array
 
@@ -68,7 +68,7 @@ class Learner:
         for sound, value, example in (
             (isinstance(self.model, Model), self.model, "pacsquared.Model(init, log_likelihood)"),
             (isinstance(self.posterior, Posterior), self.posterior, "pacsquared.MeanField()"),
-            (_is_function(self.objective), self.objective, "pacsquared.SecondOrder()"),
+            (isinstance(self.objective, Score), self.objective, "pacsquared.SecondOrder()"),
             (hasattr(self.optimizer, "update"), self.optimizer, "optax.adam(0.01)"),
         ):
             if not sound:
@@ -150,15 +150,6 @@ class Learner:
             stand_in = jnp.where(weights > 0, jnp.arange(len(weights)), jnp.argmax(weights))
             batch = take_rows(jax.tree.map(jnp.asarray, batch), stand_in)
         scale = 1.0 if weights is None else weights
-        if isinstance(self.objective, CRPS):
-            members = self.posterior.sample(posterior, key)
-            own = noise.fold(key, _OUTCOME_STREAM)
-            fit, diversity = self.model.crps_terms(members, batch, own)
-            loss = fit - self.objective.strength * diversity
-            return jnp.mean(scale * loss), jnp.mean(scale * fit)
-        log_lik = self.posterior.log_likelihoods(posterior, self.model, batch, key)
-        return jnp.mean(scale * self.objective(log_lik)), jnp.mean(scale * FirstOrder()(log_lik))
-
-
-def _is_function(value: Any) -> bool:
-    return callable(value) and not isinstance(value, type)
+        predictions = BatchPredictions(self.model, self.posterior, posterior, batch, key)
+        loss, fit = self.objective.loss(predictions), self.objective.terms(predictions)[0]
+        return jnp.mean(scale * loss), jnp.mean(scale * fit)

@@ -14,9 +14,9 @@ from pacsquared._arrays import Tree
 from pacsquared._engine.batches import MAX_CHUNK, ArraySource, StreamSource
 from pacsquared._engine.checkpoint import Checkpoint, identify
 from pacsquared._engine.compiled import Job, initial_state, run_chunk
+from pacsquared._engine.console import StoppedError
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.history import Progress
-from pacsquared._engine.priors import LogPrior
 from pacsquared._engine.training import Training, count_steps, learning_rates
 from pacsquared.errors import DivergenceError
 
@@ -31,9 +31,10 @@ class Loop:
         stopping_points: The shares of the run at which checks fall, rising to 1.
         score: Gives a posterior state's held-out loss.
         advance: Told of each share of the run as it is done.
-        stop: Set from elsewhere to end the run after its current chunk.
+        stop: Set from elsewhere to abandon the run after its current chunk.
         start: The posterior state to start from, instead of a random one.
         prepare: Alters the state that the run starts from.
+        namers: Each gives a digest by which a checkpoint may know this run. The first is written.
     """
 
     job: Job
@@ -47,9 +48,10 @@ class Loop:
     stop: threading.Event = field(default_factory=threading.Event)
     start: Tree = None
     prepare: Callable[[Tree], Tree] = lambda state: state
+    namers: Sequence[Callable[..., str]] = (identify,)
 
     def run(self, keep_all: bool = False) -> Progress:
-        """Train to the end, or until stopped, keeping the best state or that of every check."""
+        """Train to the end, keeping the best state or that of every check."""
         pace = _Pace(count_steps(self.training, self.source.rows), self.training.time_budget)
         progress, save = self._begin()
         state = self.placement.place(progress.state)
@@ -62,14 +64,14 @@ class Loop:
             rates = learning_rates(self.training, progress.step + np.arange(MAX_CHUNK), pace.total)
             chunk = self.source.chunk(progress.step, count)
             state, terms, sound = run_chunk(
-                self.job, state, chunk, rates, self.key, progress.step, count
+                self.job, self.placement.mesh, state, chunk, rates, self.key, progress.step, count
             )
             if not sound:
-                raise _divergence(progress.step, count, self.training, self.job.model.prior)
+                raise _divergence(progress.step, count, self.training, self.job)
             progress.step += count
             sums += count * np.array([terms.fit, terms.diversity], float)
             since += count
-            wish = progress.step if self.stop.is_set() else pace.affordable(progress.step, count)
+            wish = 0 if self.stop.is_set() else pace.affordable(progress.step, count)
             pace.total = self.placement.least(wish)
             if progress.step in (check, pace.total):
                 progress.state = jax.device_get(state)
@@ -77,11 +79,13 @@ class Loop:
                 sums, since = np.zeros(2), 0
                 if progress.step == check:  # An unplanned check would alter a resumed fit.
                     save(progress)
+            if not pace.total:
+                raise StoppedError
             self.advance(progress.step / pace.total - shown)
             shown = progress.step / pace.total
         self.advance(1 - shown)
         if not self.placement.least(not self.stop.is_set()):
-            self.stop.set()
+            raise StoppedError
         return progress
 
     def _begin(self) -> tuple[Progress, Callable[[Progress], None]]:
@@ -92,11 +96,12 @@ class Loop:
         if path is None and not hosts.shared:
             return progress, lambda progress: None
         data = self.source.fingerprint(), self.score is not None
-        identity = identify(self.job, self.training, (self.key, self.start), progress.state, data)
-        hosts.require_same(f"{identity} {path is None} {self.training.time_budget is None}")
+        fit = self.job, self.training, (self.key, self.start), progress.state, data
+        identities = [namer(*fit) for namer in self.namers]
+        hosts.require_same(f"{identities[0]} {path is None} {self.training.time_budget is None}")
         if path is None:
             return progress, lambda progress: None
-        checkpoint = Checkpoint(Path(path), identity)
+        checkpoint = Checkpoint(Path(path), identities)
         with hosts.together():
             if hosts.leads:
                 checkpoint.check_writable()
@@ -141,13 +146,10 @@ class _Pace:
         return min(self._planned, step + max(0, int((self._deadline - now) / max(each, 1e-9))))
 
 
-def _divergence(step: int, count: int, training: Training, prior: object) -> DivergenceError:
-    causes = f"lower the learning rate (now {training.learning_rate:g}), scale the data"
+def _divergence(step: int, count: int, training: Training, job: Job) -> DivergenceError:
+    remedies = [f"lower the learning rate (now {training.learning_rate:g})", *job.remedies()]
     if step == 0:
-        causes += ", look for NaN or infinite values in the data or the log-likelihood"
-    if isinstance(prior, LogPrior):
-        causes += ", make the log prior finite everywhere by transforming bounded parameters"
+        remedies.append("look for NaN or infinite values in the data or the log-likelihood")
     return DivergenceError(
-        f"training diverged between steps {step + 1} and {step + count}: {causes}"
-        + (", or clip the gradient with clip_norm" if training.clip_norm is None else "")
+        f"training diverged between steps {step + 1} and {step + count}: {', or '.join(remedies)}"
     )

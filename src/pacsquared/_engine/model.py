@@ -11,6 +11,7 @@ from pacsquared._engine.priors import Prior, as_prior
 from pacsquared._engine.trees import count_rows
 from pacsquared._engine.usercode import check_function, one_array, wrapped_once
 from pacsquared.errors import InputError
+from pacsquared.objectives import Distances
 
 __all__ = ["Model", "Prior", "check_model"]
 
@@ -82,16 +83,16 @@ class Model:
             )
         return log_lik
 
-    def crps_terms(self, members: Tree, batch: Tree, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Split the mixture's CRPS in two. Only a model that knows its outcomes can.
+    def distances(self, members: Tree, batch: Tree, key: jax.Array) -> Distances:
+        """Measure what the CRPS needs. Only a model that knows its outcomes can.
 
         Args:
             members: Parameters stacked on a first axis.
             batch: Rows of data.
-            key: For a model that estimates the terms by draws.
+            key: For a model that estimates them by draws.
 
         Returns:
-            For each row, the members' mean CRPS and their diversity.
+            How far the members' draws lie from the outcomes and from one another.
         """
         raise InputError(
             "CRPS cannot be computed from a log-likelihood; use a NetworkModel, or a Simulator "

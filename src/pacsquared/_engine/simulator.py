@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 
 from pacsquared._arrays import Tree
-from pacsquared._engine import crps, noise
+from pacsquared._engine import noise
+from pacsquared._engine.distances import from_draws
 from pacsquared._engine.model import Model
 from pacsquared._engine.priors import Prior
 from pacsquared._engine.trees import count_rows
 from pacsquared._engine.usercode import check_function, one_array, wrapped_once
 from pacsquared.errors import InputError
+from pacsquared.objectives import Distances
 
 
 @jax.tree_util.register_pytree_node_class
@@ -87,7 +89,7 @@ class Simulator(Model):
             )
         return drawn
 
-    def crps_terms(self, members: Tree, batch: Tree, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def distances(self, members: Tree, batch: Tree, key: jax.Array) -> Distances:
         x, y = batch
         drawn = jax.vmap(lambda i: self.runs(members, x, noise.fold(key, i)))(jnp.arange(2))
         if drawn[0, 0].size != y.size:
@@ -95,7 +97,7 @@ class Simulator(Model):
                 f"simulate returns shape {drawn.shape[2:]} where y has {y.shape}; make them match"
             )
         one, other = drawn.reshape(*drawn.shape[:3], -1)
-        return crps.from_draws(one, other, y.reshape(len(y), -1))
+        return from_draws(one, other, y.reshape(len(y), -1))
 
     def check(self, data: Tree, rows: Any = slice(None)) -> None:
         check_function("simulate", self.simulate, "params", "x", "key")

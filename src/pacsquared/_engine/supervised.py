@@ -10,11 +10,13 @@ import numpy as np
 from pacsquared._arrays import Tree
 from pacsquared._checks import check_count
 from pacsquared._core.likelihoods.base import Likelihood
-from pacsquared._engine import crps, noise
+from pacsquared._engine import noise
+from pacsquared._engine.distances import closed_form
 from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.networks import Network
 from pacsquared._engine.usercode import UserCode, is_built_in
 from pacsquared.errors import InputError
+from pacsquared.objectives import Distances
 
 
 @jax.tree_util.register_pytree_node_class
@@ -93,12 +95,11 @@ class NetworkModel(Model):
         x, y = self._split(batch)
         return self._score(self.raw(members, x), y)
 
-    def crps_terms(self, members: Tree, batch: Tree, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def distances(self, members: Tree, batch: Tree, key: jax.Array) -> Distances:
         x, y = self._split(batch)
         raw = self.raw(members, x)
         y = y.reshape(len(y), self.outputs).T.astype(raw.dtype)
-        fit, diversity = crps.closed_form(self.likelihood, raw, y)
-        return fit.sum(axis=0), diversity.sum(axis=0)
+        return closed_form(self.likelihood, raw, y)
 
     @property
     def local_log_likelihoods(self) -> Any:

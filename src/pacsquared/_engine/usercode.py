@@ -40,7 +40,7 @@ def wrapped_once(function: Any) -> Any:
 
 def is_built_in(value: object) -> bool:
     """Whether an object's class is one of ours, whose fields say all that it does."""
-    return type(value).__module__.startswith("pacsquared.")
+    return type(value).__module__.partition(".")[0] == "pacsquared"
 
 
 def check_function(name: str, function: Any, *arguments: str) -> None:

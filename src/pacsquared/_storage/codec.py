@@ -1,48 +1,44 @@
 """Objects as JSON and named arrays, and back. Decoding imports nothing and runs no stored code."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
+from pacsquared._storage import schema
 from pacsquared.errors import InputError
 
-_CLASSES: dict[str, type] = {}
+_CLASSES: dict[str, type["Stored"]] = {}
+_KINDS: dict[type, str] = {}
 
 
 class Stored:
-    """A class that a model file may hold: its attributes are the arguments that build it again.
+    """A class that a model file may hold. Its fields are the arguments that build it again.
 
-    A file names it by ``__name__``, so renaming it or an attribute needs a migration.
+    One of ours gives the ``kind`` of record that the schema has for it. If an attribute is named
+    otherwise than its field there, ``attributes`` maps the field to it. A ``public`` one is known
+    to pickle by its public name. A user's class goes by its module and name, with all attributes.
     """
 
-    def __init_subclass__(cls) -> None:
+    attributes: ClassVar[Mapping[str, str]] = {}
+
+    def __init_subclass__(cls, kind: str | None = None, public: bool = False) -> None:
         super().__init_subclass__()
-        _CLASSES[_name(cls)] = cls
+        _KINDS[cls] = kind or f"{cls.__module__}.{cls.__name__}"
+        _CLASSES[_KINDS[cls]] = cls
+        if public:
+            cls.__module__ = "pacsquared"
 
 
-class Described:
-    """Stands for an instance of one of our classes, in a migration that must not import it."""
+class Record:
+    """A stored object as plain fields. Migrations use it, so as to depend on no class."""
 
-    def __init__(self, name: str, /, **attributes: Any) -> None:
-        self.name, self.attributes = name, attributes
-
-
-def _name(kind: type) -> str:
-    """Ours go by their bare names, so that they can move. Others' have their modules too."""
-    ours = kind.__module__.startswith("pacsquared.")
-    return kind.__name__ if ours else f"{kind.__module__}.{kind.__name__}"
+    def __init__(self, kind: str, fields: dict[str, Any]) -> None:
+        self.kind, self.fields = kind, fields
 
 
-def _class(name: str) -> type:
-    """A user's class may have moved, as from a notebook to a module, if no other has its name."""
-    if name in _CLASSES:
-        return _CLASSES[name]
-    _, dot, bare = name.rpartition(".")
-    moved = [kind for known, kind in _CLASSES.items() if dot and known.endswith(f".{bare}")]
-    if len(moved) != 1:
-        raise UnknownClassError(name)
-    return moved[0]
+class UnknownClassError(Exception):
+    """The file holds a user's class that this process has not defined."""
 
 
 def encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -57,30 +53,49 @@ def encode(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, Mapping):
         return {"dict": {name: encode(item, arrays) for name, item in value.items()}}
     if isinstance(value, Stored):
-        value = Described(_name(type(value)), **vars(value))
-    if isinstance(value, Described):
-        return {"class": value.name, **encode(value.attributes, arrays)}
+        value = _record(value)
+    if isinstance(value, Record):
+        return {"kind": value.kind, **encode(value.fields, arrays)}
     if not hasattr(value, "__array__"):
         raise InputError(f"a model file cannot hold a {type(value).__name__}; keep arrays instead")
     arrays[name := str(len(arrays))] = np.asarray(value)
     return {"array": name}
 
 
-def decode(data: Any, arrays: Mapping[str, Any]) -> Any:
+def _record(value: Stored) -> Record:
+    kind = _KINDS[type(value)]
+    if "." in kind:
+        return Record(kind, vars(value))
+    names = value.attributes
+    return Record(kind, {f: getattr(value, names.get(f, f)) for f in schema.records()[kind]})
+
+
+def _built(kind: str, fields: dict[str, Any]) -> Stored:
+    if "." not in kind:
+        schema.check(kind, fields)
+        names = _CLASSES[kind].attributes
+        return _CLASSES[kind](**{names.get(field, field): value for field, value in fields.items()})
+    # A user's class may have moved, as from a notebook to a module, if no other has its name.
+    alike = [known for known in _CLASSES if known.endswith(kind[kind.rindex(".") :])]
+    if kind not in alike and len(alike) != 1:
+        raise UnknownClassError(kind)
+    return _CLASSES[kind if kind in alike else alike[0]](**fields)
+
+
+def decode(
+    data: Any, arrays: Mapping[str, Any], build: Callable[[str, dict[str, Any]], Any] = _built
+) -> Any:
+    """``build`` makes an object of each record's kind and fields, from the innermost outward."""
     match data:
         case list(items):
-            return [decode(item, arrays) for item in items]
+            return [decode(item, arrays, build) for item in items]
         case {"tuple": items}:
-            return tuple(decode(items, arrays))
+            return tuple(decode(items, arrays, build))
         case {"float": text}:
             return float(text)
         case {"array": name}:
             return arrays[name]
         case {"dict": entries}:
-            kind = _class(data["class"]) if "class" in data else dict
-            return kind(**{name: decode(item, arrays) for name, item in entries.items()})
+            fields = {name: decode(item, arrays, build) for name, item in entries.items()}
+            return build(data["kind"], fields) if "kind" in data else fields
     return data
-
-
-class UnknownClassError(Exception):
-    """The file holds a class that this process has not defined."""

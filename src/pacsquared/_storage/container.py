@@ -1,7 +1,7 @@
 """The model file: named arrays and a JSON header, in a safetensors file.
 
 The file's metadata has one entry, "pacsquared", whose value is the JSON text of
-`{"format": 2, "sha256": "...", "header": {...}}`. The checksum is that of the whole file with the
+`{"format": 3, "sha256": "...", "header": {...}}`. The checksum is that of the whole file with the
 checksum's own 64 digits set to zero, so it covers every byte.
 """
 
@@ -18,18 +18,18 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from pacsquared._storage import format_1
 from pacsquared._storage.atomic import FilePath, atomic_write
+from pacsquared._storage.migrations import format_1, format_2
 from pacsquared.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_FILE_BYTES = 2**31
 MAX_HEADER_BYTES = 2**25
 
 Contents = tuple[dict[str, Any], dict[str, np.ndarray]]
 
-# MIGRATIONS[n] turns the contents of a format-n file into those of format n + 1.
-MIGRATIONS: dict[int, Callable[[Contents], Contents]] = {1: format_1.migrate}
+# MIGRATIONS[n] turns the contents of a format-n file into those of the current format.
+MIGRATIONS: dict[int, Callable[[Contents], Contents]] = {1: format_1.migrate, 2: format_2.migrate}
 
 _KEY = "pacsquared"
 _BLANK_CHECKSUM = b"0" * 64
@@ -44,6 +44,10 @@ _OVERSIZED = (
     f"is beyond the limits of a model file ({MAX_FILE_BYTES >> 30} GiB, with a header of "
     f"{MAX_HEADER_BYTES >> 20} MiB): fit fewer members, smaller layers or fewer text columns"
 )
+
+
+class DamagedError(InputError):
+    """A model file that is not as it was written."""
 
 
 def write_model(
@@ -84,9 +88,15 @@ def read_contents(file: BinaryIO, path: FilePath) -> Contents:
     data, envelope = _read_verified(file, path)
     try:
         contents = envelope["header"], safetensors.numpy.load(data)
-        for version in range(envelope["format"], FORMAT_VERSION):
-            contents = MIGRATIONS[version](contents)
-    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+        if envelope["format"] < FORMAT_VERSION:
+            contents = MIGRATIONS[envelope["format"]](contents)
+    except (
+        safetensors.SafetensorError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise _refusal(path, _DAMAGED) from error
     return contents
 
@@ -166,4 +176,4 @@ def _plain_number(value: object) -> object:
 
 
 def _refusal(path: FilePath, problem: str) -> InputError:
-    return InputError(f"{os.fspath(path)} {problem}")
+    return (DamagedError if problem == _DAMAGED else InputError)(f"{os.fspath(path)} {problem}")

@@ -15,7 +15,7 @@ from pacsquared._reading.table import Table
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Fold, Problem
 from pacsquared._tables.learners.member import Features
-from pacsquared._tables.learners.network.gated import Gated, Variant
+from pacsquared._tables.learners.network.recipe import Recipe, Style
 from pacsquared._tables.learners.network.stopping import NETWORK
 from pacsquared._tables.learners.network.training import train
 from pacsquared._tables.mixture import Blend
@@ -23,6 +23,7 @@ from pacsquared._tables.model import TableModel
 from pacsquared._tables.scoring import Scorecard
 from pacsquared._tables.targets import read_exposure
 from pacsquared.errors import InputError
+from pacsquared.objectives import CRPS, Mixture
 
 _LEAST_ROWS, _MOST_ANCHORS = 20, 20_000
 _MADE_UP_ROWS, _CHECKED_ROWS = 40_000, 4000
@@ -32,7 +33,6 @@ _DRAWS, _DRAWS_TO_A_STRATUM = 4, 8
 
 def distill(model: TableModel, table: Table, hidden: tuple[int, ...], steps: int) -> TableModel:
     """Return a model of one network, which has learned the blend on rows like ``table``'s."""
-    student = Gated(hidden=hidden, steps=steps, batch_size=256, learning_rate=0.01)
     replace(model.settings, hidden=hidden, steps=steps).check_size(sum(model.encoder.sizes[:3]), 1)
     check_count("the number of rows to distil on", len(table), least=_LEAST_ROWS)
     if not hidden:
@@ -46,23 +46,20 @@ def distill(model: TableModel, table: Table, hidden: tuple[int, ...], steps: int
     ]
     y, ones, executor = np.concatenate(parts), np.ones(count), Executor()
     fold, embedded = Fold(ones, np.arange(0)), model.encoder.sizes[3]
-    problem = Problem(features, y[:, 0], response, [fold], embedded, True, 0, executor, ones)
-    variant = Variant(float(Gated.has_crps(problem)), 0.5, frequency=0.5, decay=0.01)
-    with executor.running(progress=False), single_threaded():
-        start = student.initial(problem, variant, rng)
-        members = train(student, variant, problem, y, 0, start, rng, None).members[-1]
-    blend = Blend(response, members, np.ones(1), np.zeros(1), trained_on=model.blend.trained_on)
-    if model.calibration is not None:
-        warn("the distilled model has no conformal guarantee; recalibrate it on new rows if needed")
-    lost = _lost(model.blend.predict(checked), blend.predict(checked), rng)
-    selection = replace(model.selection, learners={NETWORK: 1.0}, contributions={}, distilled=lost)
-    return replace(
-        model,
-        blend=blend,
-        selection=selection,
-        calibration=None,
-        interrupted=executor.stop.is_set(),
+    problem = Problem(features, y[:, 0], response, [fold], embedded, 0, executor, ones)
+    scores = (Mixture(), CRPS())[: 1 + response.has_crps]
+    recipe = Recipe(
+        scores, (0.5, 1.0)[: len(scores)], Style(0.5, decay=0.01), 4, hidden, steps, 256, 0.01
     )
+    with executor.running(progress=False), single_threaded():
+        members = train(recipe, problem, y, 0, rng, None).members[-1:]
+    blend = Blend(response, members, np.ones(1), np.zeros(1), trained_on=model.blend.trained_on)
+    if model.conformal:
+        warn("the distilled model has no conformal guarantee; recalibrate it on new rows if needed")
+    student = replace(model, blend=blend, adjustments=model.unguaranteed)
+    lost = _lost(model.predict(checked), student.predict(checked), rng)
+    selection = replace(model.selection, learners={NETWORK: 1.0}, contributions={}, distilled=lost)
+    return replace(student, selection=selection)
 
 
 def _similar_rows(
@@ -108,16 +105,14 @@ def _draws(blend: Blend, features: Features, rng: np.random.Generator) -> Array:
         np.argsort(many[..., 0], axis=0)[strata, np.arange(rows)], np.arange(rows)
     ].swapaxes(0, 1)
     if response.likelihood != Normal():
-        return response.scaled(draws)
+        return np.asarray(response.likelihood.scaled(draws, response.scaling), np.float32)
     return np.asarray((draws - response.scaling.centre) / response.scaling.spread, np.float32)
 
 
 def _lost(teacher: Any, student: Any, rng: np.random.Generator) -> dict[str, float]:
     """How much worse the student scores if outcomes follow the teacher."""
     y = teacher.sample(1, rng).reshape(len(teacher), -1)
-    card = Scorecard(Outcomes(y, None, np.ones(len(y))), teacher)
-    pool = card.pool([card.scores(teacher), card.scores(student)])
-    lost = {"nll": float(pool.row_weights @ (pool.log_lik[0] - pool.log_lik[1]))}
-    return lost | (
-        {"crps": float(pool.crps[1, 1] / pool.crps[0, 0] - 1)} if pool.crps.any() else {}
-    )
+    pool = Scorecard(Outcomes.of(y), teacher).pool([teacher, student])
+    before, after = map(pool.weighted, np.eye(2))
+    lost = {"nll": after.log_loss() - before.log_loss()}
+    return lost | ({"crps": after.crps() / before.crps() - 1} if before.crps() else {})

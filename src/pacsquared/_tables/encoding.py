@@ -23,7 +23,7 @@ _PERIODS = np.array([365.2425, 7.0, 1.0])  # In days.
 
 
 @dataclass(frozen=True)
-class Encoder(Stored):
+class Encoder(Stored, kind="encoder"):
     """Statistics of the training rows. Numbers, booleans and dates all count as numeric.
 
     Attributes:

@@ -10,21 +10,9 @@ from pacsquared._core.validation.folds import deal, last_rows
 from pacsquared._tables.fingerprints import row_hashes
 from pacsquared._tables.learners.learner import Fold
 
-_PLENTY_OF_ROWS = 4000
-_PLENTY_OF_MINORITY = 1000
 _MOST_HELD_OUT = 20_000
 _MOST_OUTPUTS = 1_000_000
 _ROLLING_FOLDS, _ROLLING_SHARE = 3, 0.12
-
-
-def is_plenty(rows: int, labels: Array | None) -> bool:
-    """Whether a table tells enough to need less regularising.
-
-    What a classifier learns from is the rows outside the commonest class.
-    """
-    if labels is not None and rows - np.bincount(labels).max() < _PLENTY_OF_MINORITY:
-        return False
-    return rows >= _PLENTY_OF_ROWS
 
 
 def copies(values: Sequence[Array], y: Array) -> Array:
@@ -43,21 +31,17 @@ def copies(values: Sequence[Array], y: Array) -> Array:
     return np.arange(rows) if by_chance or distinct == rows else cells
 
 
-def dealt_folds(units: Array, weights: Array, width: int, most: int) -> list[Fold]:
+def dealt_folds(units: Array, weights: Array, width: int) -> list[Fold]:
     """Hold out every row in turn, or of a large table a few tenths.
 
     Args:
         width: A member's outputs a row, which every candidate keeps for every held-out row.
-        most: How many folds the learners can afford.
     """
     rows = len(units)
     wanted = min(rows / 10, _MOST_HELD_OUT, _MOST_OUTPUTS // width + 1)
     hands, used = (5, 5) if rows < 10_000 else (round(rows / wanted), 2 if rows < 60_000 else 1)
     every = np.arange(rows)
-    return [
-        Fold(weights * ~np.isin(every, held), held)
-        for held in deal(units, hands)[: min(used, most)]
-    ]
+    return [Fold(weights * ~np.isin(every, held), held) for held in deal(units, hands)[:used]]
 
 
 def rolling_folds(times: Array, weights: Array) -> list[Fold]:

@@ -37,14 +37,6 @@ def train(problem: Problem, settings: Settings) -> list[Candidate]:
     return list(itertools.chain(Baseline().train(problem), *map_blocks(gather, range(len(jobs)))))
 
 
-def separate_networks(settings: Settings) -> bool:
-    """Whether the settings ask for groups of whole networks, under an objective on log loss."""
-    named = settings.objective not in ("auto", "crps") or settings.posterior != "ensemble"
-    return named or (
-        settings.objective == "auto" and (settings.hidden == () or settings.members == 1)
-    )
-
-
 def trees_load() -> bool:
     try:
         importlib.import_module("lightgbm")
@@ -58,38 +50,15 @@ def trees_load() -> bool:
 
 
 def _learners(problem: Problem, s: Settings) -> list[TableLearner]:
-    named = {NETWORK: _networks(problem, s), TREES: Trees(), PROCESS: GaussianProcess()}
+    networks = Gated(s.objective, s.members, s.hidden, s.steps, s.learning_rate, s.batch_size)
+    named: dict[str, TableLearner] = {NETWORK: networks, TREES: Trees(), PROCESS: GaussianProcess()}
     if s.learners != "auto":
         if TREES in s.learners and not trees_load():
             raise InputError("trees need LightGBM; install it, or leave them out of the learners")
         return [named[each] if isinstance(each, str) else each for each in s.learners]
-    if separate_networks(s) or s.objective != "auto":
-        return [named[NETWORK]]
     others: list[TableLearner] = [OrderedLogit()] if problem.response.ordered else []
     if GaussianProcess.suits(problem):
         others.append(named[PROCESS])
     if Trees.suits(problem) and trees_load():
         others.append(named[TREES])
     return [named[NETWORK], *others] if Gated.suits(problem) or not others else others
-
-
-def _networks(problem: Problem, s: Settings) -> TableLearner:
-    if separate_networks(s):
-        from pacsquared._tables.learners.network.ensembles import Ensembles  # It loads JAX.
-
-        return Ensembles(
-            s.objective,
-            s.posterior,
-            s.members,
-            s.layers,
-            s.steps,
-            s.learning_rate,
-            s.batch_size,
-            s.kept,
-        )
-    if s.objective == "crps" and not Gated.has_crps(problem):
-        raise InputError(
-            'the objective "crps" needs uncensored numbers and a normal or lognormal '
-            'likelihood; use "auto" or "pacm"'
-        )
-    return Gated(s.objective, s.members, s.hidden, s.steps, s.learning_rate, s.batch_size)

@@ -8,16 +8,17 @@ import numpy as np
 from pacsquared._arrays import Array, blocks, map_blocks
 from pacsquared._core.distributions.dependence import Doubt
 from pacsquared._core.distributions.mixing import Mixing
+from pacsquared._core.targets.base import Target
+from pacsquared._core.targets.heads import Heads
 from pacsquared._storage.codec import Stored
-from pacsquared._tables.learners.member import Features, Heads, Member
-from pacsquared._tables.learners.response import Response
+from pacsquared._tables.learners.member import Features, Member
 from pacsquared.errors import InputError
 
 _BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Alignment(Stored):
+class Alignment(Stored, kind="alignment"):
     """Moves groups of members toward their common centre, since pooling alone over-covers.
 
     A group is the members that one learner fitted to one fold.
@@ -34,22 +35,24 @@ class Alignment(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Blend(Stored):
+class Blend(Stored, kind="blend"):
     """Members from any learner, fold or stopping point.
 
     Attributes:
         log_factors: The logarithm of the factor on each one's scale, or of its temperature.
-        shift: Added to every member's centre: ``[1, 1, outputs]``, or ``[classes, 1, 1]``.
+        offset: Added to every member's centre, in models that older releases fitted.
         trained_on: The effective number of training rows; 0 if that was not recorded.
     """
 
-    response: Response
+    response: Target
     members: list[Member]
     weights: Array
     log_factors: Array
     alignment: Alignment | None = None
-    shift: Array | None = None
+    offset: Array | None = None
     trained_on: float = 0.0
+
+    attributes = {"target": "response"}  # noqa: RUF012
 
     def predict(self, features: Features) -> Any:
         return self.distribution(*self.heads(features), features.log_exposure)
@@ -69,17 +72,12 @@ class Blend(Stored):
     def distribution(self, each: list[Heads], deviations: Array, log_exposure: Array) -> Any:
         response, sizes = self.response, [len(heads.shares) for heads in each]
         heads, factors = Heads.mixed(each, self.weights), np.repeat(self.log_factors, sizes)
-        if not np.isfinite(
-            heads.raw
-        ).all():  # Features are bounded, so only members can be to blame.
+        if not np.isfinite(heads.raw).all():  # Features are bounded, so members are to blame.
             raise InputError("the model's members overflow, so it is damaged; fit it again")
-        if self.shift is not None:
-            heads = response.moved(heads, self.shift)
-        if max(sizes) == 1:
-            predicted = response.predictive(heads.raw, log_exposure, factors, self.weights)
-        else:
-            mixing = Mixing(self.weights, heads.shares, np.repeat(np.arange(len(sizes)), sizes))
-            predicted = response.mixture(heads, log_exposure, factors).replace(mixing=mixing)
+        if self.offset is not None:
+            heads = response.moved(heads, self.offset)
+        mixing = Mixing(self.weights, heads.shares, np.repeat(np.arange(len(sizes)), sizes))
+        predicted = response.distribution(heads.raw, mixing, log_exposure, factors)
         if response.classifies or not self.trained_on:
             return predicted
         return predicted.replace(

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, block_rows, blocks
+from pacsquared._core.adjustments.base import Adjustment, adjusted
 from pacsquared._core.adjustments.conformal import Conformal
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.drift import Drift, drifted
 from pacsquared._tables.familiarity.profile import Profile, stacked
-from pacsquared._tables.familiarity.scenarios import Widened, widened
+from pacsquared._tables.familiarity.scenarios import widened
 from pacsquared._tables.familiarity.screening import Screen, Screened
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.mixture import Blend
@@ -33,8 +34,7 @@ class TableModel:
         selection: What was chosen on held-out rows, and what it gained.
         fingerprints: Sorted digests of a sample of the rows that the fit saw.
         held_out_by: "group" or "time" if the user said that rows depend on each other so.
-        calibration: The conformal scores of rows that were set aside, if any.
-        interrupted: Whether Ctrl-C ended training early.
+        adjustments: Applied in turn to what the blend predicts.
         roles: The part that each column played. Files of format 1 do not say.
         profile: What the training rows' features were like. Files of format 1 do not say.
         marginal: Evenly spaced quantiles of the training targets, as ``[quantiles, targets]``.
@@ -50,8 +50,7 @@ class TableModel:
     task_reason: str
     fingerprints: Array
     held_out_by: str | None
-    calibration: Array | None = None
-    interrupted: bool = False
+    adjustments: tuple[Adjustment, ...] = ()
     roles: Roles | None = None
     profile: Profile | None = None
     marginal: Array | None = None
@@ -67,6 +66,15 @@ class TableModel:
     @property
     def weights(self) -> Array:
         return self.blend.weights
+
+    @property
+    def conformal(self) -> bool:
+        return len(self.unguaranteed) < len(self.adjustments)
+
+    @property
+    def unguaranteed(self) -> tuple[Adjustment, ...]:
+        """The adjustments but for a conformal one, whose guarantee any change voids."""
+        return tuple(each for each in self.adjustments if not isinstance(each, Conformal))
 
     @property
     def keeps_rows(self) -> bool:
@@ -94,8 +102,7 @@ class TableModel:
     def screen(self) -> Screen:
         if self.profile is None:
             raise InputError(
-                "this model was saved by version 0.1, which kept no description of the training "
-                "rows; fit it again"
+                "this model's file is too old to describe its training rows; fit it again"
             )
         return Screen(self.profile, self.schema.columns)
 
@@ -136,16 +143,12 @@ class TableModel:
         for rows in blocks(features.rows, self.block_rows):
             yield rows, self.predict(features.take(rows))
 
-    def heads(self, features: Features) -> Widened:
-        if isinstance(features, Screened):
-            return widened(self.blend, self.encoder, self.screen, features)
-        return Widened(*self.blend.heads(features), features.log_exposure)
-
     def predict(self, features: Features) -> Any:
         if isinstance(features, Screened):
-            predicted = self.heads(features).distribution(self.blend)
+            heads = widened(self.blend, self.encoder, self.screen, features)
+            predicted = heads.distribution(self.blend)
         else:
             predicted = self.blend.predict(features)
         if not self.classes:
             predicted = predicted.replace(names=[target.name for target in self.targets])
-        return Conformal(self.calibration)(predicted)
+        return adjusted(predicted, self.adjustments)

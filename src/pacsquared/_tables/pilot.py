@@ -8,11 +8,11 @@ import numpy as np
 
 from pacsquared._core.likelihoods.scaling import resolution
 from pacsquared._core.outcomes import Outcomes
+from pacsquared._core.targets.heads import Heads
 from pacsquared._core.validation.differences import mean_and_error
 from pacsquared._tables.learners.baseline import Baseline
 from pacsquared._tables.learners.executor import Task
 from pacsquared._tables.learners.learner import Fold, Problem
-from pacsquared._tables.learners.member import Heads
 from pacsquared._tables.learners.trees.boosting import Trees
 from pacsquared._tables.lineup import trees_load
 from pacsquared._tables.scoring import Scorecard
@@ -56,10 +56,9 @@ def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
     card = Scorecard(
         outcomes, predicted[0], cell=0.0 if first.classifies else resolution(outcomes.y[:, 0])
     )
-    pool = card.pool([card.scores(each) for each in predicted])
-    losses = np.array(
-        [pool.loss(one) + _LOG_LOSS * pool.log_loss(one) for one in np.eye(len(problems))]
-    )
+    pool = card.pool(predicted)
+    alone = map(pool.weighted, np.eye(len(problems)))
+    losses = np.array([each.loss() + _LOG_LOSS * each.log_loss() for each in alone])
     errors = [mean_and_error(each - pool.log_lik[0], card.weights)[1] for each in pool.log_lik]
     losses[1:] += _CLEAR_GAIN + np.nan_to_num(errors[1:])
     return int(np.nanargmin(losses))

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+import pacsquared._core.likelihoods.bernoulli
 import pacsquared._core.likelihoods.categorical
+import pacsquared._core.registry
+import pacsquared._core.targets.classes
 import pacsquared._tables.learners.baseline
 import pacsquared._tables.learners.network.forward
 import pacsquared._tables.learners.ordered_logit
@@ -14,14 +17,15 @@ import pacsquared._tables.learners.ordinal
 import pacsquared._tables.learners.process.kernel
 import pacsquared._tables.learners.trees.forest  # noqa: F401 (these define classes that files name)
 from pacsquared._reading.schema import Column, Schema
-from pacsquared._storage import read_model, write_model
-from pacsquared._storage.codec import UnknownClassError, decode, encode
+from pacsquared._storage import read_model, schema, write_model
+from pacsquared._storage.codec import Record, UnknownClassError, decode, encode
 from pacsquared._storage.container import Contents
 from pacsquared._tables.model import TableModel
-from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 
 _KIND = "table"
+# The attributes that the schema has under other names.
+_FIELDS = {"schema": "columns", "selection": "account", "fingerprints": "row_digests"}
 
 
 def save_model(model: TableModel, path: str | Path, extra: dict[str, Any] | None = None) -> None:
@@ -34,18 +38,12 @@ def load_model(path: str | Path) -> TableModel:
 
 
 def contents_of(model: TableModel, extra: dict[str, Any]) -> Contents:
-    parts = {field.name: getattr(model, field.name) for field in fields(model)}
-    parts["settings"] = vars(model.settings)
-    parts["roles"] = model.roles and vars(model.roles)
+    parts = {_FIELDS.get(f.name, f.name): getattr(model, f.name) for f in fields(model)}
+    parts["columns"] = model.schema.to_json()
+    parts["targets"] = [column.to_json() for column in model.targets]
+    parts["exposure"] = model.exposure and model.exposure.to_json()
     arrays: dict[str, Any] = {}
-    header = {
-        "kind": _KIND,
-        "schema": parts.pop("schema").to_json(),
-        "targets": [column.to_json() for column in parts.pop("targets")],
-        "exposure": (exposure := parts.pop("exposure")) and exposure.to_json(),
-        "extra": extra,
-    }
-    return header | {"parts": encode(parts, arrays)}, arrays
+    return {"kind": _KIND, "model": encode(Record(_KIND, parts), arrays), "extra": extra}, arrays
 
 
 def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[str, Any]]:
@@ -54,15 +52,13 @@ def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[s
     if header.get("kind") != _KIND:
         raise InputError(f"{source} is not a table model; name a file that fit or save wrote")
     try:
-        parts = decode(header["parts"], arrays)
-        roles = parts.get("roles")
-        model = TableModel(
-            schema=Schema.from_json(header["schema"]),
-            targets=tuple(map(Column.from_json, header["targets"])),
-            exposure=header["exposure"] and Column.from_json(header["exposure"]),
-            **parts
-            | {"settings": Settings(**parts["settings"]), "roles": roles and Roles(**roles)},
-        )
+        parts = decode({"dict": header["model"]["dict"]}, arrays)
+        schema.check(_KIND, parts)
+        parts["columns"] = Schema.from_json(parts["columns"])
+        parts["targets"] = tuple(map(Column.from_json, parts["targets"]))
+        parts["exposure"] = parts["exposure"] and Column.from_json(parts["exposure"])
+        attributes = {field: name for name, field in _FIELDS.items()}
+        model = TableModel(**{attributes.get(field, field): part for field, part in parts.items()})
         _try_out(model)
         return model, dict(header["extra"])
     except UnknownClassError as error:
@@ -78,11 +74,14 @@ def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[s
 def _try_out(model: TableModel) -> None:
     columns = model.schema.columns
     model.encoder.check(columns)
-    blank = model.encoder.encode(columns, [np.zeros(1, int)] * len(columns), np.ones(1))
-    _, predicted = next(model.predict_blocks(blank))
-    predicted.log_prob(np.ones((1, len(model.targets)), int))
-    if model.classes:
-        predicted.sets().reshape(len(model.classes))
-    model.selection.describe()
     if model.profile is not None:
         model.profile.check(columns)
+    # An ordinary row, and one of each column's last level or of numbers far beyond the range.
+    last = [len(column.levels) - 1 if column.kind == "category" else 10**12 for column in columns]
+    predicted = model.predict(model.encode([np.array([min(each, 0), each]) for each in last], np.ones(2)))
+    predicted.log_prob(np.ones((2, len(model.targets)), int))
+    if model.classes:
+        predicted.sets().reshape(2, len(model.classes))
+    if np.isnan(predicted.probabilities() if model.classes else predicted.interval()).any():
+        raise ValueError("it predicts nothing")
+    model.selection.describe()

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pacsquared._checks import check_choice, check_count, check_positive
+from pacsquared._storage.codec import Stored
 from pacsquared.errors import InputError
 
 ObjectiveName = Literal["auto", "first-order", "pac2", "pac2t", "pacm", "crps"]
 LearnerName = Literal["network", "trees", "gaussian-process"]
-PosteriorName = Literal["ensemble", "point", "mean-field", "low-rank", "full-rank"]
 LikelihoodName = Literal[
     "auto",
     "normal",
@@ -32,20 +32,19 @@ MAX_MEMBERS = 256
 MAX_LAYERS = 16
 MAX_WIDTH = 4096
 MAX_CLASSES = 1000
-MAX_PARAMETERS = 4_000_000  # In one group of members, so that all groups fit a model file.
+MAX_PARAMETERS = 4_000_000  # In one network, so that all of them fit a model file.
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(Stored, kind="settings"):
     """How a table is fitted.
 
     Attributes:
-        objective: What the members minimise; "auto" blends several on held-out rows.
-        posterior: The family of distributions over network weights.
+        objective: What the networks minimise: a name, or a ``Score``.
         likelihood: One member's distribution for a numeric target: a name, or a ``Numeric``.
-        members: Networks trained together, or draws a step for a Gaussian posterior.
-        hidden: Widths of the hidden layers; empty for a linear model. See ``layers``.
-        steps: Optimiser steps for each group of members; by default set from the row count.
+        members: A network's heads.
+        hidden: Widths of the networks' hidden layers; by default set from the row count.
+        steps: Optimiser steps for each network; by default set from the row count.
         learning_rate: The peak learning rate.
         batch_size: Rows a step; by default set from the row count.
         time_budget: Seconds within which training should end.
@@ -54,11 +53,11 @@ class Settings:
         learners: "auto", or a tuple of names and ``TableLearner`` objects.
         bounds: The least and the greatest outcome, where None is open; "auto" to look for them;
             or None for none.
+        adjustments: Names and ``Adjustment`` objects, to fit on held-out rows after the usual ones.
         ordered: Class labels from the lowest to the highest.
     """
 
-    objective: ObjectiveName = "auto"
-    posterior: PosteriorName = "ensemble"
+    objective: Any = "auto"
     likelihood: Any = "auto"
     members: int = 4
     hidden: tuple[int, ...] | None = None
@@ -70,26 +69,21 @@ class Settings:
     seed: int = 0
     learners: Any = "auto"
     bounds: Any = "auto"
+    adjustments: tuple[Any, ...] = ()
     ordered: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        check_choice("objective", self.objective, get_args(ObjectiveName))
-        check_choice("posterior", self.posterior, get_args(PosteriorName))
-        if not hasattr(self.likelihood, "family") or isinstance(self.likelihood, type):
-            check_choice("likelihood", self.likelihood, get_args(LikelihoodName))
         for learner in () if self.learners == "auto" else self.learners or [None]:
             if not hasattr(learner, "train") or isinstance(learner, type):
                 check_choice("each of learners", learner, get_args(LearnerName))
-        if self.objective == "crps" and self.posterior != "ensemble":
-            raise InputError('the objective "crps" trains an ensemble; leave the posterior out')
         if self.bounds not in ("auto", None):
             _check_bounds(self.bounds)
         check_count("members", self.members, most=MAX_MEMBERS)
-        if not isinstance(self.layers, tuple) or len(self.layers) > MAX_LAYERS:
+        if not isinstance(self.hidden, tuple | None) or len(self.hidden or ()) > MAX_LAYERS:
             raise InputError(
                 f"hidden must list up to {MAX_LAYERS} layer widths, not {self.hidden!r}"
             )
-        for width in self.layers:
+        for width in self.hidden or ():
             check_count("a hidden width", width, most=MAX_WIDTH)
         if self.steps is not None:
             check_count("steps", self.steps, most=2**31 - 1)
@@ -108,23 +102,11 @@ class Settings:
         low, high = (None, None) if self.bounds in ("auto", None) else self.bounds
         return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
-    @property
-    def layers(self) -> tuple[int, ...]:
-        """The hidden widths. A full covariance needs a far smaller network by default."""
-        if self.hidden is not None:
-            return self.hidden
-        return (8,) if self.posterior == "full-rank" else (64, 64)
-
-    @property
-    def kept(self) -> int:
-        """The members that a group of networks keeps; of a Gaussian posterior, its draws."""
-        return {"ensemble": self.members, "point": 1}.get(self.posterior, 16)
-
     def check_size(self, inputs: int, outputs: int) -> None:
-        widths = (inputs, *self.layers, outputs)
-        if (count := self.kept * sum(map(operator.mul, widths, widths[1:]))) > MAX_PARAMETERS:
+        widths = (inputs, *((256,) if self.hidden is None else self.hidden), self.members * outputs)
+        if (count := sum(map(operator.mul, widths, widths[1:]))) > MAX_PARAMETERS:
             raise InputError(
-                f"the members would have {count:,} parameters or more, and the limit is "
+                f"a network would have {count:,} parameters or more, and the limit is "
                 f"{MAX_PARAMETERS:,}; use fewer members, narrower hidden layers or fewer columns"
             )
 
@@ -168,7 +150,7 @@ class Execution:
 
 
 @dataclass(frozen=True)
-class Roles:
+class Roles(Stored, kind="roles"):
     """The part that each column plays. Any column not named is a feature.
 
     Attributes:

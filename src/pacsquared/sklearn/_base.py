@@ -17,21 +17,24 @@ from sklearn.utils.validation import check_is_fitted
 from pacsquared._analysis.evaluation.result import Evaluation
 from pacsquared._analysis.explaining import entry as explaining
 from pacsquared._analysis.explaining.result import Explanation
+from pacsquared._arrays import using_jobs
+from pacsquared._core.adjustments.base import Adjustment
 from pacsquared._reading.table import Table, as_table
-from pacsquared._storage import format_1, read_model
+from pacsquared._storage import read_model
 from pacsquared._storage.container import read_contents, to_bytes
+from pacsquared._storage.migrations import format_1, format_2
 from pacsquared._tables.learners.learner import TableLearner
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.saving import assemble, contents_of, save_model
 from pacsquared._tables.settings import (
     Execution,
     ObjectiveName,
-    PosteriorName,
     Roles,
     Settings,
     Task,
 )
 from pacsquared.errors import InputError
+from pacsquared.objectives import Score
 from pacsquared.sklearn._evaluation import evaluated
 from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
 
@@ -39,6 +42,7 @@ _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered")
 _ARGUMENTS = {"weight": "sample_weight", "group": "groups", "event": "event", "upper": "y_upper"}
 
 format_1.register_old_classes()
+format_2.register_old_modules()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -47,8 +51,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     _task: ClassVar[Task]
     learners: str | Sequence[str | TableLearner] = Settings.learners
-    objective: ObjectiveName = Settings.objective
-    posterior: PosteriorName = Settings.posterior
+    objective: ObjectiveName | str | Score = Settings.objective
     members: int = Settings.members
     hidden: Sequence[int] | None = Settings.hidden
     steps: int | None = Settings.steps
@@ -56,6 +59,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     batch_size: int | None = Settings.batch_size
     time_budget: float | None = Settings.time_budget
     conformal: bool = Settings.conformal
+    adjustments: Sequence[str | Adjustment] = Settings.adjustments
     time: str | int | None = None
     categorical: Sequence[str | int] = ()
     keep: Sequence[str | int] = ()
@@ -227,7 +231,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({name: value for name, value in state.items() if name != "posterior"})
         if (model := state.get("model_")) is None:
             return
         if isinstance(model, bytes):
@@ -262,9 +266,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         given["seed"] = seed
         if (hidden := given["hidden"]) is not None:
             given["hidden"] = tuple(hidden) if np.iterable(hidden) else (hidden,)
-        if (learners := given["learners"]) != "auto":
-            several = np.iterable(learners) and not isinstance(learners, str)
-            given["learners"] = tuple(learners) if several else (learners,)
+        for name in ("learners", "adjustments"):
+            if (parts := given[name]) != "auto":
+                several = np.iterable(parts) and not isinstance(parts, str)
+                given[name] = tuple(parts) if several else (parts,)
         if np.iterable(bounds := given.get("bounds")) and not isinstance(bounds, str):
             given["bounds"] = tuple(bounds)
         given.pop("ordered", None)  # The classifier spells its labels first.
@@ -315,7 +320,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _recalibrate(self, X: Any, y: Table, **given: Any) -> Self:
         """``given`` is as for ``_fit``."""
-        from pacsquared._analysis.recalibration import recalibrate
+        from pacsquared._tables.recalibration import recalibrate
 
         names = [target.name for target in self.model_.targets]
         if len(y.names) != len(names):
@@ -329,13 +334,15 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _distribution(self, X: Any) -> Any:
         table = self._table(X)
         index = X.index if hasattr(X, "iloc") else None
-        return self.model_.predict_distribution(table).replace(index=index)
+        with using_jobs(self.n_jobs):
+            return self.model_.predict_distribution(table).replace(index=index)
 
     def _summarise(self, X: Any, summary: Callable[[Any], NDArray[Any]]) -> NDArray[Any]:
         """Summarise the rows' distributions a block at a time, to bound memory."""
         table = self._table(X)
         x = self.model_.features(table)
-        return np.concatenate([summary(block) for _, block in self.model_.predict_blocks(x)])
+        with using_jobs(self.n_jobs):
+            return np.concatenate([summary(block) for _, block in self.model_.predict_blocks(x)])
 
 
 def _with_roles(

@@ -30,26 +30,24 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         learners: "auto", which takes those that suit the table's size; or some of "network",
             "trees", "gaussian-process" and your own ``TableLearner`` objects. A Gaussian process
             keeps its training rows in the model.
-        objective: "auto", which blends every learner; or "crps", "first-order", "pac2", "pac2t"
-            or "pacm", for networks trained on that alone.
-        posterior: "ensemble"; or "point", "mean-field", "low-rank" or "full-rank", for networks
-            of that kind alone.
+        objective: What the networks minimise. "auto" blends the CRPS and the mixture's log loss.
+            Or "crps", "first-order", "pac2", "pac2t", "pacm", or any ``Score``.
         likelihood: One member's distribution. "auto" lets held-out rows choose among those that
             fit the target. Or "normal", "student-t", "lognormal", "gamma", "hurdle-gamma",
             "poisson", "negative-binomial", "zero-inflated-poisson",
             "zero-inflated-negative-binomial", or your own ``Numeric``.
         bounds: The least and the greatest outcome that can occur, such as ``(0, 100)`` or
             ``(0, None)``; "auto", to look for them in the target; or None, for none.
-        members: A network's heads, networks trained together, or draws a step for a Gaussian
-            posterior.
-        hidden: Widths of the hidden layers; ``()`` for a linear model alone. By default set from
-            the row count and the posterior.
-        steps: Optimiser steps for each group of members; by default set from the row count.
+        members: How many heads each network mixes.
+        hidden: Widths of the networks' hidden layers; ``()`` makes them linear. By default set
+            from the row count.
+        steps: Optimiser steps for each network; by default set from the row count.
         learning_rate: The peak learning rate.
         batch_size: Rows a step; by default set from the row count.
         time_budget: Seconds within which training should end. The result then depends on the
             machine's speed.
         conformal: Whether to set a fifth of the rows aside, for intervals of guaranteed coverage.
+        adjustments: Your own ``Adjustment`` objects, to fit on held-out rows after the usual ones.
         exposure: The column, by name or position, over which a count or an amount was taken.
         time: The column that orders rows in time. Later rows then judge fits to earlier ones.
         categorical: Columns to read as categories, whatever they look like.
@@ -58,8 +56,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         progress: Whether to show a progress bar.
         checkpoint: A folder in which training is saved as it goes. The same fit resumes there.
         devices: How many of this host's devices split each batch, or "all" for every host's.
-        n_jobs: How many folds and learners train at once, on threads or on joblib's backend. By
-            default one for each core. It does not change the result.
+        n_jobs: How many folds and learners train at once, on threads or on joblib's backend, and
+            how many threads predict. By default one for each core. It does not change the result.
 
     Attributes:
         selection_: The likelihood, learners and objectives that held-out rows chose, and what
@@ -77,7 +75,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     """
 
     _task = "regression"
-    likelihood: LikelihoodName | Numeric = Settings.likelihood
+    likelihood: LikelihoodName | str | Numeric = Settings.likelihood
     bounds: tuple[float | None, float | None] | str | None = Settings.bounds
     exposure: str | int | None = None
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import pacsquared as p2
+from pacsquared._core.targets.heads import Heads
 from pacsquared._tables.familiarity.thinning import SLOTS, thinned
-from pacsquared._tables.learners.member import Heads
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::pacsquared.DataWarning")

@@ -1,6 +1,7 @@
 """One contract for every learner of tables and its members, a user's own included."""
 
 import pickle
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +9,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pacsquared as p2
+from pacsquared._core.targets.heads import Heads
 from pacsquared._storage.codec import decode, encode
 from pacsquared._tables.learners.baseline import Baseline
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Fold
-from pacsquared._tables.learners.member import Heads
-from pacsquared._tables.learners.network.ensembles import Ensembles
 from pacsquared._tables.learners.network.gated import Gated
 from pacsquared._tables.learners.process.fitting import GaussianProcess
-from pacsquared._tables.learners.response import Response
 from pacsquared._tables.learners.trees.boosting import Trees
 from pacsquared.sklearn import PAC2Regressor
 
@@ -54,7 +53,6 @@ LEARNERS = [
     GaussianProcess(),
     Gated("auto", 2, (5,), 100, 0.05),
     Gated("auto", 2, (32,), 100, 0.05),  # Wide enough for BLAS to work in tiles.
-    Ensembles("pac2t", "ensemble", 2, (5,), 100, 0.05, None, 2),
 ]
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(210, 3)).astype(np.float32)
@@ -66,8 +64,9 @@ def problem():
     rows, ones = np.arange(len(Y)), np.ones(len(Y))
     features = p2.Features(X, np.tanh(X), np.zeros((len(Y), 0), np.int32), np.zeros(len(Y), "f"))
     folds = [Fold(1.0 * (rows % 3 != k), rows[k::3]) for k in range(3)]
-    response, executor = Response.fit(p2.Normal(), Y, ones, ones), Executor.start(None, None, None)
-    return p2.Problem(features, response.scaled(Y), response, folds, 1, False, 0, executor, ones)
+    outcomes, executor = p2.Outcomes.of(Y), Executor.start(None, None, None)
+    target = p2.Target.fit(p2.Sample(outcomes, features.log_exposure), p2.Normal())
+    return p2.Problem(features, target.encoded(outcomes)[0], target, folds, 1, 0, executor, ones)
 
 
 @pytest.fixture(scope="module", params=LEARNERS, ids=lambda learner: type(learner).__name__)
@@ -129,5 +128,8 @@ def test_a_users_learner_fits_a_table_and_is_saved(tmp_path):
 
 
 def test_a_pickle_names_no_private_class():
-    pickled = pickle.dumps(PAC2Regressor(learners=[Ridge()]).fit(X, Y))
-    assert b"pacsquared._" not in pickled
+    pickled = pickle.dumps(
+        PAC2Regressor(learners=[Ridge()], likelihood=p2.StudentT(), objective=p2.Mixture())
+    )
+    pickled += pickle.dumps(PAC2Regressor(learners=[Ridge()], adjustments=[p2.Scale()]).fit(X, Y))
+    assert not re.search(rb"pacsquared(\.\w+)*\._", pickled)

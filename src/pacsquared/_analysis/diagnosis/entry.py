@@ -12,7 +12,6 @@ from pacsquared._analysis.diagnosis.defaults import HIDDEN
 from pacsquared._analysis.diagnosis.mixtures import diagnose_mixture
 from pacsquared._analysis.diagnosis.models import diagnose_model
 from pacsquared._analysis.diagnosis.result import Diagnosis
-from pacsquared._analysis.diagnosis.tables import diagnose_table
 from pacsquared._analysis.fitted import is_mixture
 from pacsquared._arrays import Tree
 from pacsquared._checks import WrongTypeError
@@ -21,6 +20,7 @@ from pacsquared._engine.model import Model
 from pacsquared._engine.posteriors import Posterior
 from pacsquared._engine.training import Training
 from pacsquared._reading.table import Table, as_table
+from pacsquared._tables.diagnosing.trials import diagnose_table
 from pacsquared._tables.settings import LikelihoodName, Roles, Settings, Task
 from pacsquared.errors import InputError
 

@@ -13,7 +13,7 @@ from pacsquared.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Conformal(Adjustment):
+class Conformal(Adjustment, kind="conformal", public=True):
     """Calibrates ``interval`` and ``sets``, and leaves all else as it is.
 
     The guarantee needs rows that played no part in the fit, or in any other adjustment.

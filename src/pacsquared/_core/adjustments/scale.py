@@ -7,10 +7,11 @@ from pacsquared._core.adjustments.base import Adjustment, Loss, least
 from pacsquared._core.outcomes import Outcomes
 
 _STEP, _REACH = 0.15, 4.0
+_PRIOR_SD = 0.5  # Of the factor's logarithm, so that a handful of rows cannot move it far.
 
 
 @dataclass(frozen=True)
-class Scale(Adjustment):
+class Scale(Adjustment, kind="scale", public=True):
     """Multiplies every member's spread, or its classes' temperature.
 
     Args:
@@ -23,4 +24,5 @@ class Scale(Adjustment):
         return predicted.widened(self.log_factor) if self.log_factor else predicted
 
     def fit(self, predicted: Any, outcomes: Outcomes, loss: Loss) -> Self:
-        return type(self)(least(lambda x: loss(predicted.widened(x)), _STEP, _REACH))
+        prior = outcomes.shares @ outcomes.shares / (2 * _PRIOR_SD**2)
+        return type(self)(least(lambda x: loss(predicted.widened(x)) + prior * x**2, _STEP, _REACH))

@@ -18,7 +18,7 @@ _MOST_ROUNDS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Shift(Adjustment):
+class Shift(Adjustment, kind="shift", public=True):
     """Moves every member on its link's scale: a count or an amount by a factor.
 
     Fitting finds the shift of least loss, and goes on toward the one whose mean adds up to the

@@ -236,7 +236,10 @@ class Distribution(Predictive):
 
     def widened(self, log_factor: ArrayLike) -> Self:
         """Multiply every member's spread by ``exp(log_factor)``, if it has one of its own."""
-        return self.replace(members=self.members.widened(m.as_numbers("a factor", log_factor)))
+        logs, least = m.as_numbers("a factor", log_factor), self.support.narrowest
+        if np.any(least) and np.any(logs < 0):
+            logs = np.maximum(logs, np.minimum(np.log(least / self.members.unit()), 0))
+        return self.replace(members=self.members.widened(logs))
 
     def drawn(self, picks: Array, rng: np.random.Generator) -> Array:
         picked, rows = m.pick(self.mixing.shares, picks), np.arange(len(self))

@@ -12,18 +12,21 @@ _SURPRISE = math.log(1e-4)
 
 
 @dataclass(frozen=True)
-class Support(Stored):
+class Support(Stored, kind="support"):
     """Declared bounds are hard. Whatever else a model rules out is only a finding.
 
     Attributes:
         low, high: The declared bounds.
         centre, spread: The training targets'. Without a spread nothing was inferred.
+        narrowest: The least scale to which a member can be narrowed, on its link's scale. A
+            narrower one would spike on rounded outcomes.
     """
 
     low: float = -math.inf
     high: float = math.inf
     centre: Array | float = 0.0
     spread: Array | None = None
+    narrowest: Array | float = 0.0
 
     @property
     def ends(self) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from pacsquared._storage.codec import Stored
 
 
 @dataclass(frozen=True)
-class Link(Stored):
+class Link(Stored, kind="link"):
     """From latent values to outcomes.
 
     Attributes:

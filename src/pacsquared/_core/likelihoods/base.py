@@ -60,10 +60,6 @@ class Likelihood(Stored, ABC):
         """Mark the outcomes that can occur."""
         return np.isfinite(y)
 
-    def admits(self, y: Array) -> Array:
-        """The same as ``in_support``."""
-        return self.in_support(y)
-
     def scaling(self, y: Array, exposure: Array) -> Scaling:
         """Choose the units in which members learn one target."""
         return standardisation(y, least_scale(y))

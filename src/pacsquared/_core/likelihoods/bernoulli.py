@@ -9,7 +9,7 @@ from pacsquared._core.likelihoods.base import Numeric
 
 
 @dataclass(frozen=True)
-class Bernoulli(Numeric):
+class Bernoulli(Numeric, kind="bernoulli", public=True):
     """Outcomes of 0 or 1, by their logit."""
 
     size = 1

@@ -14,7 +14,7 @@ from pacsquared.errors import InputError
 
 
 @dataclass(frozen=True)
-class Categorical(Likelihood):
+class Categorical(Likelihood, kind="categorical", public=True):
     """Labels from 0 to ``classes - 1``, by one logit each."""
 
     classes: int

@@ -14,7 +14,7 @@ from pacsquared._core.likelihoods.scaling import WILD, Scaling, is_wild, least_s
 
 
 @dataclass(frozen=True)
-class Gamma(Positive):
+class Gamma(Positive, kind="gamma", public=True):
     """Positive outcomes, by the logarithms of their mean and coefficient of variation."""
 
     size = 2

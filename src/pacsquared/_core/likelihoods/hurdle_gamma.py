@@ -15,7 +15,7 @@ from pacsquared._core.likelihoods.scaling import Scaling
 
 
 @dataclass(frozen=True)
-class HurdleGamma(Numeric):
+class HurdleGamma(Numeric, kind="hurdle-gamma"):
     """Amounts of 0 or more. Events come at a Poisson rate, and if there are any the total is gamma.
 
     Its parameters are the logarithms of the mean over all rows, zeros included; of a positive

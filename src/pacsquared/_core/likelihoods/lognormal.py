@@ -13,7 +13,7 @@ from pacsquared._core.likelihoods.scaling import Scaling, least_scale, standardi
 
 
 @dataclass(frozen=True)
-class LogNormal(Positive):
+class LogNormal(Positive, kind="lognormal", public=True):
     """Positive outcomes whose logarithm is normal, with a learned scale."""
 
     size = 2

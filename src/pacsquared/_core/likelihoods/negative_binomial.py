@@ -12,7 +12,7 @@ from pacsquared._core.likelihoods.base import Counts, bounded_exp, log_concentra
 
 
 @dataclass(frozen=True)
-class NegativeBinomial(Counts):
+class NegativeBinomial(Counts, kind="negative-binomial", public=True):
     """Over-dispersed counts: Poisson, with a rate that is distributed as in ``Gamma``."""
 
     size = 2

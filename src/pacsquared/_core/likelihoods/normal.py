@@ -13,7 +13,7 @@ from pacsquared._core.likelihoods.base import Numeric, bounded_exp
 
 
 @dataclass(frozen=True)
-class Normal(Numeric):
+class Normal(Numeric, kind="normal", public=True):
     """Normal noise.
 
     Attributes:

@@ -12,7 +12,7 @@ from pacsquared._core.likelihoods.base import Counts, bounded_exp
 
 
 @dataclass(frozen=True)
-class Poisson(Counts):
+class Poisson(Counts, kind="poisson", public=True):
     """Counts, by the logarithm of their mean."""
 
     size = 1

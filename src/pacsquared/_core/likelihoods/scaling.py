@@ -16,7 +16,7 @@ _GAP, _TAIL, _ROWS_TO_A_WILD_ONE = 30.0, 8, 200
 
 
 @dataclass(frozen=True)
-class Scaling(Stored):
+class Scaling(Stored, kind="scaling"):
     """Numbers for one target, or arrays of them for several.
 
     Attributes:

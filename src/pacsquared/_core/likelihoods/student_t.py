@@ -13,7 +13,7 @@ from pacsquared._core.likelihoods.base import Numeric, bounded_exp
 
 
 @dataclass(frozen=True)
-class StudentT(Numeric):
+class StudentT(Numeric, kind="student-t", public=True):
     """Heavy-tailed noise with a learned scale, and learned degrees of freedom above 2.
 
     Args:

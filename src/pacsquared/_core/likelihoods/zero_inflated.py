@@ -11,7 +11,7 @@ from pacsquared.errors import InputError
 
 
 @dataclass(frozen=True)
-class ZeroInflated(Counts):
+class ZeroInflated(Counts, kind="zero-inflated", public=True):
     """Counts with extra zeros, whose logit is one more parameter.
 
     Args:

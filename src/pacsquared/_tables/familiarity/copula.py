@@ -13,7 +13,7 @@ _MOST_FACTORS, _ROWS_TO_A_FACTOR = 48, 5
 
 
 @dataclass(frozen=True, eq=False)
-class Copula(Stored):
+class Copula(Stored, kind="copula"):
     """Scores ``[columns, rows]``, with NaN where unknown, as common factors plus their own noise.
 
     Attributes:

@@ -15,7 +15,7 @@ _FARTHEST = 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(Stored):
+class Numbers(Stored, kind="numbers"):
     """A distribution function, which is straight between quantiles and steps at ties.
 
     Attributes:
@@ -48,7 +48,7 @@ class Numbers(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Levels(Stored):
+class Levels(Stored, kind="levels"):
     """A category's levels, laid along a line so that they can have normal scores too.
 
     Attributes:

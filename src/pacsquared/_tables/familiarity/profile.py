@@ -22,7 +22,7 @@ _ORDERED_BY = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Profile(Stored):
+class Profile(Stored, kind="profile"):
     """Each column's distribution and range, and a Gaussian copula of them all.
 
     Its methods take ``values [columns, rows]``, as ``stacked`` gives them.

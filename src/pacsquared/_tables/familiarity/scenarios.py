@@ -14,12 +14,12 @@ import numpy as np
 from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._core.distributions.members import average, log_average
 from pacsquared._core.distributions.mixing import EVERY_MEMBER, Mixing
+from pacsquared._core.targets.base import Target
+from pacsquared._core.targets.heads import Heads
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.profile import normal_nodes, unstacked
 from pacsquared._tables.familiarity.screening import Screen, Screened
 from pacsquared._tables.familiarity.thinning import thinned
-from pacsquared._tables.learners.member import Heads
-from pacsquared._tables.learners.response import Response
 from pacsquared._tables.mixture import Blend
 
 SCENARIOS = 16
@@ -41,10 +41,10 @@ class Widened:
     deviations: Array
     log_exposure: Array
 
-    def distribution(self, blend: Blend, log_factor: float = 0.0) -> Any:
-        """Mix them by the blend's weights, with a further factor on every scale."""
+    def distribution(self, blend: Blend) -> Any:
+        """Mix them by the blend's weights."""
         extra = len(self.each) - len(blend.members)
-        factors = np.r_[blend.log_factors, [0.0] * extra] + log_factor
+        factors = np.r_[blend.log_factors, [0.0] * extra]
         longer = replace(blend, weights=np.r_[blend.weights, [1.0] * extra], log_factors=factors)
         predicted = longer.distribution(self.each, self.deviations, self.log_exposure)
         if not extra:
@@ -185,7 +185,7 @@ def _whole(moves: Array, periods: Array) -> Array:
     return np.where(periods > 0, whole, moves)
 
 
-def _reach(response: Response) -> Any:
+def _reach(response: Target) -> Any:
     """How far a prediction may move, in the members' units: about the range of the target."""
     if response.classifies:
         return _LOGIT_REACH

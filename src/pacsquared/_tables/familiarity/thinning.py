@@ -5,7 +5,7 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import average
 from pacsquared._core.likelihoods.base import Likelihood
-from pacsquared._tables.learners.member import Heads
+from pacsquared._core.targets.heads import Heads
 
 _PLACES = np.array([14, 14, 4])  # For narrow, wide and very wide components.
 _WIDTHS = (0.0, 0.8)  # The log scales that part them, from the mean one.

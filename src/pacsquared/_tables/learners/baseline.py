@@ -13,7 +13,7 @@ BASELINE = "background"
 
 
 @dataclass(frozen=True, eq=False)
-class Constant(Member):
+class Constant(Member, kind="constant"):
     raw: Array
 
     def predict(self, features: Features) -> Array:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from pacsquared._arrays import cores, single_threaded
-from pacsquared._engine.console import progress_bar, stop_on_interrupt
-from pacsquared._storage import read_model, write_model
+from pacsquared._arrays import configured_jobs, single_threaded
+from pacsquared._engine.console import StoppedError, progress_bar, stop_on_interrupt
 from pacsquared._storage.codec import decode, encode
+from pacsquared._storage.pieces import keep_piece, read_piece
 from pacsquared.errors import InputError
 
 _TRAINING_SHARE, _LEAST_SHARE, _BLENDING_SECONDS = 0.8, 0.6, 0.6
@@ -37,7 +37,7 @@ class Executor:
     Attributes:
         folder: The checkpoints' folder, which exists.
         deadline: When training must end, in seconds since the epoch.
-        stop: Set by Ctrl-C.
+        stop: Set by Ctrl-C, or by a task's failure.
     """
 
     devices: int | str | None = None
@@ -45,7 +45,6 @@ class Executor:
     deadline: float | None = None
     n_jobs: int | None = None
     stop: threading.Event = field(default_factory=threading.Event)
-    _failed: bool = False
     _advance: Callable[[float], None] = lambda share: None
 
     @classmethod
@@ -66,6 +65,11 @@ class Executor:
             with executor.placement.together():
                 executor.folder = _folder(Path(checkpoint))
         return executor
+
+    def require_same(self, *work: object) -> None:
+        """Refuse to go on unless all hosts were given the same work."""
+        if self.devices is not None:
+            self.placement.require_same(repr(work))
 
     def __reduce__(self) -> Any:
         return type(self), (self.devices, self.folder, self.deadline, 1)
@@ -97,9 +101,12 @@ class Executor:
             share = min(1.0, task.cost * workers / (waiting + task.cost * (workers - 1) / 2))
             calls.append(joblib.delayed(_run)(task.run, self, share))
             waiting -= task.cost
-        parallel = joblib.Parallel(
-            jobs, prefer="threads", batch_size=1, pre_dispatch="all", return_as="generator"
-        )
+        # The "multiprocessing" backend forks, which JAX does not survive; loky starts afresh.
+        forks = not joblib.parallel.get_active_backend(prefer="threads")[
+            0
+        ].supports_return_generator
+        options = {"batch_size": 1, "pre_dispatch": "all", "return_as": "generator"}
+        parallel = joblib.Parallel(jobs, "loky" if forks else None, prefer="threads", **options)
         results = []
         with single_threaded():
             try:
@@ -109,38 +116,41 @@ class Executor:
             except BaseException:
                 self.stop.set()
                 raise
-        if failure := next((each for each in results if isinstance(each, Exception)), None):
-            raise failure
+        if failures := [each for each in results if isinstance(each, Exception)]:
+            raise min(failures, key=lambda each: isinstance(each, StoppedError))
         return results
 
     @property
     def jobs(self) -> int:
         """A step is too small to split between cores, so by default each takes a whole task."""
-        return -1 if self.n_jobs is None and cores() > 1 else self.n_jobs or 1
+        return self.n_jobs or configured_jobs() or -1
+
+    def check(self) -> None:
+        """Abandon a task if the fit has been stopped."""
+        if self.stop.is_set():
+            raise StoppedError
 
     def remembered(self, digest: Callable[[], str], work: Callable[[], Any]) -> Any:
         """Keep finished work among the checkpoints, and take it from there if it is done."""
         if self.folder is None:
             return work()
         path = self.folder / f"{digest()[:16]}.checkpoint"
-        if path.exists():
-            header, arrays = read_model(path)
-            return decode(header["result"], arrays)
-        result, arrays = work(), {}
-        if not self.stop.is_set() and self.deadline is None:
-            write_model(path, {"kind": "checkpoint", "result": encode(result, arrays)}, arrays)
+        if (contents := read_piece(path)) is not None:
+            return decode(contents[0]["result"], contents[1])
+        result, arrays = work(), dict[str, Any]()
+        if self.deadline is None:
+            keep_piece(path, {"kind": "checkpoint", "result": encode(result, arrays)}, arrays)
         return result
 
 
 def _run(work: Callable[[float | None], Any], executor: Executor, share: float) -> Any:
     """A failure is returned, so that tasks on other threads end before it is raised."""
-    if executor._failed:
-        return None
     left = executor.seconds_left
     try:
+        if executor.devices is None:  # Hosts stop only where all of them do, in a network's loop.
+            executor.check()
         return work(left and left * share)
     except Exception as error:
-        executor._failed = True
         executor.stop.set()
         return error
 

@@ -10,12 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._core.adjustments.base import least
+from pacsquared._core.distributions.members import log_average
+from pacsquared._core.outcomes import WORST
+from pacsquared._core.targets.base import Target
+from pacsquared._core.targets.heads import Heads
+from pacsquared._storage import FORMAT_VERSION
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.executor import Executor, Task
-from pacsquared._tables.learners.member import Features, Heads, Member
-from pacsquared._tables.learners.response import Response, finished
+from pacsquared._tables.learners.member import Features, Member
 
 FIRST_ORDER = "first-order"
+_WILD_NATS = (
+    12.0  # Below the baseline. That member is there for such rows, so others need not widen.
+)
+_SCALE_STEP, _LOG_FACTORS = 0.3, (-0.35, 1.2)
 
 
 class Fold(NamedTuple):
@@ -31,7 +40,7 @@ class Candidate:
 
     Attributes:
         name: The kind of learner that its weight is reported under.
-        members: Each fold's. After Ctrl-C only the first folds may be there.
+        members: Each fold's.
         held_out: For each fold that has held-out rows, what its members predict for them.
         objective: The objective that its weight is reported under.
         curves: Its learning curve, by name, if it has one.
@@ -55,25 +64,26 @@ class Problem:
         response: The likelihood, and the way back to the target's units.
         folds: A member is fitted to each. With ``time=`` the last holds out no rows.
         embedded: One more than the largest of ``features.codes``.
-        plenty: Whether the rows tell enough to need less regularising.
         seed: For every random choice.
         executor: Runs tasks side by side, and keeps the time budget.
         weights: Every row's weight, whatever its fold.
         ends: ``[rows, outputs, 2]``: the interval that each target stands for, if any is not exact.
-        censored: Whether any of those intervals comes of censoring.
     """
 
     features: Features
     y: Array
-    response: Response
+    response: Target
     folds: Sequence[Fold]
     embedded: int
-    plenty: bool
     seed: int
     executor: Executor
     weights: Array
     ends: Array | None = None
-    censored: bool = False
+
+    @property
+    def censored(self) -> bool:
+        """Whether any of those intervals comes of censoring."""
+        return self.response.censored
 
     @property
     def classifies(self) -> bool:
@@ -83,8 +93,7 @@ class Problem:
     @property
     def offsets(self) -> Array:
         """What exposure adds to each row's first parameter, as ``[rows, outputs]``."""
-        scaling = self.response.scaling
-        return np.asarray(scaling.offset + self.features.log_exposure[:, None] / scaling.spread)
+        return self.response.offsets(self.features.log_exposure)
 
     def candidate(
         self, name: str, members: Sequence[Sequence[Member]], objective: str = FIRST_ORDER
@@ -97,7 +106,7 @@ class Problem:
             objective: What ``selection_.weights`` reports its weight under.
         """
         held_out = []
-        for own, fold in zip(members, self.folds, strict=False):
+        for own, fold in zip(members, self.folds, strict=True):
             if len(fold.held):
                 features = self.features.take(fold.held)
                 held_out.append(
@@ -111,17 +120,24 @@ class Problem:
 
     def log_likelihoods(self, raw: Array, rows: Array) -> Array:
         """Score ``[size, heads, rows, outputs]`` on these rows, as ``[heads, rows]``."""
-        likelihood: Any = self.response.likelihood
-        exposure = self.features.log_exposure[rows, None]
-        raw, y = finished(likelihood, self.response.scaling, raw, exposure), self.y[rows]
-        if self.classifies:
-            return np.asarray(likelihood.predictive(raw[..., 0]).member_log_probs(y.astype(int)))
-        family = likelihood.family(raw)
-        log_probs = family.log_prob(y.astype(float))
-        if self.ends is not None:
-            low, high = np.moveaxis(self.ends[rows].astype(float), -1, 0)
-            log_probs = np.where(low < high, family.log_between(low, high), log_probs)
-        return np.asarray(log_probs.sum(axis=-1))
+        ends, exposure = None if self.ends is None else self.ends[rows], self.features.log_exposure
+        return self.response.log_likelihoods(raw, self.y[rows], ends, exposure[rows])
+
+    def rescaled(self, heads: Heads, rows: Array) -> tuple[float, Array]:
+        """Return the best log factor on the scale of ``heads``, and the ``rows``' scores at it."""
+        target = self.response
+        unfloored = replace(target.scaling, floor=-40.0)
+        baseline = np.broadcast_to(target.baseline[:, None, None], heads.raw[:, :1].shape)
+        lowest = np.fmax(self.log_likelihoods(baseline, rows)[0] - _WILD_NATS, WORST)
+
+        def scores(log_factor: float) -> Array:
+            raw = target.likelihood.widened(heads.raw, unfloored, log_factor)
+            return np.asarray(
+                np.fmax(log_average(heads.shares, self.log_likelihoods(raw, rows)), lowest)
+            )
+
+        best = least(lambda x: -float(self.weights[rows] @ scores(x)), _SCALE_STEP, _LOG_FACTORS[1])
+        return (best := max(best, _LOG_FACTORS[0])), scores(best)
 
     def digest(self, name: str) -> str:
         """What a checkpoint of the named work is known by."""
@@ -129,10 +145,18 @@ class Problem:
 
     @functools.cached_property
     def _digest(self) -> str:
-        digest = hashlib.sha256(repr((self.seed, self.response.likelihood)).encode())
+        digest = hashlib.sha256(
+            repr((FORMAT_VERSION, self.seed, self.response.likelihood)).encode()
+        )
         for array in (*self.features, self.y, self.ends, *(fold.weights for fold in self.folds)):
             digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
+
+    def output(self, number: int) -> "Problem":
+        """The problem of the target of this ``number`` alone."""
+        one = slice(number, number + 1)
+        ends = None if self.ends is None else self.ends[:, one]
+        return replace(self, y=self.y[:, one], response=self.response.output(number), ends=ends)
 
     def take(self, rows: Array, folds: Sequence[Fold]) -> "Problem":
         """The problem of some rows, with folds of those."""

@@ -17,7 +17,7 @@ _RAREST = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class CumulativeLogits(Member):
+class CumulativeLogits(Member, kind="cumulative-logits"):
     """The log odds of at most each class are its cut less a linear score."""
 
     slopes: Array

@@ -10,20 +10,24 @@ from pacsquared._core.distributions.members import log_average
 from pacsquared._core.families.normal import OPEN, expected_between
 from pacsquared._core.likelihoods.normal import Normal
 from pacsquared._core.likelihoods.scaling import Scaling
+from pacsquared._core.targets.base import Target, finished
+from pacsquared._core.targets.heads import Heads
+from pacsquared._core.targets.latent import Latent
 from pacsquared._tables.learners.learner import Candidate, Problem
-from pacsquared._tables.learners.member import Features, Heads, Member
-from pacsquared._tables.learners.response import Response, finished
+from pacsquared._tables.learners.member import Features, Member
 
 _RAREST = -14.0
 
 
 @dataclass(frozen=True, eq=False)
-class Thresholded(Member):
+class Thresholded(Member, kind="thresholded"):
     """A member that predicts the latent number, and the edges of the classes on it."""
 
     member: Member
-    response: Response
+    response: Target
     edges: Array
+
+    attributes = {"target": "response"}  # noqa: RUF012
 
     def predict(self, features: Features) -> Array:
         return _log_probs(
@@ -36,7 +40,7 @@ def latent_problem(problem: Problem) -> Problem:
     edges = _edges(problem)
     points = expected_between(edges[:-1], edges[1:])
     scaling = Scaling(*np.array([[0.0], [1.0], [0.0], [np.log(0.03)], [0.0], [-8], [8], [1.5]]))
-    response, labels = Response(Normal(), scaling, np.zeros((2, 1))), problem.y.astype(int)
+    response, labels = Latent(Normal(), scaling, np.zeros((2, 1))), problem.y.astype(int)
     ends = np.stack([edges[labels], edges[labels + 1]], axis=-1).astype(np.float32)
     return replace(problem, y=points[labels].astype(np.float32), response=response, ends=ends)
 
@@ -60,7 +64,7 @@ def _edges(problem: Problem) -> Array:
     return np.concatenate([[-OPEN], special.ndtri(below), [OPEN]])
 
 
-def _log_probs(heads: Heads, response: Response, edges: Array) -> Array:
+def _log_probs(heads: Heads, response: Target, edges: Array) -> Array:
     family = Normal().family(finished(Normal(), response.scaling, heads.raw, 0.0))
     each = [
         log_average(heads.shares, family.log_between(*edges[k : k + 2]))

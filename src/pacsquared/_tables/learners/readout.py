@@ -6,16 +6,17 @@ heads' parameters are linear in those, and are found by maximum likelihood.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import average, log_average
+from pacsquared._core.targets.heads import Heads
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.learner import Candidate, Problem
-from pacsquared._tables.learners.member import Features, Heads, Member
+from pacsquared._tables.learners.member import Features, Member
 
 _KNOTS = np.linspace(0, 1, 9)
 _MOST_ROWS = 4000
@@ -38,7 +39,7 @@ class Scorer(Stored, ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Readout(Stored):
+class Readout(Stored, kind="readout"):
     """Its arrays have one entry for each output, first.
 
     Attributes:
@@ -64,7 +65,7 @@ class Readout(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Scored(Member):
+class Scored(Member, kind="scored"):
     """A scorer with its readout, or for classes with a factor on its logits."""
 
     scorer: Scorer
@@ -115,19 +116,9 @@ def _fit(problem: Problem, scores: Array, rows: Array) -> Readout:
     knots = np.quantile(scores, _KNOTS, axis=1).transpose(2, 1, 0)
     knots = knots + 1e-9 * (1 + np.abs(knots).max()) * _KNOTS  # So that they rise, despite ties.
     weights = [
-        _simplest(_output(problem, j), scores[..., j], knots[j], rows, heads)
-        for j in range(outputs)
+        _simplest(problem.output(j), scores[..., j], knots[j], rows, heads) for j in range(outputs)
     ]
     return Readout(knots, np.array(weights))
-
-
-def _output(problem: Problem, output: int) -> Problem:
-    """The problem of one target alone."""
-    one, response = slice(output, output + 1), problem.response
-    scaling = type(response.scaling)(*(value[one] for value in vars(response.scaling).values()))
-    response = replace(response, scaling=scaling, baseline=response.baseline[:, one])
-    ends = None if problem.ends is None else problem.ends[:, one]
-    return replace(problem, y=problem.y[:, one], response=response, ends=ends)
 
 
 def _simplest(problem: Problem, scores: Array, knots: Array, rows: Array, heads: int) -> Array:
@@ -156,7 +147,8 @@ def _maximise(
         start[0, :, 0] = np.log((counts @ y + 0.5) / (counts @ np.exp(fitted)))
         error = np.average(np.abs(y * np.exp(-fitted - start[0, 0, 0]) - 1), weights=counts)
     else:
-        error = np.average(np.abs(y - fitted), weights=counts)
+        linked = problem.response.link(problem.y[rows], problem.offsets[rows])[:, 0]
+        error = np.average(np.abs(linked - scores[0]), weights=counts)
     units[0] = error = max(error, 1e-6)
     spread = np.linspace(-1, 1, heads) * (heads > 1)
     start[0, :, 0] += 0.2 * error * spread

@@ -69,7 +69,7 @@ def diagnose(
     roles = columns.roles(table)
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
-    from pacsquared._analysis.diagnosis.tables import diagnose_table
+    from pacsquared._tables.diagnosing.trials import diagnose_table
 
     progress = not quiet and sys.stderr.isatty()
     found = diagnose_table(table, roles, settings, least_gain, progress, jobs)

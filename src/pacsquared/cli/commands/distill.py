@@ -1,7 +1,6 @@
 """`pacsquared distill`: replace a model's blend by one compact network."""
 
 from pacsquared.cli.dash import PathOrDash
-from pacsquared.cli.interruption import unused_path
 from pacsquared.cli.lists import widths
 from pacsquared.cli.output import refuse_standard_output
 from pacsquared.cli.reading import DETECT, Reading
@@ -48,11 +47,8 @@ def distill(
     from pacsquared._tables import distilling
 
     small = distilling.distill(fitted, table, layers, steps)
-    out = unused_path(out) if small.interrupted else out
     save_model(small, out, extra)
     if json:
         show_json({"lost": small.selection.distilled, "model": out})
     else:
         show(f"{small.selection.lines()['distilled']} Saved to {out}.")
-    if small.interrupted:
-        raise KeyboardInterrupt

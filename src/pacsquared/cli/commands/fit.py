@@ -11,13 +11,11 @@ from pacsquared._tables.settings import (
     Execution,
     LikelihoodName,
     ObjectiveName,
-    PosteriorName,
     Settings,
 )
 from pacsquared.cli.columns import Columns
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.hosts import device_count, join
-from pacsquared.cli.interruption import unused_path
 from pacsquared.cli.lists import bounds_of, widths, words
 from pacsquared.cli.output import refuse_standard_output
 from pacsquared.cli.reading import DETECT, Reading
@@ -55,7 +53,6 @@ def fit(
     conformal: Annotated[bool, _HELD_OUT] = Settings.conformal,
     learners: Annotated[list[str] | None, _MODEL] = None,
     objective: Annotated[ObjectiveName, _MODEL] = Settings.objective,
-    posterior: Annotated[PosteriorName, _MODEL] = Settings.posterior,
     likelihood: Annotated[LikelihoodName, _MODEL] = Settings.likelihood,
     members: Annotated[int, _MODEL] = Settings.members,
     hidden: Annotated[str | None, _MODEL] = None,
@@ -103,18 +100,16 @@ def fit(
     learners
         Some of network,trees,gaussian-process. Those that suit the table's size unless given.
     objective
-        What networks minimise. Any but auto, which blends several, gives networks alone.
-    posterior
-        The family of distributions over network weights.
+        What the networks minimise. auto blends the CRPS and the mixture's log loss.
     likelihood
         One member's distribution for a numeric target. auto lets held-out rows choose.
     members
-        A network's heads, networks trained together, or draws a step for a Gaussian posterior.
+        How many heads each network mixes.
     hidden
-        Widths of the hidden layers, or "none" for a linear model. Set from the row count
+        Widths of the networks' hidden layers, or "none" for linear ones. Set from the row count
         unless given.
     steps
-        Optimiser steps for each group of members. Set from the row count unless given.
+        Optimiser steps for each network. Set from the row count unless given.
     learning_rate
         The peak learning rate.
     batch_size
@@ -141,7 +136,6 @@ def fit(
     started = clock.monotonic()
     settings = Settings(
         objective=objective,
-        posterior=posterior,
         likelihood=likelihood,
         members=members,
         hidden=None if hidden is None else widths(hidden),
@@ -172,11 +166,8 @@ def fit(
 
     model = fit_table(table, roles, settings, validation=held_out, execution=execution)
     if not host:
-        out = unused_path(out) if model.interrupted else out
         save_model(model, out)
         (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
-    if model.interrupted:
-        raise KeyboardInterrupt
 
 
 def _summarise(model: "TableModel", out: str, seconds: float) -> None:
@@ -188,10 +179,7 @@ def _summarise(model: "TableModel", out: str, seconds: float) -> None:
         "target": ", ".join(column.name for column in model.targets),
         "classes": listing(model.classes, most=8),
         "features": listing(features, most=8) or "none",
-        **{
-            subject: text.removeprefix(f"{subject.title()}: ")
-            for subject, text in model.selection.lines().items()
-        },
+        **model.selection.lines(),
         "privacy": _KEEPS_ROWS * model.keeps_rows,
         "saved": f"{out}, after {seconds:.1f} s",
     }

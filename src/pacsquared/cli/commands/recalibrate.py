@@ -34,7 +34,7 @@ def recalibrate(
     refuse_standard_output(out, "new.p2")
     check_writable(out, inputs=[model, data])
 
-    from pacsquared._analysis import recalibration
+    from pacsquared._tables import recalibration
     from pacsquared._tables.saving import assemble, save_model
 
     fitted, extra = assemble(read_model(model), model)

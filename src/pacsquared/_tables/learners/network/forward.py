@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, Tree, blocks, namespace, padded
-from pacsquared._tables.learners.member import Features, Heads, Member
+from pacsquared._core.targets.heads import Heads
+from pacsquared._tables.learners.member import Features, Member
 
 _FREQUENCY = 2.0  # The spread of initial frequencies, in turns for half of a column's ranks.
 _AMPLITUDE = 0.5
@@ -42,7 +43,9 @@ def periods(ranks: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkMember(Member):
+class NetworkMember(Member, kind="network"):
+    """A network of one head. Only models that older releases fitted have any."""
+
     params: Tree
     outputs: int
 
@@ -51,7 +54,7 @@ class NetworkMember(Member):
 
 
 @dataclass(frozen=True, eq=False)
-class GatedMember(Member):
+class GatedMember(Member, kind="gated-network"):
     """Heads that share a trunk. Its last outputs are the logits of the heads' shares."""
 
     params: Tree

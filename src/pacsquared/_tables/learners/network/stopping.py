@@ -9,16 +9,14 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import log_average
-from pacsquared._core.likelihoods.normal import Normal
+from pacsquared._core.targets.heads import Heads
 from pacsquared._tables.learners.learner import Candidate, Problem
-from pacsquared._tables.learners.member import Heads, Member
+from pacsquared._tables.learners.member import Member
 
 NETWORK = "network"
 
 _FEW_STEPS = 100
 _MOST_ROWS = 6000
-_WILD_NATS = 12.0
-_LOG_FACTORS = (0.0, 0.3, 0.8)
 _LOG_SCORE_WEIGHT = 0.25
 
 
@@ -26,29 +24,12 @@ class Run(NamedTuple):
     """One fold's training.
 
     Attributes:
-        members: Those of each stopping point. A run that was cut short has fewer.
+        members: That of each stopping point. A run that was cut short has fewer.
         history: ``step``, ``fit``, ``diversity`` and ``penalty`` at each.
-        interrupted: Whether Ctrl-C had been pressed when it ended.
     """
 
-    members: list[list[Member]]
+    members: list[Member]
     history: dict[str, list[float]]
-    interrupted: bool
-
-
-def history_terms(history: object) -> dict[str, list[float]]:
-    return {
-        term: getattr(history, term).tolist() for term in ("step", "fit", "diversity", "penalty")
-    }
-
-
-def finished_folds(runs: Sequence[Run], variants: int) -> list[Sequence[Run]]:
-    """Deal runs, which come a fold at a time, to their variants.
-
-    After Ctrl-C only the first folds are kept: those that finished, or else the first.
-    """
-    folds = max(1, [*(run.interrupted for run in runs), True].index(True) // variants)
-    return [runs[i : folds * variants : variants] for i in range(variants)]
 
 
 def warn_if_rushed(problem: Problem, runs: Sequence[Run], planned: int) -> None:
@@ -73,14 +54,14 @@ def best_stops(problem: Problem, runs: Mapping[str, Sequence[Run]]) -> list[Cand
     Stopping points are judged by the pool of all variants. A network that has begun to overfit is
     worse alone, but its errors are its own, so it is often better in an ensemble.
     """
-    rows = problem.held_rows(min(map(len, runs.values())))
+    rows = problem.held_rows()
     some = slice(None, None, 1 + len(rows) // _MOST_ROWS)
     weights = problem.weights[rows[some]]
     options, judged, curves = [], [], {}
     for label, own in runs.items():
         points = range(max(len(run.members) for run in own))
         picks = [[(run, min(point, len(run.members) - 1)) for run in own] for point in points]
-        members = ([run.members[i] for run, i in pick] for pick in picks)
+        members = ([[run.members[i]] for run, i in pick] for pick in picks)
         options.append([problem.candidate(NETWORK, each, label.split(",")[0]) for each in members])
         judged.append(
             [
@@ -103,22 +84,13 @@ def best_stops(problem: Problem, runs: Mapping[str, Sequence[Run]]) -> list[Cand
 
 
 def judge(problem: Problem, heads: Heads, rows: Array) -> Judged:
-    """Score heads after the best of a few widenings, since the blend will correct their scale.
-
-    The baseline is there for wild rows, so they need not stop training early.
-    """
-    response, options = problem.response, []
-    baseline = np.broadcast_to(response.baseline[:, None, None], heads.raw[:, :1].shape)
-    least = np.fmax(problem.log_likelihoods(baseline, rows)[0] - _WILD_NATS, -1e6)
-    for factor in _LOG_FACTORS if response.likelihood.has_scale else (0.0,):
-        raw = response.likelihood.widened(heads.raw, replace(response.scaling, floor=-40.0), factor)
-        options.append(
-            np.fmax(log_average(heads.shares, problem.log_likelihoods(raw, rows)), least)
-        )
-    log_lik = max(options, key=lambda each: float(problem.weights[rows] @ each))
-    if response.likelihood != Normal() or problem.censored:
+    """Score heads at their best scale, since the blend will correct it."""
+    log_lik = problem.rescaled(heads, rows)[1]
+    if not problem.response.has_crps:
         return Judged(log_lik, None)
-    return Judged(log_lik, response.centre(heads)[0] + problem.offsets[rows] - problem.y[rows])
+    return Judged(
+        log_lik, problem.response.centre(heads)[0] + problem.offsets[rows] - problem.y[rows]
+    )
 
 
 def pooled_loss(parts: Sequence[Judged], weights: Array) -> float:

@@ -35,7 +35,7 @@ class GaussianProcess(SplitLearner):
         rows, inputs = len(problem.y), sum(part.shape[1] for part in problem.features[:2])
         left = problem.executor.seconds_left or math.inf
         small = rows <= 1.5 * _MOST_ROWS and inputs <= _MOST_INPUTS and _cost(rows) < 2 * left
-        return small and _targets(problem).shape[1] <= _MOST_TARGETS
+        return small and problem.response.width <= _MOST_TARGETS
 
     def tasks(self, problem: Problem) -> list[Task]:
         def run(seconds: float | None) -> Any:
@@ -53,23 +53,13 @@ def _cost(rows: int) -> float:
     return 0.05 + 0.7 * (min(rows, _SUBSET) / _SUBSET) ** 2 + (min(rows, _MOST_ROWS) / 2400) ** 3
 
 
-def _targets(problem: Problem) -> Array:
-    """What the process regresses on: indicators of classes, or the first parameter's likeness."""
-    y, likelihood = problem.y.astype(float), problem.response.likelihood
-    if problem.classifies:
-        return np.asarray(4.0 * (y == np.arange(likelihood.size)))
-    if not likelihood.takes_exposure:
-        return y - problem.offsets
-    expected = np.exp(problem.offsets)
-    return np.asarray(np.log(y / expected + 0.5 * np.mean(y == 0, axis=0) ** 0.5))
-
-
 def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]:
     """Return the process on all training rows, and what it would score without each fold."""
     rng = np.random.default_rng(problem.seed)
     weights = np.max([fold.weights for fold in problem.folds], axis=0)
     used = np.sort(rng.permutation(np.flatnonzero(weights))[:_MOST_ROWS])
-    x, y = process_inputs(problem.features.take(used)).astype(np.float32), _targets(problem)[used]
+    x = process_inputs(problem.features.take(used)).astype(np.float32)
+    y = problem.response.link(problem.y.astype(float), problem.offsets)[used]
     mean, spread = np.average(y, axis=0, weights=weights[used]), y.std(axis=0) + 1e-9
     relative = weights[used] / weights[used].mean()
     deadline = time.monotonic() + (seconds or math.inf) / 2

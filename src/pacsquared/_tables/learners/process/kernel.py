@@ -32,7 +32,7 @@ def distances_to(b: Array) -> Callable[[Array], Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel(Stored):
+class Kernel(Stored, kind="kernel"):
     """Inverse lengths ``[2, inputs]`` and variances, of the smooth part and then the rough one."""
 
     rates: Array
@@ -57,7 +57,7 @@ class Kernel(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Process(Scorer):
+class Process(Scorer, kind="process"):
     """The posterior mean. Its sign of error is how unlike the nearest training row a row is.
 
     Attributes:
@@ -71,6 +71,8 @@ class Process(Scorer):
     coefficients: Array
     mean: Array
     classifies: bool
+
+    attributes = {"points": "rows"}  # noqa: RUF012
 
     def scores(self, features: Features) -> Array:
         x, parts = process_inputs(features), []

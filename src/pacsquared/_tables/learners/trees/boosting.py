@@ -36,8 +36,7 @@ class Trees(SplitLearner):
 
     @staticmethod
     def suits(problem: Problem) -> bool:
-        sums = problem.response.likelihood.size if problem.classifies else problem.y.shape[1]
-        return len(problem.y) >= 30 and sums <= (40 if problem.classifies else 12)
+        return len(problem.y) >= 30 and problem.response.width <= (40 if problem.classifies else 12)
 
     def tasks(self, problem: Problem) -> list[Task]:
         def run(way: str, seconds: float | None) -> Any:
@@ -73,7 +72,7 @@ class Trees(SplitLearner):
 
     def _settings(self, problem: Problem, way: str) -> dict[str, Any]:
         rows, columns = problem.features.dense.shape
-        sums = problem.response.likelihood.size if problem.classifies else problem.y.shape[1]
+        sums = problem.response.width
         sums = 1 if sums == 2 and problem.classifies else sums
         work = _WORK / (rows * (columns + 10) * sums * len(problem.folds))
         most = 250 if rows < 4000 else 500 if rows < 15_000 else 1000
@@ -118,10 +117,12 @@ def _boost(
     rounds = settings.pop("rounds")
     offsets = np.squeeze(start + problem.offsets[:, [output]])
     settings |= objective
-    boosters, losses = [], list[float]()
+    boosters, losses, labels = [], list[float](), problem.y
+    if problem.response.deviance == "squared":
+        labels = problem.response.link(labels, 0 * problem.offsets)
 
     def dataset(x: Array, rows: Array, weights: Array, **like: Any) -> Any:
-        y, like = problem.y[rows, output], like | {"weight": weights[rows], "params": settings}
+        y, like = labels[rows, output], like | {"weight": weights[rows], "params": settings}
         return lightgbm.Dataset(x[rows], y, init_score=offsets[rows], **like)
 
     for k, fold in enumerate(problem.folds):
@@ -141,7 +142,8 @@ def _boost(
         )
         losses.append(sum(each[-1][2] for each in scores))
         stale = len(losses) - 1 - np.argmin(losses) >= _PATIENCE
-        if stale or time.monotonic() > deadline or problem.executor.stop.is_set():
+        problem.executor.check()
+        if stale or time.monotonic() > deadline:
             break
     best = (int(np.argmin(losses)) + 1) * _ROUNDS_TO_A_CHECK
     return [Forest.parse(booster.model_to_string(best), start) for booster, _, _ in boosters]
@@ -150,20 +152,19 @@ def _boost(
 def _objective(problem: Problem, output: int) -> tuple[dict[str, Any], Array]:
     """LightGBM's loss for the likelihood's first parameter, and that parameter's start."""
     baseline = problem.response.baseline[:, output]
-    if problem.classifies and len(baseline) > 2:
-        return {"objective": "multiclass", "num_class": len(baseline)}, baseline
-    if problem.classifies:
-        return {"objective": "binary"}, np.diff(baseline)
-    if problem.censored:
-        return {"objective": "none", "metric": "none"}, baseline[:1]
-    if problem.response.likelihood.takes_exposure:
-        power = 1.1 if problem.response.likelihood.family(baseline[:, None]).discrete else 1.5  # type: ignore[attr-defined]
-        return {
-            "objective": "tweedie",
-            "tweedie_variance_power": power,
-            "max_delta_step": 2,
-        }, baseline[:1]
-    return {"objective": "l2"}, baseline[:1]
+    match problem.response.deviance:
+        case "classes" if len(baseline) > 2:
+            return {"objective": "multiclass", "num_class": len(baseline)}, baseline
+        case "classes":
+            return {"objective": "binary"}, np.diff(baseline)
+        case "intervals":
+            return {"objective": "none", "metric": "none"}, baseline[:1]
+        case "squared":
+            return {"objective": "l2"}, baseline[:1]
+    power = 1.1 if problem.response.deviance == "counts" else 1.5
+    return {"objective": "tweedie", "tweedie_variance_power": power, "max_delta_step": 2}, baseline[
+        :1
+    ]
 
 
 @dataclass(frozen=True)

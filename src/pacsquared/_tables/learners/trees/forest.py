@@ -24,7 +24,7 @@ _tables: "weakref.WeakKeyDictionary[Forest, Any]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(Stored):
+class Forest(Stored, kind="forest"):
     """Trees of up to 64 leaves, which add in turn to ``len(start)`` sums.
 
     Attributes:
@@ -106,7 +106,7 @@ class Forest(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Boosted(Scorer):
+class Boosted(Scorer, kind="boosted"):
     """The mean of forests that were grown in different ways. Their disagreement is its sign.
 
     Attributes:

@@ -1,4 +1,4 @@
-"""Reading what version 0.1 saved: its model files, and the table model in its pickles."""
+"""Format 1, of version 0.1: its model files, and the table model in its pickles."""
 
 import sys
 import types
@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pacsquared._storage.codec import Described, encode
+from pacsquared._storage.codec import Record
+from pacsquared._storage.migrations.format_2 import record, table
 
 _CLASS_PATHS = {
     "column": ["Column"],
@@ -22,7 +23,7 @@ _CLASS_PATHS = {
 
 
 def migrate(contents: Any) -> Any:
-    """Turn the contents of a format-1 file into those of format 2. Checkpoints did not change."""
+    """Turn the contents of a format-1 file into those of format 3, by way of format 2's parts."""
     header, arrays = contents
     if header.get("kind") != "table":
         return contents
@@ -47,7 +48,7 @@ def register_old_classes() -> None:
 
 
 def unpickled(model: Any, extra: dict[str, Any]) -> Any:
-    """Return the format-2 contents of a pickle's table model."""
+    """Return the format-3 contents of a pickle's table model."""
 
     def plain(value: Any) -> Any:
         value = vars(value) if isinstance(value, types.SimpleNamespace) else value
@@ -64,41 +65,39 @@ def _converted(old: dict[str, Any]) -> Any:
     head, committee, settings = old["head"], old["committee"], old["settings"]
     network, outputs = committee["members"]["network"], len(old["targets"])
 
-    def member(k: int) -> Described:
+    def member(k: int) -> Record:
         params = {name: array[k] for name, array in network.items() if name != "layers"}
         layers = [{name: array[k] for name, array in each.items()} for each in network["layers"]]
-        return Described("NetworkMember", params=params | {"layers": layers}, outputs=outputs)
+        return record("NetworkMember", params=params | {"layers": layers}, outputs=outputs)
 
     zero = np.zeros(outputs)
     scaling = {"centre": zero, "spread": zero + 1, "offset": zero, "floor": zero - 40}
     if "centre" not in head:
-        likelihood = Described("Categorical", classes=len(head["background"]))
+        likelihood = record("Categorical", classes=len(head["background"]))
     else:
         likelihood = _likelihood(settings["likelihood"])
         counts = settings["likelihood"].endswith(("poisson", "binomial"))
         kept = {name: head[name] for name in ("centre", "spread", "floor")}
         scaling |= {"offset": head["centre"]} if counts else kept
-    response = {"scaling": Described("Scaling", **scaling), "baseline": head["background"]}
+    response = {"scaling": record("Scaling", **scaling), "baseline": head["background"]}
     hidden = settings["hidden"]
     parts = {name: old[name] for name in ("task_reason", "fingerprints", "held_out_by")} | {
         "calibration": old["calibration"],
-        "encoder": Described("Encoder", **old["encoder"]),
-        "selection": Described("Selection", **old["selection"]),
+        "encoder": record("Encoder", **old["encoder"]),
+        "selection": record("Selection", **old["selection"]),
         "settings": settings | {"hidden": None if hidden is None else tuple(hidden)},
-        "blend": Described(
+        "blend": record(
             "Blend",
-            response=Described("Response", likelihood=likelihood, **response),
+            response=record("Response", likelihood=likelihood, **response),
             members=list(map(member, range(len(committee["weights"])))),
             weights=committee["weights"],
             log_factors=committee["widening"],
         ),
     }
-    header = {name: old[name] for name in ("kind", "schema", "targets", "exposure", "extra")}
-    arrays: dict[str, Any] = {}
-    return header | {"parts": encode(parts, arrays)}, arrays
+    return table(old, parts)
 
 
-def _likelihood(name: str) -> Described:
+def _likelihood(name: str) -> Record:
     if name.startswith("zero-inflated-"):
-        return Described("ZeroInflated", counts=_likelihood(name.removeprefix("zero-inflated-")))
-    return Described("LogNormal" if name == "lognormal" else name.title().replace("-", ""))
+        return record("ZeroInflated", counts=_likelihood(name.removeprefix("zero-inflated-")))
+    return record("LogNormal" if name == "lognormal" else name.title().replace("-", ""))

@@ -6,7 +6,7 @@ parameters. At first order they coincide, so plain ensembling gains nothing.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,13 +14,74 @@ import numpy as np
 from scipy.special import ndtri
 
 from pacsquared._arrays import Tree
+from pacsquared._core.likelihoods.base import Likelihood
+from pacsquared._core.likelihoods.scaling import Scaling
+from pacsquared._core.targets.base import finished
 from pacsquared._engine import noise
 from pacsquared._engine.model import Model, Prior
+from pacsquared._engine.networks import MLP, Network
 from pacsquared._engine.posteriors import Ensemble
-from pacsquared._tables.learners.network.model import TableNetwork
+from pacsquared._engine.supervised import NetworkModel
+from pacsquared._tables.learners.member import Features
+from pacsquared._tables.learners.network.forward import EMBEDDING, forward, periods
 
 _INITIAL_SPREAD = 0.5
 _REACH = 0.3
+
+
+@dataclass(frozen=True)
+class TableNetwork:
+    """An MLP on ``Features``, with a learned periodic embedding of ranks and one of codes.
+
+    Without hidden layers nothing is periodic, so that the model is linear in the columns.
+    """
+
+    dense: int
+    ranks: int
+    codes: int
+    embedded: int
+    hidden: tuple[int, ...]
+
+    def init(self, key: jax.Array, width: int) -> Tree:
+        waves = periods(self.ranks) if self.hidden else 0
+        inputs = self.dense + waves * self.ranks + EMBEDDING * self.codes
+        layers = MLP(inputs, self.hidden).init(noise.fold(key, 0), width)
+        layers[-1] = jax.tree.map(lambda leaf: 0.1 * leaf, layers[-1])
+        params = {"layers": layers}
+        if waves:
+            frequency, phase = noise.normal(noise.fold(key, 1), (2, waves, self.ranks, 1), float)
+            params |= {"frequency": frequency, "phase": phase}
+        if self.codes:
+            params["embedding"] = jnp.zeros((self.embedded, EMBEDDING))
+        return params
+
+    def apply(self, members: Tree, x: Features) -> Any:
+        return forward(members, x)
+
+
+@jax.tree_util.register_pytree_node_class
+class ScaledModel(NetworkModel):
+    """A network of a scaled target. The scaling is data, so that it compiles nothing."""
+
+    def __init__(
+        self, network: Network, likelihood: Likelihood, scaling: Scaling, prior: Prior, outputs: int
+    ) -> None:
+        super().__init__(network, likelihood, outputs=outputs, prior=prior)
+        self.scaling = scaling
+
+    def tree_flatten(self) -> Any:
+        leaves = self.scaling.spread, self.scaling.offset, self.scaling.floor, self.prior
+        return leaves, (self.network, self.likelihood, self.outputs)
+
+    @classmethod
+    def tree_unflatten(cls, fixed: Any, leaves: Any) -> Self:
+        scaling = Scaling(0.0, *leaves[:3])
+        return cls(fixed[0], fixed[1], scaling, leaves[3], fixed[2])
+
+    def raw(self, members: Tree, x: Features) -> Any:
+        own = self.scaling
+        scaling = Scaling(0.0, own.spread[:, None], own.offset[:, None], own.floor[:, None])
+        return finished(self.likelihood, scaling, super().raw(members, x), x.log_exposure)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The diagnosis of a table, read and encoded as for a fit."""
 
 import functools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,17 @@ from pacsquared._analysis.diagnosis.folds import LEAST_UNITS, Fold, split_rows
 from pacsquared._analysis.diagnosis.leads import MOST_PARAMETERS, Feature, Parameters
 from pacsquared._analysis.diagnosis.procedure import Subject, check_least_gain, examine
 from pacsquared._analysis.diagnosis.result import Diagnosis
-from pacsquared._analysis.diagnosis.shared_trunk import SharedTrunk, TrunkNetwork, unfolded
 from pacsquared._analysis.diagnosis.workers import fit_folds
 from pacsquared._arrays import Array, Tree
-from pacsquared._checks import check_count
+from pacsquared._checks import check_choice, check_count
 from pacsquared._core.distributions.calibration import covered
 from pacsquared._core.distributions.classes import relabelled
+from pacsquared._core.distributions.mixing import Mixing
+from pacsquared._core.likelihoods import BY_NAME
 from pacsquared._core.likelihoods.hurdle_gamma import HurdleGamma
 from pacsquared._core.likelihoods.zero_inflated import ZeroInflated
+from pacsquared._core.targets.base import Target
+from pacsquared._core.targets.sample import Sample
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.folds import FoldTrainer
@@ -26,12 +29,22 @@ from pacsquared._engine.model import Prior
 from pacsquared._engine.posteriors import Ensemble
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.training import Training
-from pacsquared._reading.schema import Column
+from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table
 from pacsquared._tables import targets as read
+from pacsquared._tables.diagnosing.network import (
+    ScaledModel,
+    SharedTrunk,
+    TableNetwork,
+    TrunkNetwork,
+    unfolded,
+)
+from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.holding_out import copies
-from pacsquared._tables.learners.network.model import ScaledModel, TableNetwork
-from pacsquared._tables.preparing import Encoded, Labelled, encode, labelled_rows
+from pacsquared._tables.learners.member import Features
+from pacsquared._tables.posing import options
+from pacsquared._tables.preparing import Parsed, typed_columns
+from pacsquared._tables.rows import Labelled, labelled_rows
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 from pacsquared.objectives import Objective
@@ -57,22 +70,49 @@ def diagnose_table(
     if settings.likelihood == "auto":
         raise InputError('a diagnosis tests one likelihood; name the one, such as "normal"')
     rows = labelled_rows(table, roles, settings)
-    coded = encode(rows, roles, settings, slice(None))
-    split = split_rows(rows.weights, _groups(rows, coded, roles), settings.seed)
+    coded = _encoded(rows, roles, settings)
+    split = split_rows(rows.outcomes.weights, _groups(rows, coded, roles), settings.seed)
     trials = _Trials(rows, coded, settings, split.folds, n_jobs, progress)
     features = list(map(_feature, coded.schema.columns, coded.values))
-    parameters = None if settings.layers else lambda _: _coefficients(coded, rows)
+    parameters = None if settings.hidden else lambda _: _coefficients(coded, rows)
     subject = Subject(trials, trials.outcomes, features, parameters, rows.table.position)
     found = examine(subject, split, least_gain)
     scored = rows.table.positions[found.rows]
     return replace(found, rows=np.flatnonzero(np.isin(table.positions, scored)))
 
 
-def _groups(rows: Labelled, coded: Encoded, roles: Roles) -> Array | None:
+@dataclass(frozen=True, eq=False)
+class _Coded:
+    schema: Schema
+    values: list[Array]
+    encoder: Encoder
+    features: Features
+    response: Target
+
+
+def _encoded(rows: Labelled, roles: Roles, settings: Settings) -> _Coded:
+    """The likelihood is taken as it is, with no link and no limits on its parameters."""
+    schema, exposure = typed_columns(rows, roles, settings)
+    for column, outcomes in zip(rows.targets, rows.outcomes.y.T, strict=True):
+        read.check_spread(rows.table, column, outcomes)
+    parsed = Parsed.of(rows, schema, exposure)
+    encoder = Encoder.fit(schema.columns, parsed.values)
+    features = encoder.encode(schema.columns, parsed.values, parsed.exposure)
+    if isinstance(name := settings.likelihood, str):
+        check_choice("likelihood", name, BY_NAME)
+        settings = replace(settings, likelihood=BY_NAME[name])
+    sample = Sample(rows.outcomes, features.log_exposure, exposure is not None)
+    (target,) = options(rows, sample, settings)[0].values()
+    settings.check_size(sum(encoder.sizes[:3]), target.baseline.size)
+    unlimited = replace(target.scaling, least=-np.inf, most=np.inf, ceiling=np.inf)
+    return _Coded(schema, parsed.values, encoder, features, replace(target, scaling=unlimited))
+
+
+def _groups(rows: Labelled, coded: _Coded, roles: Roles) -> Array | None:
     """The named groups, or else copies of a row, which are no more independent."""
     if roles.group is not None:
         return read.read_order(rows.table, roles.group, times=False)
-    units = copies(coded.values, rows.y)
+    units = copies(coded.values, rows.outcomes.y)
     return units if units.max() + 1 >= LEAST_UNITS else None
 
 
@@ -82,18 +122,18 @@ class _Trials:
     def __init__(
         self,
         rows: Labelled,
-        coded: Encoded,
+        coded: _Coded,
         settings: Settings,
         folds: list[Fold],
         n_jobs: int | None,
         progress: bool,
     ) -> None:
-        y, self.classes = rows.y, np.array(rows.targets[0].levels)
+        y, self.classes = rows.outcomes.y, np.array(rows.targets[0].levels)
         self.features, self.response = coded.features, coded.response
         self.outputs, self.outcomes = y.shape[1], y[:, 0] if y.shape[1] == 1 else y
         if len(self.classes):
             self.outcomes = self.classes[self.outcomes]
-        self.network = TableNetwork(*coded.encoder.sizes, settings.layers)
+        self.network = TableNetwork(*coded.encoder.sizes, settings.hidden or ())
         usual = np.interp(np.log(len(y)), np.log([1000, 10_000, 1_000_000]), [600, 3000, 10_000])
         training = Training(
             steps=settings.steps or round(usual),
@@ -102,7 +142,10 @@ class _Trials:
             weight_decay=0.1,
             clip_norm=1.0,
         )
-        data, posterior = (self.features, self.response.scaled(y)), SharedTrunk(_MEMBERS)
+        data, posterior = (
+            (self.features, self.response.encoded(rows.outcomes)[0]),
+            SharedTrunk(_MEMBERS),
+        )
         trainer = FoldTrainer(data, posterior, OBJECTIVES, Placement(None), STOPPING_POINTS)
         self.fits = fit_folds(trainer, self._models(), training, folds, n_jobs, progress)
 
@@ -127,7 +170,8 @@ class _Trials:
             index, factor = divmod(candidate, len(factors))
             own = members is None or members is snapshots[index]
             raw = run_snapshot(index) if own else run(members)
-            d = self.response.predictive(raw, held.log_exposure, factors[factor])
+            equal = Mixing.of(np.full(raw.shape[1], 1 / raw.shape[1]))
+            d = self.response.distribution(raw, equal, held.log_exposure, factors[factor])
             return relabelled(d, d.classes, self.classes) if len(self.classes) else d
 
         return Trial(
@@ -154,7 +198,7 @@ def _feature(column: Column, values: Array) -> Feature:
     return Feature(column.name, values, levels, date=column.kind == "date")
 
 
-def _coefficients(coded: Encoded, labelled: Labelled) -> Parameters:
+def _coefficients(coded: _Coded, labelled: Labelled) -> Parameters:
     """Name a linear model's intercepts, and the weights of the inputs that each column moves."""
     columns, likelihood = coded.schema.columns, coded.response.likelihood
     values = [column[:: 1 + len(column) // 2000] for column in coded.values]

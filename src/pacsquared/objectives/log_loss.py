@@ -1,11 +1,4 @@
-"""The learning objectives, written once for NumPy, JAX and torch arrays.
-
-Each folds a ``[members, rows]`` matrix of log-likelihoods to one loss a row::
-
-    loss = -E[log-likelihood] - strength * diversity
-
-``CRPS`` has the same form, but needs the members' distributions, so the engine computes it.
-"""
+"""The objectives that need only a ``[members, rows]`` matrix of log-likelihoods."""
 
 import math
 import sys
@@ -17,11 +10,12 @@ import numpy as np
 
 from pacsquared._checks import WrongTypeError, check_positive
 from pacsquared.errors import InputError
+from pacsquared.objectives.score import Predictions, Score
 
 Array = TypeVar("Array")
 
 
-class Objective:
+class Objective(Score):
     """A loss for each row, from the log-likelihoods that the members give it.
 
     For your own, write a frozen dataclass that overrides ``diversity``. Its loss is the members'
@@ -54,6 +48,20 @@ class Objective:
         """
         return cast(Array, self._diversity(_Members(log_lik, weights)))
 
+    def terms(self, predictions: Predictions) -> tuple[Any, Any]:
+        fit = FirstOrder().loss(predictions)
+        return fit, fit - self.loss(predictions)
+
+    def loss(self, predictions: Predictions) -> Any:
+        """It is finite even where a member rules out the row, and makes both terms infinite."""
+        weights = predictions.weights
+        shared = weights is not None and weights.shape[1] == 1
+        return self(predictions.log_likelihoods, weights[:, 0] if shared else weights)
+
+    @property
+    def proper(self) -> Score:
+        return Mixture()
+
     def _loss(self, members: "_Members") -> Any:
         weights = members.weights
         weights = weights[:, 0] if weights is not None and weights.shape[1] == 1 else weights
@@ -64,7 +72,7 @@ class Objective:
 
 
 @dataclass(frozen=True)
-class FirstOrder(Objective):
+class FirstOrder(Objective, kind="first-order", public=True):
     """The members' mean log loss, which MAP, the ELBO and a deep ensemble minimise."""
 
     def _loss(self, members: "_Members") -> Any:
@@ -75,7 +83,7 @@ class FirstOrder(Objective):
 
 
 @dataclass(frozen=True)
-class SecondOrder(Objective):
+class SecondOrder(Objective, kind="second-order", public=True):
     """The second-order Jensen bound on the mixture's log loss: PAC²_T, or PAC² if not tight.
 
     The diversity is the variance of the members' likelihoods times a factor that depends on
@@ -116,7 +124,7 @@ class SecondOrder(Objective):
 
 
 @dataclass(frozen=True)
-class Mixture(Objective):
+class Mixture(Objective, kind="mixture", public=True):
     """The log loss of the members' mixture itself: PAC^m.
 
     Args:
@@ -140,43 +148,6 @@ class Mixture(Objective):
     def _diversity(self, members: "_Members") -> Any:
         gap = members.log_level() - members.mean(members.offset)
         return members.xp.where(members.impossible, 0.0, gap)
-
-
-@dataclass(frozen=True)
-class CRPS(Objective):
-    """The members' mean continuous ranked probability score, less their diversity.
-
-    At strength 1 this is exactly the CRPS of their mixture, so no gradient is stopped. It is an
-    objective of ``fit`` and ``Learner``: in closed form for a ``NetworkModel``, where for classes
-    it is half the Brier score, and as the energy score for a ``Simulator``. It is in the target's
-    units, so scale the target to a spread of about 1, or the prior's weight changes with them.
-
-    Args:
-        strength: Multiplies the diversity; 0 trains each member alone. Above 1, members can
-            lower the loss without end by moving apart.
-
-    Example:
-        >>> import numpy as np
-        >>> import pacsquared as p2
-        >>> x, y = np.zeros((200, 1)), np.repeat([-2.0, 2.0], 100)
-        >>> model = p2.NetworkModel(p2.Linear(1), p2.Normal(0.1))
-        >>> fitted = p2.fit(model, (x, y), posterior=p2.Ensemble(2), objective=p2.CRPS())
-        >>> fitted.predict([[0.0]]).quantile([0.25, 0.75]).round().ravel()
-        array([-2.,  2.])
-    """
-
-    strength: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_positive("strength", self.strength, or_zero=True)
-
-    def _loss(self, members: "_Members") -> Any:
-        raise InputError(
-            "CRPS cannot be computed from log-likelihoods; pass it to pacsquared.fit with a "
-            "NetworkModel or a Simulator, or use SecondOrder() or Mixture() here"
-        )
-
-    _diversity = _loss
 
 
 class _Members:

@@ -1,0 +1,1 @@
+"""The kinds of target that a table can have, one to a file."""

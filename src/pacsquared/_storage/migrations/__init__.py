@@ -1,0 +1,1 @@
+"""All that reads what older releases saved."""
