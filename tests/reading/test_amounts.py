@@ -92,6 +92,8 @@ def test_a_column_stored_under_the_second_rules_reads_no_amounts():
     with pytest.warns(DataWarning, match="2 cells read as missing"):
         values = column.parse(table(["2 years", "3 years", "4 years", "1 year", "<5 years"]))
     np.testing.assert_array_equal(values, [2, 3, 4, np.nan, np.nan])
+    old = replace(column, style=replace(column.style, rules=2, unit=""))
+    assert old.parse(table([dt.timedelta(hours=3), "2", "5"])).tolist() == [0.125, 2, 5]
 
 
 PERCENTS = np.array([8.0, 12, 20, 35, 50])

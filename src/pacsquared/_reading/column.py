@@ -18,7 +18,7 @@ from pacsquared._reading.times import parse_dates
 from pacsquared._reading.values.amounts import conversion
 from pacsquared._reading.values.kinds import is_truth, mostly_values
 from pacsquared._reading.values.labels import UNSEEN, match_levels, shared_levels
-from pacsquared._reading.values.text import FEWEST_ROWS, Cells, as_text
+from pacsquared._reading.values.text import FEWEST_ROWS, SPAN_UNIT, Cells, as_text
 from pacsquared.errors import InputError
 
 Kind = Literal["number", "boolean", "date", "category"]
@@ -69,6 +69,8 @@ class Column:
 
     def _read(self, table: Table, name: str) -> tuple[Cells, dict[str, Cells]]:
         """The values, and the rows to report under each description."""
+        if self.style.rules < 3 and (cells := table.cells(name)).dtype.kind == "T":
+            table = replace(table, columns={name: np.strings.replace(cells, SPAN_UNIT, "")})
         table = without_codes(table, name, self.style.missing)
         cells, odd = table.cells(name), dict[str, Cells]()
         if self.kind == "category":

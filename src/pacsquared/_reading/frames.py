@@ -82,7 +82,7 @@ def _from_array(data: Any, source: str) -> list[tuple[object, Any]]:
 
 def as_cells(values: Any, source: str, name: str) -> Cells:
     """Numbers, booleans, dates and durations keep their type; everything else becomes text."""
-    if getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
         utc = values.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy()
         return cast(Cells, utc.view(np.dtype(utc.dtype.str, metadata={"zone": values.dt.tz})))
     cells = np.asarray(values if isinstance(values.dtype, np.dtype) else values.astype(object))

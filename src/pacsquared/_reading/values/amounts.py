@@ -40,7 +40,7 @@ _PRINTED = re.compile(r"-?\d+ days?,? \+?\d+:\d\d:[\d.]+|-?P(?:\d+D)?T(?:[\d.]+[
 
 def find_notation(texts: Iterable[str]) -> str:
     """What a column's cells show that one cell cannot: that 2m is millions, or 4:30 minutes."""
-    texts = [text.strip() for text in texts]
+    texts = [text.strip() for text in texts if ":" in text or not text[-1:].isdigit()]
     found = {match["suffix"]: match[0] for match in map(_MAGNITUDE.fullmatch, texts) if match}
     money = any(re.search(rf"{CURRENCY}|\.\d+B", text) for text in found.values())
     if money or found.keys() - _ALSO_UNITS or len(set(map(fold, found))) > 1:

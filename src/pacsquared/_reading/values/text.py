@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Cells = NDArray[Any]
 TEXT = np.dtypes.StringDType()
 
+SPAN_UNIT = "\xa0days"  # after a typed duration among text, and unlike anything typed by hand
 FEWEST_ROWS = 5  # A model stores no text that fewer rows share, so that it singles no one out.
 
 # Among labels, "None", "-" and "Na" can be real answers, so few spellings count, in exact case.
@@ -75,7 +76,7 @@ def spell(value: object) -> str:
     if isinstance(value, dt.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, dt.timedelta):
-        return spell(value / dt.timedelta(days=1)) + " days"
+        return spell(value / dt.timedelta(days=1)) + SPAN_UNIT
     return str(value)
 
 
