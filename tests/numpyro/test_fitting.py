@@ -91,11 +91,9 @@ def test_a_saved_predictor_draws_the_same(repaired, tmp_path):
         Predictor.load(Path(__file__).parents[1] / "release/files/format-1/regressor.p2", level)
 
 
-def test_arviz_plots_a_second_order_fit_and_is_told_it_is_no_posterior(repaired):
-    with pytest.warns(UserWarning, match="not a posterior.*loo"):
-        exported = repaired.to_arviz(Y, noise=0.4)
-    for group in ("posterior", "posterior_predictive", "log_likelihood", "observed_data"):
-        assert "not a posterior" in exported[group].attrs["warning"]
+def test_arviz_plots_a_second_order_fit_and_gets_its_first_order_posterior(repaired):
+    exported = repaired.to_arviz(Y, noise=0.4)
+    assert float(exported["posterior"]["mean"].std()) == pytest.approx(0.4 / 50**0.5, rel=0.15)
     assert exported["log_likelihood"]["y"].dims == ("chain", "draw", "rows")
     if arviz.__version__.startswith("0."):
         assert len(arviz.plot_ppc(exported, num_pp_samples=3).lines) > 3

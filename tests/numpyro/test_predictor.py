@@ -80,7 +80,7 @@ def test_a_plate_of_fixed_size_may_scale_the_rows_but_not_index_them(log_lik):
 
 
 def test_each_row_picks_its_own_member(predictor):
-    y = predictor.sample(1500, np.zeros(200))["y"]
+    y = predictor.sample(1500, np.zeros(200), joint=False)["y"]
     assert y.shape == (1500, 200)
     assert y[:, 0].std() == pytest.approx(np.sqrt(10), rel=0.1)
     # With one member for all rows this would be 600.
@@ -95,7 +95,9 @@ def test_the_parts_of_a_row_share_its_member():
             with plate("visits", 2):
                 sample("y", dist.Normal(mu, 1e-3), obs=y)
 
-    drawn = Predictor(panel, guide, PARAMS, row_plate="people").sample(50, np.zeros((3, 2)))
+    drawn = Predictor(panel, guide, PARAMS, row_plate="people").sample(
+        50, np.zeros((3, 2)), joint=False
+    )
     assert drawn["y"].shape == (50, 3, 2)
     assert np.abs(drawn["y"] - drawn["age"]).max() < 0.01
     assert drawn["y"][:, :, 0].std(axis=1).mean() > 1

@@ -13,8 +13,8 @@ from pacsquared.numpyro._diagnosis import diagnose
 from pacsquared.numpyro._fit import fit
 from pacsquared.numpyro._guide import AutoEnsemble
 from pacsquared.numpyro._loss import PACLoss
+from pacsquared.numpyro._prediction import Scores
 from pacsquared.numpyro._predictor import Predictor
-from pacsquared.numpyro._scores import Scores
 
 __all__ = [
     "Accuracy",

@@ -1,6 +1,5 @@
 """Draws to ArviZ and back."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -11,13 +10,8 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
 from pacsquared.numpyro._model.program import Outline
-from pacsquared.objectives import FirstOrder, Objective
+from pacsquared.objectives import Objective
 
-_NOT_A_POSTERIOR = (
-    "these draws are a mixing distribution for predicting rows, not a posterior: their intervals "
-    "are not credible intervals, and loo and waic do not apply, since they reweight draws as only "
-    "a posterior allows; use pacsquared's compare"
-)
 _UNKNOWN = "the objective of these draws is unknown; only first order gives a posterior"
 
 
@@ -31,7 +25,7 @@ class Export:
 
     groups: dict[str, dict[str, Array]]
     outline: Outline
-    objective: Objective | None
+    objective: Objective | str | None
     converged: bool | None
     dims: Mapping[str, Any] = field(default_factory=dict)
     coords: Mapping[str, Any] = field(default_factory=dict)
@@ -49,9 +43,6 @@ class Export:
             attrs["converged"] = str(self.converged)
         if self.objective is None:
             attrs["warning"] = _UNKNOWN
-        elif not isinstance(self.objective, FirstOrder):
-            attrs["warning"] = _NOT_A_POSTERIOR
-            warnings.warn(_NOT_A_POSTERIOR, stacklevel=3)
         datasets = {}
         for group, arrays in self.groups.items():
             if arrays:
@@ -73,11 +64,14 @@ class Export:
         return first + [named.get(axis) or f"{name}_dim_{axis}" for axis in axes], values
 
 
-def stacked_draws(samples: Any) -> dict[str, Array]:
-    """Read draws by name from a mapping of arrays, or from the posterior of an ArviZ result."""
+def stacked_draws(samples: Any, coords: Mapping[str, Any] | None = None) -> dict[str, Array]:
+    """Read draws by name from a mapping of arrays, or from the posterior of an ArviZ result.
+
+    A dimension is put in the order of its labels in ``coords``, or if they are positions in theirs.
+    """
     samples = getattr(samples, "posterior", samples)
     if hasattr(samples, "data_vars"):
-        chains = {n: x.transpose("chain", "draw", ...).values for n, x in samples.data_vars.items()}
+        chains = {n: _in_order(x, coords or {}).values for n, x in samples.data_vars.items()}
         samples = {name: each.reshape(-1, *each.shape[2:]) for name, each in chains.items()}
     if not isinstance(samples, Mapping) or not samples:
         raise InputError("samples must be mcmc.get_samples(), a like mapping, or an ArviZ result")
@@ -86,3 +80,14 @@ def stacked_draws(samples: Any) -> dict[str, Array]:
     if len(counts) > 1 or counts & {(), (0,)}:
         raise InputError("every site needs the same number of draws, stacked on its first axis")
     return draws
+
+
+def _in_order(variable: Any, coords: Mapping[str, Any]) -> Any:
+    variable = variable.transpose("chain", "draw", ...)
+    for dim in variable.dims[2:]:
+        found = list(map(str, variable[dim].values))
+        wanted = list(map(str, coords.get(dim, range(len(found)))))
+        if len(set(found)) == len(found) and set(found) == set(wanted[: len(found)]):
+            places = {label: place for place, label in enumerate(found)}
+            variable = variable.isel({dim: [places[label] for label in wanted[: len(found)]]})
+    return variable

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from pacsquared.numpyro._scores import Scores
+from pacsquared.numpyro._prediction import Scores
 
 BASELINE, NUTS = "first-order", "nuts"
 LEVEL = 0.9
@@ -21,7 +21,7 @@ class Accuracy:
         crps_gain, crps_error: How much lower it is than first order's, and the paired error.
         bias, bias_error: The predicted mean less the outcome, on average, and its standard error.
         coverage_90: The share of outcomes in their central 90% interval, ends included.
-        mean, sd: Of the outcomes themselves.
+        mean, sd: Of the outcomes themselves. If any is censored, all but the coverage are NaN.
     """
 
     crps: float
@@ -102,7 +102,9 @@ class Comparison:
         for site, own in self.candidates[best].accuracy.items():
             # An absurd mean has a huge error of its own, so first order's measures the noise.
             noise = self.candidates[BASELINE].accuracy.get(site, own).bias_error
-            if not abs(own.bias) <= max(_STANDARD_ERRORS * noise, _LEAST_BIAS * own.sd):
+            if not math.isnan(own.sd) and not abs(own.bias) <= max(
+                _STANDARD_ERRORS * noise, _LEAST_BIAS * own.sd
+            ):
                 size = f"{abs(own.bias):.3g}"
                 if abs(own.mean) > own.sd / 10:
                     size += f" ({abs(own.bias / own.mean):.0%})"
@@ -129,7 +131,8 @@ class Comparison:
             for a in (c.accuracy[site] for site in sites):
                 gain, bias = _paired(a.crps_gain, a.crps_error), _paired(a.bias, a.bias_error)
                 gain = "" if name == BASELINE else gain
-                table[-1] += [f"{a.crps:.4g}", gain, bias, f"{a.coverage_90:.2f}"]
+                table[-1] += ["", "", ""] if math.isnan(a.sd) else [f"{a.crps:.4g}", gain, bias]
+                table[-1].append(f"{a.coverage_90:.2f}")
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         marks = ["", *("  best" * (name == self.best) for name in self.candidates)]
         lines = [

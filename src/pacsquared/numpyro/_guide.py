@@ -38,7 +38,7 @@ class AutoEnsemble(AutoGuide):  # type: ignore[misc]
 
     Example:
         >>> import numpy as np, numpyro, numpyro.distributions as dist, pacsquared as p2
-        >>> from pacsquared.numpyro import fit
+        >>> from pacsquared.numpyro import AutoEnsemble, fit
         >>> def model(y):
         ...     numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal(0, 9))), obs=y)
         >>> y = np.repeat([-3.0, 3.0], 50)

@@ -44,6 +44,7 @@ class PACLoss(ELBO):  # type: ignore[misc]
 
     Example:
         >>> import jax, numpy as np, numpyro, numpyro.distributions as dist, pacsquared as p2
+        >>> from pacsquared.numpyro import PACLoss
         >>> def model(y):
         ...     numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal(0, 9))), obs=y)
         >>> guide = numpyro.infer.autoguide.AutoNormal(model)

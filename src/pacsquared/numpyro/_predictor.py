@@ -1,5 +1,6 @@
 """Scores and draws for new rows, from a fitted guide or from any draws of the latents."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -8,17 +9,21 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from numpyro import handlers
 from numpyro.infer.svi import SVIRunResult
 
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
+from pacsquared._core.distributions.classes import Predicted
 from pacsquared._core.distributions.members import check_level, member_weights
+from pacsquared._core.keeping import Auto
 from pacsquared._engine.noise import as_key
 from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro._arviz import Export, stacked_draws
 from pacsquared.numpyro._compiling import jit
+from pacsquared.numpyro._fitting.sandwich import MOST_VALUES, Sandwich
 from pacsquared.numpyro._guide import count_members, draw_members
 from pacsquared.numpyro._model import sites
 from pacsquared.numpyro._model.new_data import grown_plates
@@ -26,15 +31,16 @@ from pacsquared.numpyro._model.program import Program, Values
 from pacsquared.numpyro._model.rows import RowSites
 from pacsquared.numpyro._model.scorer import Draws, Scorer, size_of
 from pacsquared.numpyro._model.survey import Survey
-from pacsquared.numpyro._saving import Contents, read, write
-from pacsquared.numpyro._scores import Scores, inside, mixture_scores
+from pacsquared.numpyro._prediction import Members, Prediction, Scores, covered, undrawable
+from pacsquared.numpyro._saving import Contents, made_up, read, write
+from pacsquared.numpyro._summary import parameter_table
 from pacsquared.objectives import FirstOrder, Objective
 
 _INTERVAL_DRAWS = 1000
 
 
 class Predictor:
-    """The equal mixture over a fit's members, for data with any number of rows.
+    """The mixture over a fit's members, for data with any number of rows.
 
     Each method ends with the model's own arguments. Subsampling is turned off, and
     ``deterministic`` sites are computed afresh. Where a plate has grown, its new groups are drawn
@@ -50,9 +56,11 @@ class Predictor:
     Attributes:
         objective: What ``fit`` or ``compare`` trained it on; ``FirstOrder()`` for given draws.
         converged: Whether that training converged. Both are None where they are not known.
+        share: Under "auto", second order's weight beside first order; 0 if it gained nothing.
 
     Example:
         >>> import numpy as np, numpyro, numpyro.distributions as dist
+        >>> from pacsquared.numpyro import Predictor
         >>> def model(y):
         ...     numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal())), obs=y)
         >>> predictor = Predictor.from_samples(model, {"mean": [-1.0, 1.0]})
@@ -60,10 +68,13 @@ class Predictor:
         1.42
     """
 
-    objective: Objective | None = None
+    objective: Objective | Auto | None = None
     converged: bool | None = None
     _members: Values | None = None
     _posterior: Draws | None = None
+    _doubt: Values | Sandwich | None = None
+    _arguments: Any = None
+    share = 0.0
 
     def __init__(
         self,
@@ -108,11 +119,9 @@ class Predictor:
         Returns:
             A predictor whose members are those draws.
         """
-        draws, layout = (
-            Draws({}, stacked_draws(samples)),
-            RowSites(row_plate, data_sites, row_latents),
-        )
-        return cls._holding(model, Contents(draws, None, as_key(key), layout, FirstOrder(), None))
+        members = Members(Draws({}, stacked_draws(samples)))
+        layout = RowSites(row_plate, data_sites, row_latents)
+        return cls._holding(model, Contents(members, as_key(key), layout, FirstOrder(), None))
 
     @classmethod
     def load(cls, path: str | Path, model: Callable[..., Any]) -> "Predictor":
@@ -120,20 +129,30 @@ class Predictor:
 
         Args:
             path: The file.
-            model: The NumPyro model that it was fitted to.
+            model: The NumPyro model that it was fitted to. One with other latents is refused:
+                here if it runs on arguments of the training shapes, and else when it is used.
 
         Returns:
             A predictor with the same members and draws. Its ``guide`` is None.
         """
-        return cls._holding(model, read(path)[0])
+        predictor = cls._holding(model, read(path)[0])
+        if predictor._arguments is not None:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    program = Program(model, *made_up(predictor._arguments))
+            except Exception:  # It needs real data, or takes other arguments.
+                return predictor
+            predictor._check_latents(program.latents, observed=True)
+        return predictor
 
     @classmethod
     def _holding(cls, model: Callable[..., Any], held: Contents, guide: Any = None) -> "Predictor":
         """A predictor whose members are already drawn."""
-        params, members = held.draws
+        params, members = held.members.draws
         predictor = cls(model, guide, params, draws=size_of(members), key=held.key)
-        predictor._members, predictor._posterior = members, held.posterior
-        predictor._layout = held.layout
+        predictor._members, predictor._posterior = members, held.members.posterior
+        predictor._layout, predictor.share = held.layout, held.members.share or 0.0
+        predictor._doubt, predictor._arguments = held.doubt, held.arguments
         predictor.objective, predictor.converged = held.objective, held.converged
         return predictor
 
@@ -155,12 +174,69 @@ class Predictor:
                 f"the guide cannot run ({error}); pass the model's arguments after the path"
             ) from error
         facts = self._key, self._layout, self.objective, self.converged
-        return Contents(draws, self._posterior, *facts)
+        members = Members(draws, self._posterior, self.share or None)
+        return Contents(members, *facts, self._doubtful_draws(), self._arguments)
 
     @property
     def weights(self) -> Array:
-        """The members' weights, which are equal."""
+        """The members' weights: equal ones, or first and second order's if it has a ``share``."""
+        if self.share:
+            return np.array([1 - self.share, self.share])
         return member_weights(None, self._size)
+
+    def summary(self, level: float = 0.9) -> pd.DataFrame:
+        """Tabulate the latents that rows share.
+
+        Args:
+            level: The intervals' probability.
+
+        Returns:
+            A row for each, such as "b[0]". ``estimate`` is the first-order posterior's mean.
+            ``lower`` and ``upper`` bound the doubt about it by a sandwich estimate, which holds
+            when the likelihood is wrong. ``variation`` is the sd from row to row that second order
+            learned.
+        """
+        return self._summary(level, lambda draws: draws, {})
+
+    def _summary(
+        self, level: float, reported: Callable[[Values], Values], labels: Any
+    ) -> pd.DataFrame:
+        check_level(level)
+        if self._members is None or (self.objective is None and self._posterior is None):
+            raise InputError("only a predictor from fit, compare or from_samples has a summary")
+        first = self._members if self._posterior is None else self._posterior.members
+        if (doubt := self._doubtful_draws()) is None:
+            warnings.warn(
+                "these intervals are the posterior's own, so they hold only if the model is right; "
+                f"fit gives ones that hold regardless, for up to {MOST_VALUES:,} latent values",
+                stacklevel=3,
+            )
+        draws = map(reported, (first, doubt or first, self._members))
+        return parameter_table(
+            next(draws), next(draws), next(draws), self.share or 1.0, level, labels
+        )
+
+    def _doubtful_draws(self) -> Values | None:
+        if isinstance(doubt := self._doubt, Sandwich):
+            doubt = self._doubt = doubt.draws() if len(doubt.law.centre) <= MOST_VALUES else None
+        return doubt
+
+    def predict_distribution(
+        self, /, *args: Any, site: str | None = None, **kwargs: Any
+    ) -> Predicted:
+        """Predict the distribution of each row's outcome, before any censoring.
+
+        Args:
+            *args, **kwargs: The model's arguments. Outcomes may be left out.
+            site: The data site to predict, if there are several.
+
+        Returns:
+            A ``Distribution``, or for a categorical site a ``ClassDistribution``.
+        """
+        if site is not None and "site" in inspect.signature(self.model).parameters:
+            site, kwargs = None, kwargs | {"site": site}
+        prediction = self._on(args, kwargs)
+        return prediction.distribution(prediction.site(site))
 
     def member_log_probs(self, data: tuple[Any, ...] | Mapping[str, Any]) -> Array:
         """Score rows under each member.
@@ -169,7 +245,8 @@ class Predictor:
             data: The model's arguments, with outcomes: a tuple, or a mapping of named ones.
 
         Returns:
-            Log densities as ``[members, rows]``, less any rows that are masked.
+            Log densities as ``[members, rows]``, less any rows that are masked. A fit with a
+            ``share`` has two members here: its first-order and its second-order mixture.
         """
         scores = self.score(**data) if isinstance(data, Mapping) else self.score(*data)
         return scores.member_log_probs[:, scores.weights > 0]
@@ -182,10 +259,13 @@ class Predictor:
                 outcome, or without outcomes from its prior.
 
         Returns:
-            The latents and ``deterministic`` sites, stacked on a first axis.
+            The latents and ``deterministic`` sites, stacked on a first axis. Second-order members
+            stand in for noise: for estimates use ``summary``, and for means the distribution.
         """
-        scorer, members = self._bind(args, kwargs)
-        return scorer.values(self.params, members, self._key)
+        prediction = self._on(args, kwargs)
+        params, members = prediction.members.draws
+        paths = prediction.paths(size_of(members))
+        return prediction.scorer.values(params, members | paths, self._key)
 
     def score(self, /, *args: Any, **kwargs: Any) -> Scores:
         """Score rows under the mixture.
@@ -196,11 +276,10 @@ class Predictor:
         Returns:
             Each row's log density, and their mean log loss ``nll``.
         """
-        scorer, members = self._bind(args, kwargs, observed=True)
-        return mixture_scores(scorer.log_liks(self.params, members, self._key), scorer.weights)
+        return self._on(args, kwargs, observed=True).scores()
 
     def sample(
-        self, draws: int, /, *args: Any, joint: bool = False, **kwargs: Any
+        self, draws: int, /, *args: Any, joint: bool = True, **kwargs: Any
     ) -> dict[str, NDArray[Any]]:
         """Draw the outcomes of rows.
 
@@ -208,17 +287,17 @@ class Predictor:
             draws: How many times.
             *args, **kwargs: The model's arguments. Outcomes may be left out; where they are given,
                 a site that depends on earlier ones is drawn given their observed values.
-            joint: Whether the rows of a draw share the doubt about the fit, as totals over rows
-                need. By default they are independent. Each row's own law is the same either way.
+            joint: Whether the rows of a draw share the doubt about the fit and a new group's
+                effect, as totals over rows need. Each row's own law is the same either way.
 
         Returns:
             The draws of each data site, stacked on a first axis.
         """
         check_count("draws", draws)
-        scorer, members = self._bind(args, kwargs)
-        values = self._draws(scorer, members, draws, joint)
-        for name in scorer.outline.numbers.keys() - values.keys():
-            raise _undrawable(name)
+        prediction = self._on(args, kwargs)
+        values = prediction.sample(draws, joint)
+        for name in prediction.scorer.outline.numbers.keys() - values.keys():
+            raise undrawable(name)
         return {name: each[:draws] for name, each in values.items()}
 
     def coverage(self, level: float, /, *args: Any, **kwargs: Any) -> float:
@@ -230,26 +309,26 @@ class Predictor:
 
         Returns:
             The share of unmasked outcomes in their intervals. Ends are included, so for counts a
-            right model covers somewhat more than ``level``.
+            right model covers somewhat more than ``level``. A censored outcome counts by its
+            chance of being inside.
         """
         check_level(level)
-        scorer, members = self._bind(args, kwargs, observed=True)
-        errors = scorer.errors(self.params, members, self._key, _INTERVAL_DRAWS)
-        for name in scorer.outline.numbers.keys() - errors.keys():
+        prediction = self._on(args, kwargs, observed=True)
+        errors = prediction.errors(_INTERVAL_DRAWS)
+        for name in prediction.scorer.outline.numbers.keys() - errors.keys():
             raise InputError(f"site {name!r} has no intervals, or cannot be drawn; use score")
-        weights = scorer.value_weights
-        if not (total := sum(each.sum() for each in weights.values())):
+        if not (total := sum(seen.weights.sum() for _, seen in errors.values())):
             raise InputError("every row is masked, so there is nothing to cover")
-        return float(sum(np.sum(weights[n] * inside(errors[n], level)) for n in errors) / total)
+        return float(sum(x[1].weights @ covered(*x, level) for x in errors.values()) / total)
 
     def to_arviz(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Return the members, joint predictive draws, log-likelihood and observed data for ArviZ.
+        """Export the first-order posterior, its predictive draws and log-likelihood, and the data.
 
-        Axes are named after their plates. The members of a second-order fit are not a posterior:
-        each group's ``attrs`` then say so, and so does a warning.
+        So ``summary``, ``loo`` and the predictive checks mean what they say. A second-order fit's
+        joint draws are in the group ``predictions``. Axes are named after their plates.
 
         Args:
-            *args, **kwargs: The model's arguments. The last two groups need outcomes.
+            *args, **kwargs: The model's arguments. Two of the groups need outcomes.
 
         Returns:
             An ``InferenceData``, or from ArviZ 1 on a ``DataTree``.
@@ -257,49 +336,43 @@ class Predictor:
         return self._export(args, kwargs).to_arviz()
 
     def _export(self, args: Any, kwargs: Any) -> Export:
-        scorer, members = self._bind(args, kwargs)
-        groups = {"posterior": scorer.values(self.params, members, self._key)}
-        size = size_of(members)
-        groups["posterior_predictive"] = self._draws(scorer, members, size, True, in_order=True)
+        whole = self._on(args, kwargs)
+        scorer, (params, members) = whole.scorer, self._posterior or whole.members.draws
+        first, size = (
+            Prediction(scorer, Members(Draws(params, members)), self._key),
+            size_of(members),
+        )
+        groups = {"posterior": scorer.values(params, members | first.paths(size), self._key)}
+        groups["posterior_predictive"] = first.sample(size, True, in_order=True)
+        if self._posterior is not None:
+            groups["predictions"] = {n: x[:size] for n, x in whole.sample(size, True).items()}
         if not scorer.outline.drawn:
-            groups["log_likelihood"] = scorer.by_block(
-                scorer.log_liks(self.params, members, self._key)
-            )
-            groups["observed_data"] = scorer.observed(self.params, members)
+            groups["log_likelihood"] = scorer.by_block(first.log_liks())
+            groups["observed_data"] = scorer.observed(params, members, lambda site: site["value"])
         return Export(groups, scorer.outline, self.objective, self.converged)
 
-    def _draws(
-        self, scorer: Scorer, members: Values, least: int, joint: bool, in_order: bool = False
-    ) -> dict[str, Array]:
-        values = scorer.draws(self.params, members, self._key, least)[0]
-        if not values:
-            return {}
-        numbers = {name: scorer.outline.numbers[name] for name in values}
-        runs, rows = size_of(values), len(scorer.weights)
-        rng = np.random.default_rng(np.asarray(jax.random.key_data(self._key)))
-        picks = np.tile(np.arange(runs)[:, None], rows)
-        if not joint:
-            picks = rng.permuted(picks, axis=0)
-        elif self._posterior is not None:
-            # A second-order spread stands in for noise, which rows do not share. So each row keeps
-            # its draws, and takes the order in which first order's rise and fall together.
-            shared = scorer.draws(*self._posterior, jax.random.fold_in(self._key, runs), runs)[0]
-            ranks = _order(shared, numbers, rows, rng).argsort(axis=0)
-            picks = np.take_along_axis(_order(values, numbers, rows, rng), ranks, axis=0)
-        if not in_order:
-            picks = rng.permutation(picks)
-        return {n: np.take_along_axis(values[n], picks[:, numbers[n]], axis=0) for n in values}
+    def _check_latents(self, latents: Collection[str], observed: bool) -> None:
+        """Refuse a model other than the one that was fitted. Outcomes are latent if left out."""
+        if self.converged is None or self._members is None:  # Given draws may hold anything.
+            return
+        fitted = {*self._members, *(self._layout.row_latents or ())}
+        if self._members.keys() - set(latents) or (observed and set(latents) - fitted):
+            raise InputError(
+                f"the fit has the latents {sorted(fitted)}, but this model has {sorted(latents)}; "
+                "pass the model that was fitted"
+            )
 
-    def _bind(self, args: Any, kwargs: Any, observed: bool = False) -> tuple[Scorer, Values]:
+    def _on(self, args: Any, kwargs: Any, observed: bool = False) -> Prediction:
         """Ready the model for these arguments; if ``observed``, they must hold the outcomes."""
         program = Program(self.model, args, kwargs)
+        self._check_latents(program.latents, observed=False)
         program.inspect(lambda trace: None, self.params)
         members = {n: x for n, x in self._latents(args, kwargs).items() if n in program.latents}
         named = self._layout.row_latents
         local = [name for name in named or () if name in program.latents]
         absent = [name for name in program.latents if name not in members and name not in local]
         survey = None
-        if absent and self.guide is None:
+        if absent and self.guide is None and self.converged is None:
             with suppress(InputError):  # Without outcomes there are no rows to act on.
                 survey = Survey(program, program.outline(self._layout))
                 local += filter(survey.acts_on_single_rows, absent)
@@ -317,7 +390,8 @@ class Predictor:
         _check_shapes(program, members)
         if named is None and self.guide is not None:
             program.inspect(lambda trace: survey.outline.layout.rows(trace, drawn).refuse_latents())
-        return Scorer(program, survey, local), members
+        held = Members(Draws(self.params, members), self._posterior, self.share or None)
+        return Prediction(Scorer(program, survey, local), held, self._key)
 
     def _latents(self, args: Any, kwargs: Any) -> Values:
         if self._members is not None:
@@ -340,20 +414,3 @@ def _check_shapes(program: Program, members: Values) -> None:
             DataWarning,
             stacklevel=4,
         )
-
-
-def _order(
-    values: dict[str, Array], numbers: dict[str, Array], rows: int, rng: np.random.Generator
-) -> Array:
-    """Sort each row's draws by the sum of its values, with ties in random order."""
-    sums = np.zeros((rows, size_of(values)))
-    for name, each in values.items():
-        index = np.broadcast_to(numbers[name], each.shape[1:]).ravel()
-        np.add.at(sums, index, each.reshape(len(each), -1).T)
-    return np.lexsort((rng.random(sums.shape), sums)).T
-
-
-def _undrawable(name: str) -> InputError:
-    return InputError(
-        f"site {name!r} cannot be drawn from, as it is a factor or has a density only; use score"
-    )

@@ -4,20 +4,24 @@ Bambi bakes the design matrices into that model. So for another frame its terms 
 that frame's rows under the training codes, and built again, with the same priors.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import formulae
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from bambi.families.multivariate import MultivariateFamily
 from bambi.model_components import DistributionalComponent, ResponseComponent
 from bambi.utils import get_aliased_name
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
+from pacsquared.pymc._data import Data, snapshot
 
 
 class BambiSource:
@@ -26,6 +30,7 @@ class BambiSource:
     Attributes:
         frame: The training rows that it uses.
         features: Those of their columns that are predictors.
+        levels: Those of a categorical response.
     """
 
     def __init__(self, model: Any) -> None:
@@ -38,25 +43,41 @@ class BambiSource:
         components = self._components[1].values()
         self._linear = [each for each in components if isinstance(each, DistributionalComponent)]
         self._outcome_columns = sorted(self._response[1].term.term.var_names & set(model.data))
-        self.frame = model.data
+        self.frame, self.levels = model.data, self._response[1].term.levels
         if len(used := self._linear[0].design.data) != len(self.frame):
             self.frame = self.frame.dropna(subset=used.columns)
         read = {name for each in self._linear for name in each.design.data}
         self.features = self.frame[[c for c in self.frame if c in read - {*self._outcome_columns}]]
 
-    def built(self, data: Any) -> tuple[Any, bool]:
-        """Return the PyMC model for a frame, and whether that frame holds the outcomes."""
-        if data is None:
-            return self._model.backend.model, True
-        frame = self._checked(data)
-        model = copy(self._model)
-        model.center_predictors = False  # The training means are taken off instead.
-        name, components = self._components
-        with _errors_as_input():
-            setattr(model, name, {n: self._component(c, frame) for n, c in components.items()})
-            setattr(model, self._response[0], self._outcomes(frame))
-        model.build()
-        return model.backend.model, all(name in frame for name in self._outcome_columns)
+    def built(self, data: Any) -> tuple[Any, Data]:
+        """Return the PyMC model for a frame, and its data."""
+        model, term, missing = self._model, self._response[1].term, np.zeros(len(self.frame), bool)
+        if data is not None or term.is_weighted:
+            frame = self._checked(self.frame if data is None else data)
+            model = copy(self._model)
+            model.center_predictors = False  # The training means are taken off instead.
+            name, components = self._components
+            with _errors_as_input():
+                setattr(model, name, {n: self._component(c, frame) for n, c in components.items()})
+                response = self._outcomes(frame)
+            missing = frame.reindex(columns=self._outcome_columns).isna().any(axis=1).to_numpy()
+            term, plain = response.term, copy(response)
+            if term.is_weighted:  # Bambi takes a weight into the density, which then is none.
+                plain.term = copy(term)
+                plain.term.term, plain.term.is_weighted = copy(term.term), False
+                plain.term.term.data = term.data[:, 0]
+            setattr(model, self._response[0], plain)
+            model.build()
+        built = model.backend.model
+        name, values = built.observed_RVs[-1].name, np.array(term.data, float)
+        taken = replace(snapshot(built), weights={name: values[:, 1]} if term.is_weighted else {})
+        if data is not None and any(column not in frame for column in self._outcome_columns):
+            return built, replace(taken, absent=[name])
+        if not isinstance(self._model.family, MultivariateFamily):
+            values = values.reshape(len(values), -1)[:, 0]
+        values[missing] = np.nan
+        cast = missing.any() or (term.term.kind == "numeric" and values.ndim == 1)
+        return built, replace(taken, outcomes={name: values}) if cast else taken
 
     def signature(self) -> dict[str, Any]:
         """Bambi centres and scales by the training frame, so it is part of the model."""
@@ -89,10 +110,13 @@ class BambiSource:
             raise InputError("the data of a Bambi model must be a data frame") from error
         if not len(frame):
             raise InputError("the frame has no rows; give at least one")
-        for name in [*self.features, *self._outcome_columns]:
-            if name not in frame and name in self.features:
+        for name in [
+            *self.features,
+            *_setting_columns(self._response[1].term, self._outcome_columns),
+        ]:
+            if name not in frame:
                 raise InputError(f"the frame lacks the column {name!r}; add it")
-            if name in frame and frame[name].isna().any():
+            if frame[name].isna().any():
                 raise InputError(f"column {name!r} has missing values; fill them or drop the rows")
         return frame
 
@@ -119,13 +143,9 @@ class BambiSource:
     def _outcomes(self, frame: pd.DataFrame) -> Any:
         """Code the response after the training rows, so that it keeps their levels."""
         response, old = copy(self._response[1]), self.frame[self._outcome_columns]
-        trials = _trial_columns(response.term.term)
-        for name in (name for name in trials if name in old and name not in frame):
-            raise InputError(
-                f"the frame lacks the column {name!r}, which counts the trials; add it"
-            )
         filler = {name: old[name].sort_values().iloc[[0] * len(frame)].array for name in old}
         new = pd.DataFrame({name: frame.get(name, filler[name]) for name in old})
+        new = new.mask(new.isna(), pd.DataFrame(filler)) if new.isna().any(axis=None) else new
         known = {n: x.dtype for n, x in old.items() if isinstance(x.dtype, pd.CategoricalDtype)}
         formula = self._model.formula.main.split("~")[0] + "~ 1"
         both = pd.concat([old, new], ignore_index=True)
@@ -150,14 +170,22 @@ class _Rows(np.ndarray[Any, Any]):
     """Bambi squeezes its arrays, which would take the rows' axis from a frame of one row."""
 
     def squeeze(self, axis: Any = None) -> Any:
-        return np.asarray(self).reshape(len(self), *(n for n in self.shape[1:] if n != 1))
+        shape = len(self), *(n for n in self.shape[1:] if n != 1)
+        # The columns of a censored or truncated response are squeezed again.
+        return (
+            self.reshape(shape)
+            if shape == self.shape != shape[:1]
+            else np.asarray(self).reshape(shape)
+        )
 
 
-def _trial_columns(term: Any) -> list[str]:
-    """The column that ``p(successes, trials)`` names second."""
-    if term.kind != "proportion":
+def _setting_columns(response: Any, columns: list[str]) -> list[str]:
+    """Those columns of a response that are known before its outcome: trials, and bounds."""
+    if not (response.term.kind == "proportion" or response.is_truncated or response.is_constrained):
         return []
-    return [getattr(term.components[0].call.args[1], "name", "")]
+    call = response.term.components[0].call
+    later = " ".join(map(str, [*call.args[1:], *call.kwargs.values()]))
+    return [name for name in columns if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", later)]
 
 
 def _regroup(term: Any, frame: pd.DataFrame) -> None:

@@ -1,7 +1,7 @@
 """The data that a PyMC model holds, or that take their place."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors
+from pytensor.scalar import Cast
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
@@ -23,11 +24,15 @@ class Data:
         constants: What stands for each ``pm.Data`` and each dimension's length.
         coords: The labels along the dimensions that have them.
         absent: The observed variables whose outcomes are not among the data.
+        outcomes: By observed variable, its outcomes as they were given, before PyMC casts them.
+        weights: Likewise, its rows' weights.
     """
 
     constants: dict[Variable, Variable]
     coords: dict[str, list[Any]]
     absent: list[str]
+    outcomes: dict[str, Array] = field(default_factory=dict)
+    weights: dict[str, Array] = field(default_factory=dict)
 
 
 def snapshot(model: pm.Model, new: Any = None) -> Data:
@@ -43,7 +48,14 @@ def snapshot(model: pm.Model, new: Any = None) -> Data:
             f"{name!r} is neither a pm.Data nor a dimension of the model, which has "
             f"{[*held, *model.coords]}; wrap what changes in pm.Data"
         )
-    values = {held[name]: _fitting(held[name], new[name]) for name in names if name in held}
+    values, outcomes = {}, {}
+    observed = {_uncast(model.rvs_to_values[each]): each.name for each in model.observed_RVs}
+    for name, each in ({n: held[n] for n in names if n in held} | held).items():
+        given = np.asarray(new[name] if name in names else each.get_value())
+        if each in observed and given.dtype.kind == "f":
+            outcomes[observed[each]], given = given, np.where(np.isnan(given), 0, given)
+        if name in names:
+            values[each] = _fitting(each, given)
     coords = {name: list(new[name]) for name in names if name not in held}
     lengths = _lengths(model, values, coords)
     absent, stale = [], []
@@ -74,7 +86,25 @@ def snapshot(model: pm.Model, new: Any = None) -> Data:
     for name, labels in model.coords.items():
         if labels is not None and lengths.get(name, len(labels)) == len(labels):
             coords.setdefault(name, list(labels))
-    return Data(constants, coords, absent)
+    _refuse_negative_codes(graphs, {each: constants[each].data for each in held.values()})
+    return Data(constants, coords, absent, outcomes)
+
+
+def _uncast(variable: Variable) -> Variable:
+    cast = variable.owner and isinstance(getattr(variable.owner.op, "scalar_op", None), Cast)
+    return variable.owner.inputs[0] if cast else variable
+
+
+def _refuse_negative_codes(graphs: list[Variable], values: Mapping[Variable, Array]) -> None:
+    """Refuse -1, which is pandas' code for an unseen level, as it would read the last group."""
+    for node in (each.owner for each in ancestors(graphs) if each.owner):
+        if type(node.op).__name__.startswith("AdvancedSubtensor"):
+            for index in map(_uncast, node.inputs[1:]):
+                if index in values and np.any(values[index] < 0):
+                    raise InputError(
+                        f"{index.name!r} holds the code {values[index].min()}, which would read "
+                        "the last group; number groups from 0, and add new ones' labels at the end"
+                    )
 
 
 def _shared(graphs: list[Variable]) -> list[Variable]:
@@ -92,6 +122,13 @@ def _fitting(held: Variable, given: Any) -> Array:
             f"{held.name!r} holds {held.dtype} on {held.ndim} axes, not {given.dtype} on "
             f"{given.ndim}; code the new data as the training data were"
         )
+    if held.dtype.startswith(("int", "uint")) and given.size:
+        limits = np.iinfo(held.dtype)
+        if given.min() < limits.min or given.max() > limits.max:
+            raise InputError(
+                f"{held.name!r} holds {held.dtype}, which cannot keep "
+                f"{max(given.flat, key=abs):g}; build the model with floats in it"
+            )
     return np.asarray(given)
 
 

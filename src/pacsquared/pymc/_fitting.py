@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from pacsquared import numpyro as engine
 from pacsquared._analysis.diagnosis.result import Diagnosis
-from pacsquared.objectives import Objective, SecondOrder
+from pacsquared._core.keeping import AUTO, Auto
+from pacsquared.objectives import Objective
+from pacsquared.pymc._formulas import in_bambi
 from pacsquared.pymc._graphs import precision
 from pacsquared.pymc._predictor import Predictor
 from pacsquared.pymc._source import Source
@@ -15,12 +17,20 @@ from pacsquared.pymc._translation import Translation
 
 
 @precision()
-def fit(model: Any, *, objective: Objective = SecondOrder(), **options: Any) -> Predictor:  # noqa: B008
-    """Fit a model as it is written: at first order, and then under an objective.
+def fit(
+    model: Any,
+    *,
+    objective: Objective | Auto = AUTO,
+    groups: ArrayLike | str | None = None,
+    **options: Any,
+) -> Predictor:
+    """Fit a model as it is written: at first order, and further if that pays.
 
     Args:
         model: A PyMC or Bambi model, with its training data.
-        objective: The loss of a row.
+        objective: "auto", which keeps each row's first-order mean; or the loss of a row.
+        groups: A label for each row, or a column of a Bambi model's frame. A group is held out
+            together, and is one cluster in ``summary``.
         **options: Those of ``pacsquared.numpyro.fit``. A plate is a dimension, and a site a
             variable. ``guide`` takes a class such as ``AutoEnsemble``.
 
@@ -31,17 +41,19 @@ def fit(model: Any, *, objective: Objective = SecondOrder(), **options: Any) -> 
         InputError: If a variable cannot be converted. The message names it.
 
     Example:
-        >>> import numpy as np, pymc as pm, pacsquared as p2
+        >>> import numpy as np, pymc as pm
+        >>> from pacsquared.pymc import fit
         >>> with pm.Model() as model:
         ...     y = pm.Data("y", np.random.default_rng(0).normal(0, 3, 200))
         ...     _ = pm.Normal("outcome", pm.Normal("mean", 0, 10), 1, observed=y)
-        >>> predictor = fit(model, objective=p2.Mixture())
+        >>> predictor = fit(model)
         >>> predictor.score({"y": [5.0]}).nll < 5  # The posterior gives 13.
         True
     """
     source = Source(model)
     train = (source.translated(observed=True),)
-    return Predictor(source, engine.fit(Translation.run, train, objective=objective, **options))
+    options |= {"objective": objective, "groups": source.groups(groups)}
+    return Predictor(source, engine.fit(Translation.run, train, **options))
 
 
 @precision()
@@ -81,15 +93,18 @@ def diagnose(
     Args:
         model: A PyMC or Bambi model, with all the rows.
         groups: As for ``compare``.
-        features: A frame or a dict of arrays in which to look for the rows that gain. For a Bambi
-            model they are by default its predictors.
+        features: A frame or a dict of arrays in which to look for repairs, and for the rows that
+            gain. By default they are a Bambi model's predictors, or a PyMC model's ``pm.Data``.
         **options: Those of ``pacsquared.numpyro.diagnose``, such as ``n_jobs``.
 
     Returns:
-        The diagnosis. Print it for the finding in words.
+        The diagnosis. Print it for the finding in words. A Bambi model's ``repairs`` hold the
+        mended ``formula`` and ``family``.
     """
     source = Source(model)
-    if features is None and source.bambi is not None and len(source.bambi.features.columns):
-        features = source.bambi.features
-    train, groups = (source.translated(observed=True),), source.groups(groups)
-    return engine.diagnose(Translation.run, train, groups=groups, features=features, **options)
+    train, labels = (source.translated(observed=True),), source.groups(groups)
+    found = engine.diagnose(Translation.run, train, groups=labels, features=features, **options)
+    if source.bambi is None:
+        return found
+    by = groups if isinstance(groups, str) else None
+    return replace(found, repairs=[in_bambi(each, model, by) for each in found.repairs])

@@ -93,10 +93,12 @@ class Function:
             reason = "it is random beyond the model's variables; give it all the data and a density"
             raise refusal(self._name, reason)
         _complete_backend()
+        # XLA fuses for itself, and PyTensor's fusion prints a traceback where rows are equal.
+        mode = pytensor.compile.get_mode("JAX").excluding("fusion")
         # The first call comes while JAX is tracing, and the graph's constants must outlive that.
         with _without_c(), jax.core.eval_context(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Skipping")  # JAX leaves out assertions.
-            compiled = pm.compile(self._inputs, outputs, mode="JAX", on_unused_input="ignore")
+            compiled = pm.compile(self._inputs, outputs, mode=mode, on_unused_input="ignore")
         return compiled.vm.jit_fn  # type: ignore[no-any-return]
 
 

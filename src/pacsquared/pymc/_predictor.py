@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
+import pandas as pd
 
 from pacsquared import numpyro as engine
 from pacsquared._arrays import Array
+from pacsquared._core.distributions.classes import ClassDistribution, Predicted
+from pacsquared._core.keeping import Auto
 from pacsquared.errors import InputError
 from pacsquared.numpyro._arviz import stacked_draws
 from pacsquared.numpyro._saving import read, write
@@ -19,7 +23,7 @@ from pacsquared.pymc._translation import Translation
 
 
 class Predictor:
-    """The equal mixture over a fit's members. ``fit``, ``from_samples`` and ``load`` make one.
+    """The mixture over a fit's members. ``fit``, ``from_samples`` and ``load`` make one.
 
     Its methods take ``data``, and leave the model as it is. For a Bambi model that is a frame. For
     a PyMC model it maps names of ``pm.Data`` to new values, and names of dimensions to new labels.
@@ -55,7 +59,7 @@ class Predictor:
             A predictor whose members are those draws.
         """
         source = Source(model)
-        draws = source.sampled(stacked_draws(samples))
+        draws = source.sampled(stacked_draws(samples, source.coords))
         for name in source.translated().latents if source.bambi else ():
             if name not in draws:
                 raise InputError(f"the draws lack {name!r}; fit with omit_offsets=False")
@@ -89,7 +93,7 @@ class Predictor:
         write(path, self._mixture._contents(), self._source.signature())
 
     @property
-    def objective(self) -> Objective | None:
+    def objective(self) -> Objective | Auto | None:
         """What it was trained on; ``FirstOrder()`` for given draws."""
         return self._mixture.objective
 
@@ -100,8 +104,42 @@ class Predictor:
 
     @property
     def weights(self) -> Array:
-        """The members' weights, which are equal."""
+        """The weights of the members of ``member_log_probs``."""
         return self._mixture.weights
+
+    @property
+    def share(self) -> float:
+        """Under "auto", second order's weight beside first order; 0 if it gained nothing."""
+        return self._mixture.share
+
+    @precision()
+    def summary(self, level: float = 0.9) -> pd.DataFrame:
+        """Tabulate the free variables that rows share, under their dimensions' labels.
+
+        Args:
+            level: The intervals' probability.
+
+        Returns:
+            The columns of ``pacsquared.numpyro.Predictor.summary``.
+        """
+        return self._mixture._summary(level, self._source.parameters, self._source.labels())
+
+    @precision()
+    def predict_distribution(self, data: Any = None, *, site: str | None = None) -> Predicted:
+        """Predict the distribution of each row's outcome, before any censoring.
+
+        Args:
+            data: The rows. Their outcomes may be left out.
+            site: The observed variable to predict, if there are several.
+
+        Returns:
+            A ``Distribution``, or for a categorical variable a ``ClassDistribution``.
+        """
+        translation = self._source.translated(data)
+        found = self._mixture.predict_distribution(translation, site=site)
+        if isinstance(found, ClassDistribution) and self._source.bambi is not None:
+            found = found.replace(classes=np.array(self._source.bambi.levels))
+        return found.replace(index=data.index) if isinstance(data, pd.DataFrame) else found
 
     @precision()
     def member_log_probs(self, data: Any = None) -> Array:
@@ -128,13 +166,13 @@ class Predictor:
         return self._mixture.score(self._source.translated(data, observed=True))
 
     @precision()
-    def sample(self, draws: int, data: Any = None, *, joint: bool = False) -> dict[str, Array]:
+    def sample(self, draws: int, data: Any = None, *, joint: bool = True) -> dict[str, Array]:
         """Draw the outcomes of rows.
 
         Args:
             draws: How many times.
             data: The rows. Their outcomes may be left out.
-            joint: Whether the rows of a draw share the doubt about the fit, as totals need.
+            joint: Whether a draw's rows share the doubt about the fit and a new group's effect.
 
         Returns:
             The draws of each observed variable, stacked on a first axis.
@@ -168,10 +206,7 @@ class Predictor:
 
     @precision()
     def to_arviz(self, data: Any = None) -> Any:
-        """Export the members, joint predictive draws, log-likelihood and observed data.
-
-        The members of a second-order fit are not a posterior: each group's ``attrs`` then say so,
-        and so does a warning.
+        """Export the first-order posterior, as ``pacsquared.numpyro.Predictor.to_arviz`` does.
 
         Args:
             data: The rows.

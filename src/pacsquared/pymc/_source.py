@@ -1,11 +1,11 @@
 """A user's PyMC or Bambi model, and its translation for any data."""
 
 import sys
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.graph import ancestors
 
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
@@ -29,7 +29,7 @@ class Source:
             )
         built = model if self.bambi is None else self.bambi.built(None)[0]
         self.coords = snapshot(built).coords
-        dims = built.named_vars_to_dims
+        dims = self._dims = dict(built.named_vars_to_dims)
         rows = {dim for each in built.observed_RVs for dim in dims.get(each.name, ())[:1]}
         self._latents = sorted(each.name for each in built.free_RVs)
         self._group_dims = {dim for name in self._latents for dim in dims.get(name, ())} - rows
@@ -59,10 +59,8 @@ class Source:
         if self.bambi is None:
             model, taken = self.model, snapshot(self.model, data)
         else:
-            model, has_outcomes = self.bambi.built(data)
-            absent = [] if has_outcomes else [each.name for each in model.observed_RVs]
-            taken = replace(snapshot(model), absent=absent)
-        translation = Translation(model, taken)
+            model, taken = self.bambi.built(data)
+        translation = Translation(model, taken, self.features())
         self._check_labels(translation.coords)
         for name in translation.absent if observed else ():
             remedy = (
@@ -84,9 +82,28 @@ class Source:
         """The latents as the model's own library reports them."""
         return members if self.bambi is None else self.bambi.shift_intercepts(members, -1)
 
+    def parameters(self, draws: dict[str, Array]) -> dict[str, Array]:
+        """The latents for a table: in Bambi, group effects in place of their offsets."""
+        draws = self.reported(draws)
+        for name in [n for n in draws if self.bambi is not None and n.endswith("_offset")]:
+            if (sd := draws.get(f"{name.removesuffix('_offset')}_sigma")) is not None:
+                draws[name.removesuffix("_offset")] = draws.pop(name) * np.expand_dims(sd, 1)
+        return draws
+
+    def labels(self) -> dict[str, list[Any]]:
+        """For each variable that has dimensions, the labels along each; None if it has none."""
+        return {name: [self.coords.get(dim) for dim in dims] for name, dims in self._dims.items()}
+
     def sampled(self, draws: dict[str, Array]) -> dict[str, Array]:
         """The inverse of ``reported``."""
         return draws if self.bambi is None else self.bambi.shift_intercepts(draws, +1)
+
+    def features(self) -> Any:
+        """A Bambi model's predictors; or the ``pm.Data`` that the observed variables' laws read."""
+        if self.bambi is not None:
+            return self.bambi.features
+        read = set(ancestors([x for each in self.model.observed_RVs for x in each.owner.inputs]))
+        return {x.name: x.get_value() for x in self.model.data_vars if x in read}
 
     def groups(self, groups: Any, data: Any = None) -> Any:
         """Each row's label, which for a Bambi model may be given as a column's name."""

@@ -3,11 +3,12 @@
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import numpyro
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
-from pytensor.graph import clone_replace
+from pytensor.graph import ancestors, clone_replace
 
 from pacsquared.errors import InputError
 from pacsquared.pymc._data import Data
@@ -23,12 +24,16 @@ class Translation:
         latents: The names of the free variables.
         outcomes: The values of the observed variables, where the data hold them.
         absent: The observed variables that lack them.
+        features: The data that may explain the outcomes, by name.
+        covariates: Those that PyMC fills in for another's sake. They are priors, and not rows.
     """
 
-    def __init__(self, model: pm.Model, data: Data) -> None:
+    def __init__(self, model: pm.Model, data: Data, features: Any) -> None:
+        self.features = features
         self.dims, self.coords = dict(model.named_vars_to_dims), data.coords
         self.latents = [each.name for each in model.free_RVs]
         self.outcomes: dict[str, Any] = {}
+        self.covariates, self._weights = _imputed_covariates(model), data.weights
         self._variables: list[RandomVariable] = []
         self._replacements = dict(data.constants)
         random, observed = set(model.basic_RVs), set(model.observed_RVs)
@@ -38,10 +43,12 @@ class Translation:
             _refuse_unknown(name, each)
             transform = model.rvs_to_transforms.get(each)
             variable = RandomVariable(name, self._frozen(each), transform, self._inputs)
-            if each in observed and name not in data.absent:
+            if each in observed and (name not in data.absent or name in self.covariates):
                 outcome = self._frozen(model.rvs_to_values[each])
                 if shape_of(outcome) == variable.shape:  # Else pm.set_data has left it behind.
-                    self.outcomes[name] = value_of(outcome).astype(each.dtype)
+                    self.outcomes[name] = _as_given(
+                        value_of(outcome).astype(each.dtype), data.outcomes.get(name)
+                    )
             self._variables.append(variable)
             self._replacements[each] = variable.value
         self.absent = [each.name for each in model.observed_RVs if each.name not in self.outcomes]
@@ -55,7 +62,16 @@ class Translation:
         values: dict[str, Any] = {}
         for variable in self._variables:
             name, conditional = variable.name, Conditional(variable, values)
+            if name in self.covariates:
+                values[name] = self.outcomes[name]
+                numpyro.factor(name, conditional.log_prob(values[name]).sum())
+                continue
             with ExitStack() as plates:
+                if (weights := self._weights.get(name)) is not None:
+                    plates.enter_context(numpyro.handlers.mask(mask=weights > 0))
+                    plates.enter_context(
+                        numpyro.handlers.scale(scale=np.where(weights > 0, weights, 1))
+                    )
                 sizes = conditional.batch_shape
                 for axis, dim in enumerate(self.dims.get(name, ())[: len(sizes)]):
                     if dim is not None and dim not in self.dims[name][:axis]:
@@ -75,6 +91,17 @@ class Translation:
             return clone_replace(variable, self._replacements)
         except (TypeError, ValueError) as error:
             raise InputError(f"the data do not fit {variable.name!r}; {SHAPES}") from error
+
+
+def _imputed_covariates(model: pm.Model) -> list[str]:
+    parents = {x.name for x in ancestors([p for x in model.observed_RVs for p in x.owner.inputs])}
+    names = [each.name for each in model.observed_RVs if each.name.endswith("_observed")]
+    return [name for name in names if f"{name.removesuffix('observed')}unobserved" in parents]
+
+
+def _as_given(cast: Any, given: Any) -> Any:
+    """Undo a cast to integers that has changed outcomes, so that they are refused or left out."""
+    return cast if given is None or np.array_equal(cast, given) else given
 
 
 def _refuse_unknown(name: str, variable: Variable) -> None:

@@ -13,6 +13,7 @@ from numpyro.distributions import constraints
 from pymc.distributions.censored import CensoredRV
 
 from pacsquared.pymc._graphs import Function, Sampler, Variable, refusal, shape_of
+from pacsquared.pymc._laws import Law
 
 _FREE = "<free>"
 
@@ -25,6 +26,7 @@ class RandomVariable:
         event_dim: How many of its last axes its density, or its transform, ties together.
         choices: The size of its support, if that is 0, 1 and so on to a known end.
         has_intervals: Whether its draws can be set against its outcomes as numbers.
+        bounds: If it is censored, gives the two ends at which.
     """
 
     def __init__(
@@ -56,12 +58,20 @@ class RandomVariable:
         self.choices = 2 if isinstance(kind, pm.Bernoulli) else None
         if categorical:
             self.choices = shape_of(variable.owner.inputs[-1])[-1]
-        # The bounds of a censored row often come from its own outcome.
-        self.has_intervals = not categorical and not isinstance(kind, CensoredRV)
+        self.has_intervals, self._uncensored, self.bounds = not categorical, variable, None
+        if isinstance(kind, CensoredRV):
+            self._uncensored, *ends = variable.owner.inputs
+            self.bounds = Function(name, ends, inputs)
+            # A row's own bound often comes from its outcome, and must not cut its draws.
+            self._variable = self._uncensored if any(end.ndim for end in ends) else variable
 
     @cached_property
     def draw(self) -> Sampler:
         return Sampler(self.name, self._variable, self._inputs)
+
+    @cached_property
+    def law(self) -> Law:
+        return Law(self.name, self._uncensored, self._inputs)
 
 
 class Conditional(dist.Distribution):  # type: ignore[misc]
@@ -80,6 +90,14 @@ class Conditional(dist.Distribution):  # type: ignore[misc]
             return _Support(self)
         entry = constraints.nonnegative_integer if self.variable.discrete else constraints.real
         return constraints.independent(entry, self.event_dim) if self.event_dim else entry
+
+    @property
+    def law(self) -> Any:
+        return self.variable.law(self.parents)
+
+    @property
+    def censored_at(self) -> Any:
+        return self.variable.bounds and self.variable.bounds(self.parents)
 
     def log_prob(self, value: Any) -> jax.Array:
         log_prob = self.variable.log_prob(self.parents | {self.variable.name: value})[0]

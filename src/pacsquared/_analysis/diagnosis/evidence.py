@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
+from pacsquared._core.keeping import effective_rows
 from pacsquared._core.validation.differences import mean_and_error
 
 STANDARD_ERRORS = 2.5
@@ -31,8 +32,7 @@ class Sample:
     @property
     def effective_rows(self) -> float:
         """How many rows of equal weight would give as steady a mean."""
-        shares = self.weights / self.weights.sum()
-        return float(1 / (shares @ shares))
+        return effective_rows(self.weights)
 
     def chance(self, gains: Array) -> float:
         """The chance of so large a mean, if each unit's gain could as well have been a loss.

@@ -10,10 +10,12 @@ from pacsquared._analysis.diagnosis import leads
 from pacsquared._analysis.diagnosis.crossfit import Arm, Trainer, cross_fit
 from pacsquared._analysis.diagnosis.evidence import Sample, judge, usual_least_gain
 from pacsquared._analysis.diagnosis.folds import Split
+from pacsquared._analysis.diagnosis.repairs import find_repairs
 from pacsquared._analysis.diagnosis.result import Diagnosis, HeldOutFit
 from pacsquared._arrays import Array
 from pacsquared._checks import check_positive
 from pacsquared._core.distributions.distribution import Distribution
+from pacsquared._core.outcomes import Outcomes
 
 _TOP_ROWS = 5
 _NOTABLE_NATS = 3.0
@@ -25,6 +27,7 @@ class Subject:
 
     Attributes:
         y, features: For every row, as far as they are known.
+        ends: ``[rows, 2]``, if ``y`` is censored.
         parameters: Names the parameters in a tree of members, where they mean something.
         place: Says where a row is in the user's data.
     """
@@ -34,6 +37,7 @@ class Subject:
     features: Sequence[leads.Feature] = ()
     parameters: Callable[[Any], leads.Parameters] | None = leads.named_parameters
     place: Callable[[int], str] = "row {}".format
+    ends: Array | None = None
 
 
 def check_least_gain(least_gain: float | None) -> None:
@@ -66,11 +70,18 @@ def examine(subject: Subject, split: Split, least_gain: float | None) -> Diagnos
         regions=[],
         spreads=[],
     )
+    features = [replace(feature, values=feature.values[rows]) for feature in subject.features]
+    predicted, ends = (
+        found.first_order.predicted,
+        None if subject.ends is None else subject.ends[rows],
+    )
+    if predicted is not None and found.y is not None and finding != "unconverged":
+        outcomes = Outcomes(found.y.reshape(len(rows), -1), ends, sample.weights)
+        found = replace(found, repairs=find_repairs(predicted, outcomes, features, sample.units))
     if not found.misspecified:
         return found
-    features = [replace(feature, values=feature.values[rows]) for feature in subject.features]
     found = replace(found, regions=leads.regions(features, gains, sample))
-    if isinstance(predicted := found.first_order.predicted, Distribution) and found.y is not None:
+    if isinstance(predicted, Distribution) and found.y is not None and ends is None:
         found = replace(found, symptom=leads.symptom(predicted, found.y))
     if subject.parameters is not None:
         parameters = subject.parameters(second.trials[0].members(0))

@@ -1,10 +1,11 @@
 """What a diagnosis found, as numbers and in words."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from pacsquared._analysis.diagnosis.evidence import Finding
+from pacsquared._analysis.diagnosis.evidence import STANDARD_ERRORS, Finding
 from pacsquared._analysis.diagnosis.leads import Region, Spread
+from pacsquared._analysis.diagnosis.repairs import Repair
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.classes import Predicted
 
@@ -50,6 +51,8 @@ class Diagnosis:
         top_rows: The places and gains of the rows that gain most.
         symptom, regions, spreads: Leads, which are sought only if the model is misspecified.
         refitted: False for a fitted mixture, whose best member stands for first order.
+        repairs: Changes to the model that clearly predict better, best first. They are sought
+            whatever the finding, since no mixture mends a wrong mean.
     """
 
     finding: Finding
@@ -66,6 +69,7 @@ class Diagnosis:
     regions: list[Region]
     spreads: list[Spread]
     refitted: bool = True
+    repairs: list[Repair] = field(default_factory=list)
 
     @property
     def misspecified(self) -> bool:
@@ -79,6 +83,24 @@ class Diagnosis:
         if not self.refitted:
             clear = "No member is the true model" if self.misspecified else "No clear gain"
             return f"{clear}: the mixture beats the best of its members by {gain}."
+        if self.repairs and not self.misspecified:
+            return (
+                f"The model can be mended, by {self.repairs[0].gain:.3f} nats a row. Second-order "
+                f"learning alone gains {gain}."
+            )
+        if (
+            self.finding in ("no gain", "inconclusive")
+            and self.gain > STANDARD_ERRORS * self.standard_error
+        ):
+            size = (
+                "less than"
+                if self.gain < self.least_gain
+                else "but a few rows or groups may decide whether that reaches"
+            )
+            return (
+                f"A sign of slight misspecification. Second-order learning gains {gain}, {size} "
+                f"the {self.least_gain:.2g} that would raise an alarm."
+            )
         return {
             "misspecified": "The model is misspecified. A mixture of its own members predicts "
             f"held-out rows better by {gain}, which is what first-order learning costs here.",
@@ -94,8 +116,11 @@ class Diagnosis:
     @property
     def leads(self) -> list[str]:
         """Where to look, in plain words."""
-        leads = []
-        if self.symptom is not None:
+        leads = [
+            f"{r.description} That gains {r.gain:.3f} ± {r.standard_error:.3f} nats a row."
+            for r in self.repairs
+        ]
+        if self.symptom is not None and not leads:
             leads.append(f"The errors show {self.symptom}. Try {_REMEDIES[self.symptom]}.")
         leads += [
             f"Where {r.feature} {r.condition} ({r.rows:,} rows) the gain is {r.gain:.3f}, "
@@ -154,6 +179,7 @@ class Diagnosis:
             "verdict": self.verdict,
             "rows": len(self.rows),
             **{name: {"nll": f.nll, "coverage_90": f.coverage_90} for name, f in fits.items()},
+            "repairs": [asdict(r) | {"columns": list(r.columns)} for r in self.repairs],
             "symptom": self.symptom,
             "regions": list(map(asdict, self.regions)),
             "spreads": list(map(asdict, self.spreads)),

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy import special
@@ -50,6 +50,41 @@ class SharedMember(Dependence):
 
     def sample(self, rows: Marginals, draws: int, rng: np.random.Generator) -> Array:
         return rows.drawn(np.broadcast_to(rng.random((draws, 1)), (draws, len(rows))), rng)
+
+
+@dataclass(frozen=True, eq=False)
+class Following(Dependence):
+    """Rows rise and fall together as those of another distribution do.
+
+    A second-order spread stands in for noise, which rows do not share. What they do share, the
+    doubt about the fit and a new group's effect, is in the first-order posterior.
+
+    Attributes:
+        leader: A distribution of the same rows.
+    """
+
+    leader: Any
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, leader=self.leader[rows])
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        return replace(self, leader=self.leader.concatenate([x.leader for x in (self, *others)]))
+
+    def sample(self, rows: Marginals, draws: int, rng: np.random.Generator) -> Array:
+        count = max(draws, _LEAST_COUPLED_DRAWS)
+        own, led = (
+            Independent().sample(rows, count, rng),
+            self.leader.sample(count, rng, joint=True),
+        )
+        sums = (each.reshape(count, len(rows), -1).sum(axis=2) for each in (own, led))
+        return np.asarray(own[in_step(next(sums), next(sums), rng)[:draws], np.arange(len(rows))])
+
+
+def in_step(own: Array, led: Array, rng: np.random.Generator) -> Array:
+    """Index each row's draws ``[draws, rows]`` so that they take the ranks of the ``led`` ones."""
+    order, leading = (np.lexsort((rng.random(x.shape), x), axis=0) for x in (own, led))
+    return np.take_along_axis(order, leading.argsort(axis=0), axis=0)
 
 
 @dataclass(frozen=True, eq=False)

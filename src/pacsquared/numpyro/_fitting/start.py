@@ -51,7 +51,7 @@ class Gaussian:
 
 def find_start(posterior: Energy, prior: Energy, size: int, rng: np.random.Generator) -> Gaussian:
     """Descend from the origin and from draws of the prior, until the best is reached thrice."""
-    noise = _fixed_draws(size, rng)
+    noise = fixed_draws(size, rng)
     origin = _narrow(np.zeros(size))
     prior_loss, wide = _descend(prior, origin, noise, _PRIOR_STEPS)
     found: list[tuple[float, Gaussian]] = []
@@ -82,7 +82,7 @@ def plain_start(size: int, rng: np.random.Generator) -> Gaussian:
 
 def refine_start(posterior: Energy, near: Gaussian, rng: np.random.Generator) -> Gaussian:
     """Descend from the start of a like posterior."""
-    noise = _fixed_draws(len(near.centre), rng)
+    noise = fixed_draws(len(near.centre), rng)
     return _descend(posterior, near, noise, _MOST_STEPS)[1].triangular()
 
 
@@ -91,7 +91,7 @@ def _narrow(centre: Array) -> Gaussian:
     return Gaussian(centre, np.diag(scales) if len(centre) <= MOST_CORRELATED else scales)
 
 
-def _fixed_draws(size: int, rng: np.random.Generator) -> Array:
+def fixed_draws(size: int, rng: np.random.Generator) -> Array:
     """Pairs of opposite draws whose covariance, or at least its diagonal, is exactly 1."""
     if size > MOST_CORRELATED:
         half = rng.choice([-1.0, 1.0], (BATCH, size))

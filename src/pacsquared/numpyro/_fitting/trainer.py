@@ -5,11 +5,12 @@ argument has to be cut into rows, groups keep their numbers, and every fit share
 """
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +21,8 @@ from numpyro.infer import SVI
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
 from pacsquared._core.distributions.members import log_average, member_weights
+from pacsquared._core.keeping import AUTO, Auto, kept_log_prob, mean_to_keep
+from pacsquared._engine.keeping import kept_loss
 from pacsquared.errors import DivergenceError, InputError
 from pacsquared.numpyro._compiling import jit, one_blas_thread
 from pacsquared.numpyro._fitting.families import AffineGuide, choose_family
@@ -28,10 +31,11 @@ from pacsquared.numpyro._guide import count_members, draw_members, refuse_point,
 from pacsquared.numpyro._loss import is_first_order
 from pacsquared.numpyro._model import sites
 from pacsquared.numpyro._model.latents import unpacked
+from pacsquared.numpyro._model.laws import UnknownMeanError
 from pacsquared.numpyro._model.program import Values
 from pacsquared.numpyro._model.rows import refuse_guided
 from pacsquared.numpyro._model.scorer import Draws, Scorer
-from pacsquared.objectives import FirstOrder, Objective
+from pacsquared.objectives import FirstOrder, Mixture, Objective
 
 _ROUND = 300
 _LEAST_ROUNDS = 4
@@ -88,6 +92,13 @@ class Run:
         return _mean(self.last.log_prob, self.weights)
 
 
+class _Kept(NamedTuple):
+    """Of the first-order fit whose mean is kept: each row's score, and its means."""
+
+    log_prob: Array
+    means: Array
+
+
 class Trainer:
     """Fits first order from a good start, and other objectives from there.
 
@@ -101,7 +112,7 @@ class Trainer:
     def __init__(
         self,
         scorer: Scorer,
-        objectives: Sequence[Objective],
+        objectives: Sequence[Objective | Auto],
         guide: Callable[..., Any] | None,
         particles: int,
         steps: int,
@@ -117,13 +128,15 @@ class Trainer:
                 "the model has no latent that its rows share; give a parameter a prior"
             )
         self.scorer = scorer
-        self.objectives = [FirstOrder(), *(each for each in objectives if each != FirstOrder())]
+        self.objectives: list[Objective | Auto] = [FirstOrder()]
+        self.objectives += [each for each in objectives if each != FirstOrder()]
         self.key, self._seed = key, np.asarray(jax.random.key_data(key))
         self.family = choose_family(scorer, guide, key)
         self.guide, self._own_guide = self.family.guide, guide is not None
         self._particles = count_members(self.guide, particles)
         self.size = count_members(self.guide, draws)
-        self.second_order = [not is_first_order(each, self._particles) for each in self.objectives]
+        self._no_means = np.zeros(0)
+        self.second_order = list(map(self._is_second_order, self.objectives))
         self._length = min(_ROUND, math.ceil(steps / _LEAST_ROUNDS))
         self._steps, self._restarts = steps, optimiser is None
         if optimiser is None:
@@ -139,13 +152,34 @@ class Trainer:
         posterior, prior = (partial(self._energy_at, k * scorer.weights) for k in (1, 0))
         rng = np.random.default_rng(self._seed)
         with one_blas_thread():
-            self._start = find_start(posterior, prior, self._gaussian.size, rng)
+            try:
+                self._start = find_start(posterior, prior, self._gaussian.size, rng)
+            except InputError:
+                scorer.refuse_edges(np.full(1, np.nan))
+                raise
         self._whole: Run | None = None
         self._refines = True
         if isinstance(self.guide, AffineGuide) and self.guide.size >= _LEAST_NETWORK:
             self._whole = self.first_order(scorer.weights)
             with suppress(DivergenceError):
                 self._challenge(self._whole, plain_start(self.guide.size, rng))
+
+    def _is_second_order(self, objective: Objective | Auto) -> bool:
+        if objective != AUTO:
+            return not is_first_order(objective, self._particles)
+        scorer = self.scorer
+        try:
+            shape = scorer.program.inspect(lambda trace: scorer.layout.rows(trace).means().shape)
+        except UnknownMeanError as error:
+            warnings.warn(
+                f"the likelihood of {error.args[0]!r} gives no mean that could be kept, so the fit "
+                "stays at first order; give it a mean or an icdf, or pass objective=Mixture()",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+            return False
+        self._no_means = np.full(shape, np.nan)
+        return not is_first_order(Mixture(), self._particles)
 
     def _challenge(self, whole: Run, law: Gaussian) -> None:
         """Take this start instead, if it leads to a clearly better fit.
@@ -184,17 +218,30 @@ class Trainer:
         )
         return replace(run, problem=problem)
 
-    def onward(self, first: Run, objective: Objective) -> Run:
-        """Go on from a first-order fit to one of the objectives."""
+    def onward(self, first: Run, objective: Objective | Auto) -> Run:
+        """Go on from a first-order fit to an objective: for "auto", the mixture of a kept mean."""
         choice = self.objectives.index(objective)
         if not self.second_order[choice]:
             return first
-        begun = replace(first.last, steps=0)
-        run = self._train(choice, begun, first.weights, first.start, self._steps)
+        begun, kept = replace(first.last, steps=0), None
+        if objective == AUTO:
+            kept = _Kept(begun.log_prob, mean_to_keep(self.scorer.means(*begun.draws, self.key)))
+        run = self._train(choice, begun, first.weights, first.start, self._steps, kept)
         return replace(run, problem=first.problem or run.problem)
 
-    def log_prob(self, params: Values, members: Values) -> Array:
+    def posterior(self, first: Run) -> Gaussian:
+        """A first-order run's posterior as a Gaussian: its own, or else that of its start."""
+        if self._own_guide:
+            return first.start
+        return Gaussian(
+            *(np.asarray(x, float) for x in self._gaussian.frame(jax.device_get(first.last.params)))
+        )
+
+    def log_prob(self, params: Values, members: Values, kept: _Kept | None = None) -> Array:
         log_lik = self.scorer.log_liks(params, members, self.key)
+        if kept is not None:
+            means = self.scorer.means(params, members, self.key)
+            return kept_log_prob(kept.log_prob, log_lik, means, kept.means)
         return log_average(member_weights(None, len(log_lik)), log_lik)
 
     def energy(self, point: jax.Array, params: Values | None, weights: jax.Array) -> jax.Array:
@@ -213,7 +260,15 @@ class Trainer:
         at = jax.value_and_grad(lambda point: self.energy(point, None, weights))
         return jax.lax.map(at, points, batch_size=BATCH)
 
-    def _train(self, choice: int, begun: State, weights: Array, law: Gaussian, steps: int) -> Run:
+    def _train(
+        self,
+        choice: int,
+        begun: State,
+        weights: Array,
+        law: Gaussian,
+        steps: int,
+        kept: _Kept | None = None,
+    ) -> Run:
         states, scores = [begun], [_mean(begun.log_prob, weights)]
         anchor, inner = begun.params, self._begin(begun.params)
         settled, change = False, math.nan
@@ -223,11 +278,11 @@ class Trainer:
                 anchor, inner = states[-1].params, self._begin(states[-1].params)
             count = min(self._length, steps - done)
             anchor, inner, params, skipped, loss = self._advance(
-                anchor, inner, done, count, choice, weights
+                anchor, inner, done, count, choice, weights, kept.means if kept else self._no_means
             )
             finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params))
             if finite and int(skipped) <= count / 2:
-                states.append(self._state(done + count, params, float(loss)))
+                states.append(self._state(done + count, params, float(loss), kept))
                 scores.append(_mean(states[-1].log_prob, weights))
             if states[-1].steps == done or not math.isfinite(scores[-1]):
                 name = "second-order" if choice else "first-order"
@@ -245,9 +300,9 @@ class Trainer:
         )
         return Run(weights, law, states, None if settled else problem)
 
-    def _state(self, steps: int, params: Values, loss: float) -> State:
+    def _state(self, steps: int, params: Values, loss: float, kept: _Kept | None = None) -> State:
         members = self._members(self.guide, self.size, params)
-        return State(steps, params, members, self.log_prob(params, members), loss)
+        return State(steps, params, members, self.log_prob(params, members, kept), loss)
 
     def _draw_members(self, guide: Callable[..., Any], size: int, params: Values) -> Values:
         program = self.scorer.program
@@ -261,14 +316,14 @@ class Trainer:
         return {name: latents[name] for name in self.scorer.shared}
 
     def _round(
-        self, anchor: Values, inner: Any, done: Any, count: Any, choice: Any, weights: jax.Array
+        self, anchor: Values, inner: Any, done: Any, count: Any, *task: Any
     ) -> tuple[Values, Any, Values, jax.Array, jax.Array]:
         def step(index: jax.Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
             state, inner, skipped, recent = carry
 
             def loss(coordinates: Values) -> tuple[jax.Array, Values]:
                 params = self.family.moved(anchor | state, coordinates)
-                return self._loss(params, jax.random.fold_in(self.key, index), choice, weights)
+                return self._loss(params, jax.random.fold_in(self.key, index), *task)
 
             coordinates = self._optimiser.get_params(inner)
             (value, new_state), gradient = jax.value_and_grad(loss, has_aux=True)(coordinates)
@@ -287,12 +342,17 @@ class Trainer:
         return anchor, inner, params, skipped, recent
 
     def _loss(
-        self, params: Values, key: jax.Array, choice: jax.Array, weights: jax.Array
+        self,
+        params: Values,
+        key: jax.Array,
+        choice: jax.Array,
+        weights: jax.Array,
+        target: jax.Array,
     ) -> tuple[jax.Array, Values]:
         """``PACLoss``, on rows whose own latents are integrated out; and the mutable state."""
         program = self.scorer.program
 
-        def run(index: jax.Array, keys: jax.Array) -> tuple[jax.Array, jax.Array, Values]:
+        def run(index: jax.Array, keys: jax.Array) -> tuple[Any, ...]:
             turn = index, self._particles
             guide = run_guide(self.guide, params, keys[0], turn, program.args, program.kwargs)
             if any(self.second_order):
@@ -301,11 +361,23 @@ class Trainer:
             member = {name: guide[name]["value"] for name in self.scorer.shared}
             density = self.scorer.density(params | state, member, keys[1])
             penalty = sites.log_density(guide) - density.log_prior
-            return density.log_lik, penalty, state | density.state
+            return density.log_lik, penalty, state | density.state, (state, member)
 
         keys = jax.random.split(key, (self._particles, 2))
-        log_lik, penalty, state = jax.vmap(run)(jnp.arange(self._particles), keys)
-        rows = jax.lax.switch(choice, self.objectives, jnp.where(weights > 0, log_lik, 0.0))
+        log_lik, penalty, state, members = jax.vmap(run)(jnp.arange(self._particles), keys)
+
+        def kept(log_lik: jax.Array) -> Any:
+            def means(member: tuple[Values, Values], key: jax.Array) -> jax.Array:
+                return self.scorer.row_means(params | member[0], member[1], key)
+
+            aims = jnp.where(weights > 0, target, jnp.nan)
+            return kept_loss(log_lik, jax.vmap(means)(members, keys[:, 1]), aims)
+
+        losses = [
+            (kept if each == AUTO else each) if second else FirstOrder()
+            for each, second in zip(self.objectives, self.second_order, strict=True)
+        ]
+        rows = jax.lax.switch(choice, cast(Any, losses), jnp.where(weights > 0, log_lik, 0.0))
         return jnp.sum(weights * rows) + penalty.mean(), sites.merged(state)
 
 

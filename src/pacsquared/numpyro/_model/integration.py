@@ -25,6 +25,7 @@ _GRID = _STEP * np.arange(-12, 13)
 _STENCIL = np.arange(-2.0, 3.0)
 _MOST_SEARCHES = 40
 _NEGLIGIBLE_NATS = 25.0
+_EDGE_NATS = 5.0  # A node this near the peak, beside one of no mass, spoils the third digit.
 
 Terms = Callable[[dict[str, jax.Array]], tuple[jax.Array, dict[str, jax.Array]]]
 """From free coordinates to the rows' log-likelihoods, and each latent's log prior by entry."""
@@ -32,21 +33,43 @@ Terms = Callable[[dict[str, jax.Array]], tuple[jax.Array, dict[str, jax.Array]]]
 
 @dataclass(frozen=True)
 class RowLatents:
-    """Latents whose entries go one to a row; ``owners`` gives each row's entry, or -1."""
+    """Latents whose entries go one to a row.
+
+    Attributes:
+        owners: By latent, each row's entry, or -1.
+        entered: By site, the latent that it is the prior of, as a covariate's is of its imputed
+            values; and for each of its entries the latent's, or -1.
+    """
 
     latents: Mapping[str, Latent]
     owners: Mapping[str, Array]
+    entered: Mapping[str, tuple[str, Array]]
 
     def log_marginal(self, terms: Terms, frozen: Terms) -> jax.Array:
         """Each row's log-likelihood with the latents integrated out.
 
-        ``frozen`` is ``terms`` without gradients. It places the nodes.
+        ``frozen`` is ``terms`` without gradients. It places the nodes. A row is NaN if its
+        integrand drops to 0 at a hard edge, which the nodes cannot resolve.
         """
-        return logsumexp(self._nodes(terms, frozen)[0], axis=(0, 1))
+        log_mass, _, _, edged = self._nodes(terms, frozen)
+        return jnp.where(edged.any(axis=0), jnp.nan, logsumexp(log_mass, axis=(0, 1)))
+
+    def prior_mean(self, terms: Terms, frozen: Terms, read: Callable[..., jax.Array]) -> jax.Array:
+        """Average what ``read`` gives as ``[values, rows]``, under terms without a likelihood."""
+        log_mass, centre, width, _ = self._nodes(terms, frozen)
+
+        def given(choices: dict[str, Any], mass: jax.Array, *frame: jax.Array) -> jax.Array:
+            offsets = jnp.where(mass > 0, _stretched(_GRID)[: len(mass), None], 0.0)
+            points = frame[0] + frame[1] * offsets
+            values = jax.vmap(lambda point: read(self._entries(choices, point)))(points)
+            return jnp.sum(mass[:, None] * values, axis=0)
+
+        mass = jax.nn.softmax(log_mass, axis=(0, 1))
+        return jax.vmap(given)(self._choices(), mass, centre, width).sum(axis=0)
 
     def draw(self, terms: Terms, key: jax.Array) -> dict[str, jax.Array]:
         """Draw the latents' free coordinates, given each row's outcome."""
-        log_mass, centre, width = self._nodes(terms, terms)
+        log_mass, centre, width, _ = self._nodes(terms, terms)
         pick_key, cell_key = jax.random.split(key)
         rows = jnp.arange(log_mass.shape[-1])
         picks = jax.random.categorical(pick_key, log_mass.reshape(-1, len(rows)), axis=0)
@@ -83,13 +106,13 @@ class RowLatents:
             total += jnp.where(owners >= 0, prior, spare)
         return total
 
-    def _nodes(self, terms: Terms, frozen: Terms) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """Log masses as ``[combinations, nodes, rows]``, with the nodes' centres and widths."""
+    def _nodes(self, terms: Terms, frozen: Terms) -> tuple[jax.Array, ...]:
+        """Log masses ``[combinations, nodes, rows]``; and the centres, widths and hard edges."""
         zeros = jnp.zeros(len(next(iter(self.owners.values()))))
 
-        def given(choices: dict[str, Any]) -> tuple[jax.Array, jax.Array, jax.Array]:
+        def given(choices: dict[str, Any]) -> tuple[jax.Array, ...]:
             if len(choices) == len(self.latents):
-                return self._log_joint(terms, choices, zeros)[None], zeros, zeros
+                return self._log_joint(terms, choices, zeros)[None], zeros, zeros, zeros > 0
 
             def heights(points: jax.Array) -> jax.Array:
                 found = jax.vmap(lambda point: self._log_joint(frozen, choices, point))(points)
@@ -103,7 +126,9 @@ class RowLatents:
             points = jnp.where(counts, points, centre)
             log_mass = jax.vmap(lambda point: self._log_joint(terms, choices, point))(points)
             log_mass += jnp.log(_STEP * width * jnp.cosh(_GRID / 2)[:, None])
-            return jnp.where(counts, log_mass, -jnp.inf), centre, width
+            heavy, void = found > found.max(axis=0) - _EDGE_NATS, found == -jnp.inf
+            edged = ((heavy[1:] & void[:-1]) | (heavy[:-1] & void[1:])).any(axis=0)
+            return jnp.where(counts, log_mass, -jnp.inf), centre, width, edged
 
         choices = self._choices()
         return jax.vmap(given, axis_size=None if choices else 1)(choices)

@@ -2,11 +2,13 @@
 
 import math
 import zlib
+from contextlib import suppress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 from numpyro import handlers
 from numpyro.primitives import Messenger
 
@@ -55,6 +57,61 @@ def grown_plates(
             "the training columns and groups, and add new groups at the end of a plate"
         )
     return {plates[axis]: int(more) for axis, more in enumerate(added) if more}
+
+
+class CheckOutcomes(Messenger):  # type: ignore[misc]
+    """Mask outcomes that are NaN, and count them in ``missing``. Refuse a fraction for a count."""
+
+    def __init__(self, missing: dict[str, int]) -> None:
+        super().__init__()
+        self.missing = missing
+
+    def process_message(self, site: sites.Site) -> None:
+        if site["type"] != "sample" or not site["is_observed"]:
+            return
+        if isinstance(site["value"], jax.core.Tracer) or site.get("_control_flow_done"):
+            return
+        if (values := np.asarray(site["value"])).dtype.kind != "f":
+            return
+        for layer in sites.layers(site):  # What the model has masked may hold anything.
+            if isinstance(layer, dist.MaskedDistribution) and layer._mask is not True:
+                if isinstance(layer._mask, jax.core.Tracer):
+                    return
+                mask = np.reshape(layer._mask, np.shape(layer._mask) + (1,) * layer.event_dim)
+                values = np.where(mask, values, 0)
+        fractions = values[np.isfinite(values) & (values != np.floor(values))]
+        with suppress(NotImplementedError):  # A support may not know whether it is discrete.
+            if fractions.size and getattr(site["fn"].support, "is_discrete", False):
+                raise InputError(
+                    f"{site['name']!r} takes whole numbers, not {fractions[0]:g}; correct its "
+                    "outcomes, or use a continuous likelihood"
+                )
+        gaps = np.isnan(values).any(axis=tuple(range(-site["fn"].event_dim, 0)))
+        if gaps.any() and not sites.holds(site, dist.IntervalCensoredDistribution):
+            self.missing[site["name"]] = int(gaps.sum())
+            site["fn"], site["value"] = (
+                site["fn"].mask(~gaps),
+                np.where(np.isnan(values), 0, values),
+            )
+
+
+class GivenSteps(Messenger):  # type: ignore[misc]
+    """Note as ``given`` how many steps of a ``scan``'s site have outcomes, unless all do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conditioned: dict[str, Any] = {}
+
+    def process_message(self, site: sites.Site) -> None:
+        if site["type"] == "control_flow":
+            for kind, data in site["kwargs"].get("substitute_stack", ()):
+                self.conditioned |= data if kind == "condition" and isinstance(data, dict) else {}
+        elif site["type"] == "sample" and site.get("_control_flow_done"):
+            given: Any = self.conditioned.get(site["name"], site["value"])
+            if not site["is_observed"]:
+                site["given"] = 0
+            elif jnp.ndim(given) == jnp.ndim(site["value"]) and len(given) < len(site["value"]):
+                site["given"] = len(given)
 
 
 class EveryRow(Messenger):  # type: ignore[misc]

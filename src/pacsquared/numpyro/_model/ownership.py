@@ -7,7 +7,7 @@ A row that depends on one entry then spells that entry's number.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -27,11 +27,12 @@ class Reach:
 
     Attributes:
         owners: For each row, its entry of the flattened latent, or -1.
-        others: The sites besides the rows whose densities it changes.
+        others: Likewise for each other site whose density it changes, such as that of a covariate
+            which it fills in; or None, if that site's entries do not go one to one.
     """
 
     owners: Array
-    others: list[str]
+    others: dict[str, Array | None]
 
 
 def find_reach(probe: Probe, latents: Mapping[str, Latent], name: str) -> Reach | None:
@@ -39,12 +40,10 @@ def find_reach(probe: Probe, latents: Mapping[str, Latent], name: str) -> Reach 
     rng, latent = np.random.default_rng(0), latents[name]
     numbers = np.arange(latent.size).reshape(latent.free_shape)
     bits = max(1, (latent.size - 1).bit_length())
-    moved: Any = None
-    others: set[str] = set()
+    moved: dict[str | None, Array] = {}  # By site, with None for the rows.
     for spread in _SPREADS:
-        base = {other: _somewhere(each, spread, rng) for other, each in latents.items()}
+        base = {other: somewhere(each, spread, rng) for other, each in latents.items()}
         rows, rest = probe(base)
-        moved = np.zeros((bits, 2, len(rows)), bool) if moved is None else moved
         shifted: Array
         if latent.choices:
             shifted = (base[name] + rng.integers(1, max(2, latent.choices))) % latent.choices
@@ -53,22 +52,32 @@ def find_reach(probe: Probe, latents: Mapping[str, Latent], name: str) -> Reach 
         for bit, side in np.ndindex(bits, 2):
             entries = np.where((numbers >> bit) & 1 == side, shifted, base[name])
             new_rows, new_rest = probe(base | {name: entries})
-            moved[bit, side] |= _changed(rows, new_rows)
-            others |= {other for other in rest if _changed(rest[other], new_rest[other]).any()}
-            if moved[bit].all(axis=0).any():
+            for site, old, new in [
+                (None, rows, new_rows),
+                *((n, rest[n], new_rest[n]) for n in rest),
+            ]:
+                record = moved.setdefault(site, np.zeros((bits, 2, old.size), bool))
+                record[bit, side] |= _changed(old, new).ravel()
+            if moved[None][bit].all(axis=0).any():
                 return None
-        touched = moved.any(axis=(0, 1))
-        owners = np.where(touched, (1 << np.arange(bits)) @ moved[:, 1], -1)
-        if len(np.unique(owners[touched])) < touched.sum():
+        if (owners := _spelled(moved[None])) is None:
             return None
-    return Reach(owners, sorted(others - {name}))
+    others = {site: _spelled(x) for site, x in moved.items() if site and site != name and x.any()}
+    return Reach(cast(Array, owners), others)
 
 
-def _somewhere(latent: Latent, spread: float, rng: np.random.Generator) -> Array:
+def _spelled(moved: Array) -> Array | None:
+    touched = moved.any(axis=(0, 1))
+    owners = np.where(touched, (1 << np.arange(len(moved))) @ moved[:, 1], -1)
+    single = not moved.all(axis=1).any() and len(np.unique(owners[touched])) == touched.sum()
+    return owners if single else None
+
+
+def somewhere(latent: Latent, spread: float, rng: np.random.Generator) -> Array:
     if latent.choices is not None:
         return np.asarray(rng.integers(max(1, latent.choices), size=latent.shape))
     return np.asarray(rng.normal(0, spread if latent.real else min(spread, 1), latent.free_shape))
 
 
 def _changed(before: Array, after: Array) -> Array:
-    return np.asarray(np.isfinite(before) & np.isfinite(after) & (before != after))
+    return np.asarray((before < after) | (before > after))

@@ -1,17 +1,19 @@
 """A model bound to its arguments, and what it holds."""
 
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import jax
+import numpy as np
 from numpyro import handlers
 
 from pacsquared._arrays import Array
-from pacsquared.errors import InputError
+from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro._model import sites
 from pacsquared.numpyro._model.latents import Latent, constrained, describe, plate_axes
-from pacsquared.numpyro._model.new_data import EveryRow, Restore
+from pacsquared.numpyro._model.new_data import CheckOutcomes, EveryRow, GivenSteps, Restore
 from pacsquared.numpyro._model.rows import RowSites
 from pacsquared.numpyro._model.sites import Trace
 
@@ -42,6 +44,7 @@ class Outline:
         blocks: For the first site of each set that shares its rows, the axes that they run over.
         numeric: The data sites that have intervals.
         plates: For every site, the plate on each axis that has one.
+        future: For a data site in a ``scan`` that runs past its outcomes, the first such step.
         has_params: Whether the model holds a ``param`` or ``mutable`` site.
     """
 
@@ -52,6 +55,7 @@ class Outline:
     blocks: dict[str, list[int]]
     numeric: list[str]
     plates: dict[str, dict[int, str]]
+    future: dict[str, int]
     has_params: bool
 
 
@@ -59,6 +63,9 @@ class Program:
     """A model on one set of arguments, with subsampling off.
 
     The arguments are constants, as in ``SVI.run``, so the model may handle them with NumPy.
+
+    Attributes:
+        index: The labels of the first series among the arguments, which become arrays.
     """
 
     def __init__(
@@ -69,10 +76,18 @@ class Program:
                 f"expected a NumPyro model, which is a function, not a {type(model).__name__}; "
                 "for PyMC and Bambi use pacsquared.pymc"
             )
-        self.model, self.args, self.kwargs = model, args, kwargs
-        self.latents: dict[str, Latent] = self.inspect(
-            lambda trace: {n: describe(s) for n, s in trace.items() if sites.is_latent(s)}
-        )
+        self.model, self._missing = model, dict[str, int]()
+        series = filter(_is_series, (*args, *kwargs.values()))
+        self.index = getattr(next(series, None), "index", None)
+        self.args, self.kwargs = tuple(map(_own, args)), {n: _own(x) for n, x in kwargs.items()}
+        try:
+            self.latents: dict[str, Latent] = self.inspect(_latents)
+        except AttributeError:  # The model itself asks a series for its values.
+            self.args, self.kwargs = args, dict(kwargs)
+            self.latents = self.inspect(_latents)
+        for name, count in self._missing.items():
+            message = f"{name!r} is missing in {count} of its rows, which are left out"
+            warnings.warn(message, DataWarning, stacklevel=4)
 
     def run(
         self,
@@ -99,6 +114,8 @@ class Program:
 
         with (
             handlers.trace() as trace,
+            CheckOutcomes(self._missing),
+            GivenSteps(),
             handlers.seed(rng_seed=key),
             handlers.substitute(substitute_fn=place),
             handlers.substitute(data=given) if params is None else Restore(params, given, key),
@@ -132,8 +149,23 @@ class Program:
                     for name, site in trace.items()
                     if site["type"] in ("sample", "deterministic")
                 },
+                {name: trace[name]["given"] for name in rows.names if "given" in trace[name]},
                 any(site["type"] in ("param", "mutable") for site in trace.values()),
             )
 
         outline: Outline = self.inspect(read)
         return outline
+
+
+def _latents(trace: Trace) -> dict[str, Latent]:
+    return {name: describe(site) for name, site in trace.items() if sites.is_latent(site)}
+
+
+def _is_series(value: Any) -> bool:
+    return hasattr(value, "to_numpy") and not hasattr(value, "columns")
+
+
+def _own(value: Any) -> Any:
+    """A copy, since a fit reads its arguments again when it is first summarised."""
+    value = value.to_numpy() if _is_series(value) else value
+    return value.copy() if type(value) is np.ndarray else value

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacsquared.errors import InputError
-from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model import laws, sites
 from pacsquared.numpyro._model.sites import Site, Trace
 
 
@@ -62,6 +62,23 @@ class Rows:
 
         return self._gather(read, jnp.maximum)
 
+    def means(self) -> jax.Array:
+        """``[values, rows]``: the mean of each value of each row, or NaN where none is to keep."""
+
+        def of_block(block: Block) -> jax.Array:
+            parts = []
+            for name, axes in block.axes.items():
+                mean, batch = laws.mean(self.trace[name]), sites.batch_shape(self.trace[name])
+                moved = jnp.moveaxis(mean, [len(batch) + a for a in axes], range(len(axes)))
+                parts.append(moved.reshape(math.prod(block.shape), -1))
+            return jnp.hstack(parts)
+
+        parts = [of_block(block) for block in self.blocks if math.prod(block.shape)]
+        width = max(part.shape[1] for part in parts)
+        return jnp.vstack(
+            [jnp.pad(x, ((0, 0), (0, width - x.shape[1])), constant_values=jnp.nan) for x in parts]
+        ).T
+
     def numbers(self) -> dict[str, NDArray[np.intp]]:
         """For each data site, the row of each entry, in a shape that broadcasts to its values."""
         numbers, first = {}, 0
@@ -72,7 +89,9 @@ class Rows:
                 site = self.trace[name]
                 summed = (1,) * (len(sites.batch_shape(site)) - grid.ndim)
                 placed = np.moveaxis(grid.reshape(grid.shape + summed), range(grid.ndim), axes)
-                numbers[name] = placed.reshape(placed.shape + (1,) * site["fn"].event_dim)
+                numbers[name] = placed.reshape(
+                    placed.shape + (1,) * (len(laws.shape(site)) - placed.ndim)
+                )
         return numbers
 
     def plated_latents(self) -> list[str]:
@@ -167,7 +186,7 @@ class RowSites:
             return False
 
         priors = [name for name in data if is_derived(name)]
-        return self if len(priors) == len(data) else replace(self, priors=priors)
+        return self if len(priors) == len(data) else replace(self, priors=[*self.priors, *priors])
 
     def data(self, trace: Trace, drawn: Collection[str] = ()) -> Trace:
         """Return the data sites. ``drawn`` names outcomes that were sampled, not observed."""

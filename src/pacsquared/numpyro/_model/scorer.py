@@ -13,14 +13,14 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared.errors import InputError
 from pacsquared.numpyro._compiling import jit
-from pacsquared.numpyro._model import sites
+from pacsquared.numpyro._model import laws, sites
 from pacsquared.numpyro._model.integration import RowLatents, Terms
 from pacsquared.numpyro._model.latents import log_jacobian
 from pacsquared.numpyro._model.new_data import named_key
 from pacsquared.numpyro._model.program import Arguments, Program, Values, split_arguments
 from pacsquared.numpyro._model.rows import RowSites, unweighted
 from pacsquared.numpyro._model.sites import Trace
-from pacsquared.numpyro._model.survey import Survey
+from pacsquared.numpyro._model.survey import Survey, refuse_negative_codes
 
 
 class Draws(NamedTuple):
@@ -55,13 +55,16 @@ class Scorer:
                 f"the model reads past the end of an array ({survey.bad_index.strip(' .')}); "
                 "number groups from 0, and enlarge their plate to draw new ones from their prior"
             )
+        refuse_negative_codes(program, survey)
         self.program, self.survey, self.outline = program, survey, survey.outline
         self.local, self.weights = list(local), survey.weights
         self.layout = replace(self.outline.layout, row_latents=self.local)
         unshared = {*local, *self.outline.drawn}
         self.shared = {n: each for n, each in program.latents.items() if n not in unshared}
         self._log_liks = jit(self._map(lambda *run: self.density(*run).log_lik))
+        self._means = jit(self._map(self.row_means))
         self._draws = jit(self._map(self._draw), static_argnames="runs")
+        self._laws = jit(self._map(self._law), static_argnames="runs")
 
     @classmethod
     def for_training(
@@ -93,14 +96,44 @@ class Scorer:
             frozen = self._terms(*jax.lax.stop_gradient((params, member)), key)
             marginal = self._row_latents.log_marginal(self._terms(params, member, key), frozen)
             log_lik = jnp.where(weights > 0, marginal, 0.0)
-        apart = {*self.outline.numbers, *self.local}
+        entered = self._row_latents.entered if self.local else {}
+        apart = {*self.outline.numbers, *self.local, *entered}
         log_prior = sites.log_density({n: s for n, s in trace.items() if n not in apart})
+        for name, (_, entries) in entered.items():
+            log_prior += sites.weighted_log_prob(trace[name]).ravel()[entries < 0].sum()
         log_prior += sum(log_jacobian(trace[n], each).sum() for n, each in (free or {}).items())
         return Density(log_lik, weights, log_prior, sites.mutable(trace))
+
+    def row_means(self, params: Values, latents: Values, key: jax.Array) -> jax.Array:
+        """One member's means, as ``[values, rows]``."""
+
+        def read(free: Values) -> jax.Array:
+            trace = self.program.run(params, latents, free, key, draw=bool(self.outline.drawn))
+            return self.layout.rows(trace, self.outline.drawn).means()
+
+        if not self.local:
+            return read({})
+        held = (params, latents), jax.lax.stop_gradient((params, latents))
+        terms, frozen = (self._terms(*each, key, likelihood=False) for each in held)
+        return self._row_latents.prior_mean(terms, frozen, read)
 
     def log_liks(self, params: Values, members: Values, key: jax.Array) -> Array:
         """The ``[members, rows]`` matrix."""
         return np.asarray(self.ready()._log_liks(params, members, key), float)
+
+    def refuse_edges(self, log_prob: Array) -> None:
+        """Refuse rows' scores that an integral over a latent has left without a number."""
+        smooth = [name for name in self.local if self.program.latents[name].choices is None]
+        if smooth and not np.isfinite(log_prob).all():
+            raise InputError(
+                f"latent {smooth[0]!r} cannot be integrated out, as some row's likelihood has a "
+                "hard edge in it or is not finite; integrate it out in the model, or soften the "
+                "edge, and look for missing values and impossible outcomes"
+            )
+
+    def means(self, params: Values, members: Values, key: jax.Array) -> Array:
+        """``[members, values, rows]``, which is NaN where there is no mean to keep."""
+        return np.asarray(self.ready()._means(params, members, key))
 
     def draws(
         self, params: Values, members: Values, key: jax.Array, least: int
@@ -108,26 +141,29 @@ class Scorer:
         """Draw each data site ``least`` times or more, with the members taking equal turns.
 
         Returns:
-            The draws, and what each run observes, which is the same in all but for residuals.
+            The draws; and the lower and upper ends of what each run observes, on a second axis.
+            Those are the same in all runs, but for residuals.
         """
-        runs = size_of(members) * math.ceil(least / size_of(members))
-        drawn, observed = jax.device_get(self._draws(params, members, key, runs=runs))
-        return drawn, observed
+        drawn, ends = jax.device_get(self._draws(params, members, key, runs=_runs(members, least)))
+        return drawn, ends
 
-    def errors(
+    def families(
         self, params: Values, members: Values, key: jax.Array, least: int
-    ) -> dict[str, Array]:
-        """Draws less outcomes, for the sites whose outcomes are numbers that can be drawn."""
-        if not self.outline.numeric:
-            return {}
-        drawn, observed = self.draws(params, members, key, least)
-        names = [name for name in self.outline.numeric if name in drawn]
-        return {name: np.asarray(drawn[name], float) - observed[name] for name in names}
+    ) -> dict[str, Any]:
+        """Each data site's ``laws.parameters``, from runs that are made as for ``draws``."""
+        return dict(jax.device_get(self._laws(params, members, key, runs=_runs(members, least))))
 
-    def observed(self, params: Values, members: Values) -> dict[str, Array]:
-        """The outcomes of each data site that is not a factor."""
-        observed = self.draws(params, members, jax.random.key(0), 1)[1]
-        return {name: each[0] for name, each in observed.items()}
+    def observed(
+        self, params: Values, members: Values, outcomes: Callable[[sites.Site], Any] = laws.ends
+    ) -> dict[str, Array]:
+        """The outcomes of each data site that is not a factor; by default as their two ends."""
+
+        def read(member: Values) -> Values:
+            trace = self.program.run(params, member)
+            found = {name: trace[name] for name in self.outline.numbers}
+            return {n: outcomes(site) for n, site in found.items() if not sites.is_factor(site)}
+
+        return dict(jax.device_get(jit(read)({n: each[0] for n, each in members.items()})))
 
     def by_block(self, log_lik: Array) -> dict[str, Array]:
         """Give ``[members, rows]`` the shape of the rows, under the name of their first site."""
@@ -166,15 +202,21 @@ class Scorer:
 
         def read() -> Values:
             trace = self.program.run()
-            return {name: sites.value_weights(trace[name]) for name in self.outline.numbers}
+            return {name: laws.weights(trace[name]) for name in self.outline.numbers}
 
         return {name: np.asarray(each, float) for name, each in jit(read)().items()}
+
+    def rows_of_values(self, site: str) -> Array:
+        """The row of each of a site's values, flattened."""
+        return np.broadcast_to(self.outline.numbers[site], self.value_weights[site].shape).ravel()
 
     def _log_lik(self, trace: Trace) -> tuple[jax.Array, jax.Array]:
         rows = self.layout.rows(trace, self.outline.drawn)
         return unweighted(rows.totals(), rows.weights()[None])
 
-    def _terms(self, params: Values | None, latents: Values, key: jax.Array) -> Terms:
+    def _terms(
+        self, params: Values | None, latents: Values, key: jax.Array, likelihood: bool = True
+    ) -> Terms:
         def terms(free: Values) -> tuple[jax.Array, Values]:
             trace = self.program.run(params, latents, free, key)
             priors = {
@@ -182,7 +224,11 @@ class Scorer:
                 + log_jacobian(trace[name], free[name])
                 for name in free
             }
-            return self._log_lik(trace)[0], priors
+            for site, (name, entries) in self._row_latents.entered.items():
+                own = sites.weighted_log_prob(trace[site]).ravel()[entries >= 0]
+                added = jnp.zeros(free[name].size).at[entries[entries >= 0]].add(own)
+                priors[name] += added.reshape(free[name].shape)
+            return self._log_lik(trace)[0] if likelihood else jnp.zeros(len(self.weights)), priors
 
         return terms
 
@@ -194,13 +240,16 @@ class Scorer:
             if not site["is_observed"]:
                 drawn[name] = jnp.asarray(site["value"])
             elif not sites.is_factor(site):
-                fn = site["fn"].expand(sites.batch_shape(site))
-                observed[name] = jnp.broadcast_to(site["value"], fn.shape())
+                observed[name] = laws.ends(site)
                 try:
-                    drawn[name] = fn.sample(named_key(key, name))
+                    drawn[name] = laws.draw(site, named_key(key, name))
                 except NotImplementedError:  # A distribution may have a density only.
                     continue
         return drawn, observed
+
+    def _law(self, params: Values, latents: Values, key: jax.Array) -> Values:
+        trace = self.program.run(params, latents, key=key, draw=True)
+        return {name: laws.parameters(trace[name]) for name in self.outline.numbers}
 
     @staticmethod
     def _map(read: Callable[[Values, Values, jax.Array], Any]) -> Callable[..., Any]:
@@ -212,6 +261,10 @@ class Scorer:
             return jax.lax.map(run, jnp.arange(runs or size_of(members)))
 
         return mapped
+
+
+def _runs(members: Values, least: int) -> int:
+    return size_of(members) * math.ceil(least / size_of(members))
 
 
 def size_of(members: Values) -> int:

@@ -3,6 +3,8 @@
 import math
 import warnings
 from collections.abc import Collection
+from copy import copy
+from typing import cast
 
 import jax
 import numpy as np
@@ -13,7 +15,7 @@ from pacsquared.errors import DataWarning, InputError
 from pacsquared.numpyro._compiling import jit
 from pacsquared.numpyro._model import sites
 from pacsquared.numpyro._model.integration import MOST_COMBINATIONS, RowLatents
-from pacsquared.numpyro._model.ownership import Reach, find_reach
+from pacsquared.numpyro._model.ownership import Reach, find_reach, somewhere
 from pacsquared.numpyro._model.program import Outline, Program, Values
 
 
@@ -51,6 +53,12 @@ class Survey:
             error, (_, weights, _) = self._terms(origin)
         self.bad_index: str | None = error and error.get()
         self.weights = np.asarray(weights, float)
+
+    def totals(self) -> Array:
+        """The rows' log-likelihoods, somewhere that the entries of every latent differ."""
+        rng = np.random.default_rng(0)
+        free = {name: somewhere(each, 0.1, rng) for name, each in self.latents.items()}
+        return np.asarray(self._terms(free)[1][0])
 
     def reach(self, name: str) -> Reach | None:
         def probe(free: Values) -> tuple[Array, dict[str, Array]]:
@@ -96,7 +104,7 @@ class Survey:
     def integrable(self, names: Collection[str]) -> RowLatents:
         """Return these latents ready to integrate, or say why one cannot be."""
         latents = {name: self.latents[name] for name in names}
-        owners, continuous = {}, 0
+        owners, entered, continuous = {}, dict[str, tuple[str, Array]](), 0
         for name, latent in latents.items():
             continuous += latent.choices is None
             if latent.choices == 0:
@@ -105,18 +113,50 @@ class Survey:
                 obstacle = "its entries are not independent scalars"
             elif (reach := self.reach(name)) is None:
                 obstacle = "its entries do not go one to a row"
-            elif reach.others:
-                obstacle = f"it also enters site {reach.others[0]!r}"
+            elif tangled := [n for n, x in reach.others.items() if x is None or n in self.latents]:
+                obstacle = f"it also enters site {tangled[0]!r}"
             elif continuous > 1:
                 obstacle = "the rows have another continuous latent"
             elif math.prod(each.choices or 1 for each in latents.values()) > MOST_COMBINATIONS:
                 obstacle = f"a row has over {MOST_COMBINATIONS} combinations of discrete values"
             else:
                 owners[name] = reach.owners
+                entered |= {site: (name, cast(Array, x)) for site, x in reach.others.items()}
                 continue
             shared = "" if latent.choices is not None else ", or fit it as shared: row_latents=[]"
             raise InputError(
                 f"latent {name!r} cannot be integrated out row by row, as {obstacle}; sum it out "
                 f"in the model{shared}"
             )
-        return RowLatents(latents, owners)
+        return RowLatents(latents, owners, entered)
+
+
+def refuse_negative_codes(program: Program, survey: Survey) -> None:
+    """Refuse -1, which is pandas' code for an unseen level, where it would read the last group.
+
+    An argument is such an index if a far lower code is out of bounds, and changes some row.
+    """
+    arguments = dict(enumerate(program.args)) | program.kwargs
+    for place, codes in arguments.items():
+        if getattr(getattr(codes, "dtype", None), "kind", "") != "i" or not codes.ndim:
+            continue
+        if not codes.size or np.min(codes) != -1:
+            continue
+        lower, other = (
+            arguments | {place: np.where(codes < 0, -(2**30), np.asarray(codes, int))},
+            copy(program),
+        )
+        other.args = tuple(lower[i] for i in range(len(program.args)))
+        other.kwargs = {name: lower[name] for name in program.kwargs}
+        try:
+            probe = Survey(other, survey.outline)
+            wraps = probe.bad_index and not np.allclose(probe.totals(), survey.totals())
+        except IndexError:
+            wraps = True
+        except (TypeError, ValueError):  # The model checks this argument, so it is no index.
+            wraps = False
+        if wraps:
+            raise InputError(
+                f"argument {place!r} holds the code -1, which would read the last group; number "
+                "groups from 0, and enlarge their plate to draw new ones from their prior"
+            )
