@@ -21,9 +21,9 @@ import numpy as np
 
 import pacsquared as p2
 from benchmarks.ledger import RESULTS, Ledger, markdown
-from pacsquared._analysis.certificates.overlap import check_unseen
 from pacsquared._analysis.diagnosis.evidence import FALSE_ALARMS, Sample, usual_least_gain
 from pacsquared._tables.fingerprints import sketch
+from pacsquared._tables.overlap import check_unseen
 
 FAILURES = 0.05
 ALARMS = FALSE_ALARMS

@@ -52,19 +52,16 @@ def unfamiliar(name: str, case: str, data: Path) -> dict[str, Any]:
 
 
 def explaining(data: Path) -> dict[str, float]:
-    """Time 100 rows of 20 columns, and compare a few with the values from a larger background."""
-    from pacsquared._analysis.explaining.entry import explain, numeric_statistic
-
+    """Time 100 rows of 20 columns, and compare a few with the values from many training rows."""
     x, y, new, _ = scoringbench(EXPLAINED, data).split(0)
     x, new, start = x.iloc[:, :20], new.iloc[:100, :20], time.process_time()
     model = PAC2Regressor().fit(x, y)
     fitted = time.process_time()
     model.explain(new)
     found = {"share_of_fit": (time.process_time() - fitted) / (fitted - start)}
-    few, background = new[:COMPARED_ROWS], model.model_.profile.sample(LARGE_BACKGROUND)
+    few, background = new[:COMPARED_ROWS], x.sample(LARGE_BACKGROUND, random_state=0)
     for of in ("mean", "sd"):
-        statistic = numeric_statistic(model.model_, of, None)
-        closer = explain(model.model_, model._table(few), statistic, background).values
+        closer = model.explain(few, of, background=background).values
         gap = model.explain(few, of).values - closer
         found[f"{of}_error"] = float(np.linalg.norm(gap) / np.linalg.norm(closer))
     return found

@@ -2,11 +2,9 @@
 
 from . import bounds as bounds
 from . import plots as plots
-from ._analysis.certificates.issue import certify as certify
 from ._analysis.certificates.result import Certificate as Certificate
 from ._analysis.combining.result import Combination as Combination
 from ._analysis.combining.weigh import combine as combine
-from ._analysis.diagnosis.entry import diagnose as diagnose
 from ._analysis.diagnosis.result import Diagnosis as Diagnosis
 from ._analysis.evaluation.result import Evaluation as Evaluation
 from ._analysis.explaining.result import Explanation as Explanation
@@ -54,6 +52,8 @@ from ._engine.posteriors import Posterior as Posterior
 from ._engine.simulator import Simulator as Simulator
 from ._engine.supervised import NetworkModel as NetworkModel
 from ._engine.training import Training as Training
+from ._entry.certifying import certify as certify
+from ._entry.diagnosing import diagnose as diagnose
 from ._entry.evaluating import evaluate as evaluate
 from ._tables.learners.learner import Candidate as Candidate
 from ._tables.learners.learner import Problem as Problem

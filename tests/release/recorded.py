@@ -168,8 +168,12 @@ def printed(name):
     }
 
 
-def certified(name):
-    found = json.loads(output("certify", FILES / f"{name}.p2", beside(name, "new"), "--json"))
+def certified(name, edges=None):
+    """The default bins are free to change, so recorded ones are given."""
+    bins = [] if edges is None else [f"--bins={','.join(map(repr, edges))}"]
+    found = json.loads(
+        output("certify", FILES / f"{name}.p2", beside(name, "new"), "--json", *bins)
+    )
     return {k: v for k, v in found.items() if k not in ("loss", "predictor", "assumptions")}
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from pacsquared._arrays import block_rows, blocks
+from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._core.distributions.classes import ClassDistribution, Predicted
 from pacsquared._core.predictor import FittedMixture
 from pacsquared.bounds.arguments import as_numbers
@@ -31,7 +31,7 @@ class Converted:
     def predict_distribution(self, x: Any) -> Predicted:
         model, x = self.model, self.prepare(x)
         if hasattr(model, "predict_proba") and not hasattr(model, "predict_distribution"):
-            return _of_probabilities(model.predict_proba(x), model.classes_)
+            return _of_probabilities(model.predict_proba(x), getattr(model, "classes_", None))
         predicted = getattr(model, "predict_distribution", model)(x)
         return predicted if isinstance(predicted, Predicted) else _of_probabilities(predicted, None)
 
@@ -51,10 +51,10 @@ def as_predictor(model: Any) -> Converted:
         return Converted(inner, prepare)
     if hasattr(model, "predict_proba") or callable(model):
         return Converted(model, _unchanged)
-    gives = "only labels" if hasattr(inner, "classes_") else "only one number for each row"
+    gives = ", only labels" if hasattr(inner, "classes_") else ", only one number a row"
     raise InputError(
-        f"{type(inner).__name__} predicts {gives if hasattr(inner, 'predict') else 'nothing'}, and "
-        "so no probabilities; pass a model that has predict_distribution or predict_proba, or a "
+        f"{type(inner).__name__} predicts no probabilities{gives * hasattr(inner, 'predict')}; "
+        "pass a model that has predict_distribution or predict_proba, or a "
         "function from features to a Distribution"
     )
 
@@ -79,7 +79,11 @@ def check_fitted(model: Any) -> None:
     """Refuse a class, or an estimator that has not been fitted."""
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class; pass a fitted instance of it")
-    if hasattr(model, "__sklearn_tags__"):
+    if (
+        hasattr(model, "__sklearn_tags__")
+        and hasattr(model, "fit")
+        and not hasattr(model, "classes_")
+    ):
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
 
@@ -93,7 +97,8 @@ def check_fitted(model: Any) -> None:
 
 def is_censored(model: Any) -> bool:
     """Whether a table model, or an estimator that holds one, was fitted to censored outcomes."""
-    roles = getattr(getattr(model, "model_", model), "roles", None)
+    inner = unwrapped(model)[0]
+    roles = getattr(getattr(inner, "model_", inner), "roles", None)
     return getattr(roles, "censored", False)
 
 
@@ -112,7 +117,8 @@ def is_mixture(model: Any) -> TypeGuard[FittedMixture]:
     return isinstance(model, FittedMixture)
 
 
-def _of_probabilities(values: Any, classes: Any) -> ClassDistribution:
+def checked_probabilities(values: Any) -> Array:
+    """Refuse what is not ``[rows, classes]`` of probabilities."""
     given = as_numbers("predicted probabilities", values)
     if given.ndim != 2 or given.shape[1] < 2:
         raise InputError(f"expected probabilities of shape [rows, classes], not {given.shape}")
@@ -121,8 +127,12 @@ def _of_probabilities(values: Any, classes: Any) -> ClassDistribution:
             f"the prediction for row {np.argmin(sound)} is not probabilities that sum to 1; "
             "apply a softmax to logits, and look for NaN"
         )
+    return given
+
+
+def _of_probabilities(values: Any, classes: Any) -> ClassDistribution:
     with np.errstate(divide="ignore"):
-        return ClassDistribution(np.log(given)[None], classes=classes)
+        return ClassDistribution(np.log(checked_probabilities(values))[None], classes=classes)
 
 
 def _unchanged(x: Any) -> Any:

@@ -4,12 +4,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pacsquared._analysis.certificates.overlap import Overlap, overlap
 from pacsquared._analysis.predictors import unwrapped
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.classes import Predicted, relabelled
@@ -18,6 +17,8 @@ from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tables.fingerprints import row_digests
 from pacsquared._tables.model import TableModel
+from pacsquared._tables.overlap import Overlap, overlap
+from pacsquared._tables.saving import load_model
 from pacsquared.errors import DataWarning, InputError
 
 
@@ -35,13 +36,22 @@ class TablePredictor:
     classes: Array
     order: Array
 
+    @classmethod
+    def of(cls, model: TableModel, prepare: Callable[[Any], Table] = as_table) -> Self:
+        """Labels are the model's own texts."""
+
+        def read(x: Any) -> Table:
+            if not isinstance(x, str | Path):
+                return prepare(x)
+            table = read_table(x)
+            for notice in table.notices:
+                warn(notice)
+            return table
+
+        return cls(model, read, np.array(model.classes), np.arange(len(model.classes)))
+
     def table(self, x: Any) -> Table:
-        if not isinstance(x, str | Path):
-            return x if isinstance(x, Table) else self.prepare(x)
-        table = read_table(x)
-        for notice in table.notices:
-            warn(notice)
-        return table
+        return x if isinstance(x, Table) else self.prepare(x)
 
     def with_targets(self, table: Table, y: Any) -> Table:
         """Add the columns of ``y``, under the model's names and in its spelling."""
@@ -77,17 +87,14 @@ class TablePredictor:
 def table_predictor(given: Any) -> TablePredictor | None:
     """Recognise a model file, a table model, or an estimator of one inside any pipelines."""
     if isinstance(given, str | Path):
-        from pacsquared._tables.saving import load_model
-
         given = load_model(given)
     if isinstance(given, TableModel):
-        numbers = np.arange(len(given.classes))
-        return TablePredictor(given, as_table, np.array(given.classes), numbers)
+        return TablePredictor.of(given)
     estimator, prepare = unwrapped(given)
-    if not isinstance(model := getattr(estimator, "model_", None), TableModel):
+    if not isinstance(getattr(estimator, "model_", None), TableModel):
         return None
-    classes, order = (estimator.classes_, estimator._order) if model.classes else np.zeros((2, 0))
-    return TablePredictor(model, lambda x: estimator._table(prepare(x)), classes, order)
+    own: TablePredictor = estimator._predictor()
+    return replace(own, prepare=lambda x: own.prepare(prepare(x)))
 
 
 def rows_seen(model: TableModel, table: Table, y: Array) -> Overlap:
@@ -98,6 +105,5 @@ def rows_seen(model: TableModel, table: Table, y: Array) -> Overlap:
 
 def constant(model: TableModel, log_exposure: Array) -> Any:
     """Return, for each row, the distribution that was fitted to the training targets alone."""
-    response = model.blend.response
-    members = np.repeat(response.baseline[:, None, None], len(log_exposure), axis=2)
-    return response.predictive(members, log_exposure)
+    target = model.blend.response
+    return target.constant(target.baseline, log_exposure)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from pacsquared._analysis.certificates.overlap import SeenRowsError, check_unseen
 from pacsquared._arrays import Array, single_threaded
 from pacsquared._core.adjustments.scale import Scale
 from pacsquared._core.adjustments.shift import Shift
@@ -23,6 +22,7 @@ from pacsquared._tables.familiarity.screening import Screened
 from pacsquared._tables.fingerprints import row_digests, sketch
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.outcomes import read_outcomes
+from pacsquared._tables.overlap import SeenRowsError, check_unseen
 from pacsquared._tables.settings import Roles
 from pacsquared._tables.targets import read_amounts, read_exposure
 from pacsquared.errors import InputError

@@ -1,4 +1,4 @@
-"""What --out may name, and CSV with one row for each row of a table of any length."""
+"""What --out and --report may name, and CSV with one row for each row of a table of any length."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +23,16 @@ def refuse_standard_output(out: str, example: str) -> None:
         raise InputError(
             f"standard output is for the summary: give --out a file, such as {example}"
         )
+
+
+def check_report_path(path: str | None, inputs: Iterable[str]) -> None:
+    """Refuse a path for --report before any work is done."""
+    from pacsquared._storage import check_writable
+
+    if path in ("-", "/dev/stdout"):
+        raise InputError("standard output is for the scores: give --report a file, like page.html")
+    if path is not None:
+        check_writable(path, inputs)
 
 
 def check_output(out: str, inputs: Sequence[str]) -> None:

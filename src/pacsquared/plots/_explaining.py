@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 
 from pacsquared._checks import check_count
 from pacsquared._core.distributions.members import as_levels
-from pacsquared._tables.dependence import sweep
-from pacsquared._tables.targets import target_number
+from pacsquared._text import printable
 from pacsquared.errors import InputError
 from pacsquared.plots._drawing import LITERAL, axis, label_axes, legend
 
@@ -41,7 +40,7 @@ def importance(explanation: "Explanation", *, most: int = 15, ax: Axes | None = 
         widths.append(sizes.iloc[most:].sum())
     ax = axis(ax)
     ax.barh(range(len(names)), widths, color=["C0"] * len(sizes[:most]) + ["0.7"])
-    ax.set_yticks(range(len(names)), names, **LITERAL)
+    ax.set_yticks(range(len(names)), list(map(printable, names)), **LITERAL)
     ax.locator_params("x", nbins=5)
     ax.set_ylim(len(names) - 0.4, -0.6)
     label_axes(ax, f"Mean absolute effect on the {explanation.of}", "")
@@ -54,10 +53,11 @@ def dependence(
     column: str | int,
     *,
     levels: Sequence[float] = (0.05, 0.25, 0.5, 0.75, 0.95),
+    mean: bool = True,
     target: str | int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw how the quantiles, or the classes' probabilities, move with one column.
+    """Draw how the mean and quantiles, or the classes' probabilities, move with one column.
 
     The column runs over its training values while the others stay as they are.
 
@@ -65,45 +65,38 @@ def dependence(
         estimator: A fitted ``PAC2Regressor`` or ``PAC2Classifier``.
         X: One row, for its own curves; or several, for the mean of those of up to 100.
         column: A name or a position.
-        levels: The quantiles to draw.
+        levels: The quantiles to draw, if any.
+        mean: Whether to draw the mean.
         target: Which of several targets, by name or position.
         ax: The axis to draw on.
 
     Returns:
         The axis.
     """
-    if not hasattr(estimator, "_table"):
+    if not hasattr(estimator, "_sweep"):
         raise InputError("dependence needs a fitted PAC2Regressor or PAC2Classifier")
-    table, model = estimator._table(X), estimator.model_
-    name, k = estimator._column_name(column), target_number(model.targets, target)
-    if model.classes:
-        swept, grid, curves = sweep(model, table, name, lambda d: d.probabilities().T)
-        curves = curves[estimator._order]
-        shown = np.sort(np.argsort(-curves.max(axis=1))[:_MOST_CLASSES])
-        names, curves, what = map(str, estimator.classes_[shown]), curves[shown], "Probability"
-        styles: list[dict[str, Any]] = [{}] * len(shown)
+    falling = np.unique(as_levels(levels))[::-1].tolist()
+    if not (falling or mean):
+        raise InputError("there is nothing to draw; ask for the mean, or for some levels")
+    curves = estimator._sweep(X, column, falling + ["mean"] * bool(mean), target)
+    styles: list[dict[str, Any]]
+    if hasattr(estimator, "classes_"):
+        curves = curves.iloc[:, np.sort(np.argsort(-curves.max().to_numpy())[:_MOST_CLASSES])]
+        styles = [{}] * curves.shape[1]
     else:
-        falling = np.sort(as_levels(levels).ravel())[::-1]
-        swept, grid, curves = sweep(
-            model,
-            table,
-            name,
-            lambda d: d.quantile(falling).reshape(len(falling), len(d), -1)[..., k],
-        )
-        names, what = map("{:g} quantile".format, falling), model.targets[k].name
         styles = [{"color": "C0", "alpha": 1 - 1.4 * abs(level - 0.5)} for level in falling]
-    ax, drawn = axis(ax), dict[str, Artist]()
+        styles += [{"color": "C1"}] * bool(mean)
+    ax, drawn, along = axis(ax), dict[str, Artist](), curves.index.to_numpy()
     line: dict[str, Any] = {}
-    if swept.kind in ("category", "boolean"):
-        ticks = [(swept.levels or ("no", "yes"))[int(code)] for code in grid]
-        grid, line = np.arange(len(grid)), {"marker": "o", "linestyle": ""}
+    if along.dtype.kind == "O":
+        ticks = list(map(printable, along))
+        along, line = np.arange(len(ticks)), {"marker": "o", "linestyle": ""}
         slant: Any = {"rotation": 45, "ha": "right"} if sum(map(len, ticks)) > 50 else {}
-        ax.set_xticks(grid, ticks, **slant, **LITERAL)
-        ax.set_xlim(-0.5, len(grid) - 0.5)
-    elif swept.kind == "date":
-        grid = (grid * 86400).astype("M8[s]")
+        ax.set_xticks(along, ticks, **slant, **LITERAL)
+        ax.set_xlim(-0.5, len(along) - 0.5)
+    elif along.dtype.kind == "M":
         ax.tick_params("x", rotation=30)
-    for label, curve, style in zip(names, curves, styles, strict=True):
-        (drawn[label],) = ax.plot(grid, curve, **line, **style)
-    label_axes(ax, swept.name, what)
+    for (label, curve), style in zip(curves.items(), styles, strict=True):
+        (drawn[label],) = ax.plot(along, curve.to_numpy(), **line, **style)
+    label_axes(ax, curves.index.name, curves.columns.name)
     return legend(ax, drawn)

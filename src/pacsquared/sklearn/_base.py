@@ -15,16 +15,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from pacsquared._analysis.evaluation.result import Evaluation
-from pacsquared._analysis.explaining import entry as explaining
+from pacsquared._analysis.explaining.entry import Statistic
 from pacsquared._analysis.explaining.result import Explanation
 from pacsquared._arrays import using_jobs
 from pacsquared._core.adjustments.base import Adjustment
+from pacsquared._entry.evaluating import evaluate
 from pacsquared._reading.table import Table, as_table
 from pacsquared._storage import read_model
 from pacsquared._storage.container import read_contents, to_bytes
 from pacsquared._storage.migrations import format_1, format_2
+from pacsquared._tables.dependence import sweep
+from pacsquared._tables.explaining import Explainer
 from pacsquared._tables.learners.learner import TableLearner
 from pacsquared._tables.model import TableModel
+from pacsquared._tables.predictor import TablePredictor
 from pacsquared._tables.saving import assemble, contents_of, save_model
 from pacsquared._tables.settings import (
     Execution,
@@ -35,7 +39,6 @@ from pacsquared._tables.settings import (
 )
 from pacsquared.errors import InputError
 from pacsquared.objectives import Score
-from pacsquared.sklearn._evaluation import evaluated
 from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
 
 _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered")
@@ -153,23 +156,23 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         event: ArrayLike | None = None,
         y_upper: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Evaluation:
         """Score the model on rows that it was not fitted to, and look for its faults.
 
         Args:
             X: Features.
             y: The outcomes, or scikit-survival's structured array of events and times.
-            by: What to split the rows by: a column of ``X`` by name or position, a list of such
-                columns, or an array or series with a value for each row. By default the worst
-                segments are searched for.
-            level: The probability of the intervals, or sets of classes, whose coverage is checked.
-            groups: Rows that share a value count as one in standard errors.
-            event, y_upper: Censoring, as for ``fit``.
+            by, level, groups, event, y_upper: As for ``pacsquared.evaluate``.
+            sample_weight: The rows' relative weights.
 
         Returns:
             The scores, the segments and a verdict.
         """
-        return evaluated(self, self._table(X), y, by, level, groups, event, y_upper)
+        check_is_fitted(self)
+        given = {"by": by, "groups": groups, "event": event, "y_upper": y_upper}
+        with using_jobs(self.n_jobs):
+            return evaluate(self, y, X, level=level, weights=sample_weight, **given)
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model as one file, which the command line reads too."""
@@ -311,12 +314,24 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _column_name(self, column: str | int) -> str:
         return column_name(as_table({name: [] for name in self._extra["columns"]}), column)
 
-    def _explain(self, X: Any, statistic: explaining.Statistic, background: Any) -> Explanation:
-        columns, index = self._extra["columns"], X.index if hasattr(X, "iloc") else None
+    def _predictor(self) -> TablePredictor:
+        check_is_fitted(self)
+        own = TablePredictor.of(self.model_, self._table)
+        return (
+            replace(own, classes=self.classes_, order=self._order) if self.model_.classes else own
+        )
+
+    def _explain(self, X: Any, statistic: Statistic, background: Any) -> Explanation:
+        table, columns = self._table(X), self._extra["columns"]
         if background is not None:
             background = self._matched(background, columns, self._extra["named"], "background")
-        others = explaining.background_rows(self.model_, background)
-        return explaining.explain(self.model_, self._table(X), statistic, others, columns, index)
+        with using_jobs(self.n_jobs):
+            explainer = Explainer(self.model_, statistic, background)
+            return explainer(table, columns, X.index if hasattr(X, "iloc") else None, self.progress)
+
+    def _sweep(self, X: Any, column: str | int, levels: Sequence[Any], target: Any) -> Any:
+        """What ``plots.dependence`` draws."""
+        return sweep(self._predictor(), self._table(X), self._column_name(column), levels, target)
 
     def _recalibrate(self, X: Any, y: Table, **given: Any) -> Self:
         """``given`` is as for ``_fit``."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from pacsquared._analysis.certificates.wrappers import unwrapped
+from pacsquared._analysis.predictors import is_censored, unwrapped
 from pacsquared._core.distributions.survival import outcome_ends
 from pacsquared.bounds.arguments import as_shares
 from pacsquared.errors import InputError
@@ -38,15 +38,22 @@ def predict_distribution(estimator: Any, X: Any) -> Any:
 class _Scorer:
     """Gives a scoring function what scikit-learn's searches ask of their own scorers."""
 
-    def __init__(self, function: Callable[..., float]) -> None:
+    def __init__(
+        self, function: Callable[..., float], weight_request: bool | str | None = None
+    ) -> None:
         self.__name__, self.__doc__ = function.__name__, function.__doc__
-        self._function = function
-        self._weight_request: bool | str | None = None
+        self._function, self._weight_request = function, weight_request
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        y_upper: ArrayLike | None = None,
     ) -> float:
-        return self._function(estimator, X, y, sample_weight)
+        return self._function(estimator, X, y, sample_weight, event, y_upper)
 
     def __repr__(self) -> str:
         return self.__name__
@@ -61,18 +68,19 @@ class _Scorer:
             sample_weight: True, False, or the name under which the weights are passed.
 
         Returns:
-            This scorer.
+            A new scorer. This one, which every caller shares, stays as it is.
         """
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError("first call sklearn.set_config(enable_metadata_routing=True)")
         if not isinstance(sample_weight, bool | str | None):
             raise InputError("sample_weight must be True, False or a name; give weights to fit")
-        self._weight_request = sample_weight
-        return self
+        return type(self)(self._function, sample_weight)
 
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner=self.__name__)
         request.score.add_request(param="sample_weight", alias=self._weight_request)
+        for part_of_the_outcome in ("event", "y_upper"):
+            request.score.add_request(param=part_of_the_outcome, alias=True)
         return request
 
     def _accept_sample_weight(self) -> bool:
@@ -81,21 +89,29 @@ class _Scorer:
 
 
 @_Scorer
-def log_scorer(estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+def log_scorer(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None = None,
+    event: ArrayLike | None = None,
+    y_upper: ArrayLike | None = None,
+) -> float:
     """Score an estimator by the log density, or log probability, that it gives the outcomes.
 
-    Under metadata routing, ask for weights with ``set_score_request(sample_weight=True)``.
+    Under metadata routing, ``set_score_request(sample_weight=True)`` returns one with weights.
 
     Args:
         estimator: As for ``predict_distribution``.
         X: Features.
-        y: The outcomes. Censored times must come as scikit-survival's structured array.
+        y: The outcomes. Censored times may come as scikit-survival's structured array.
         sample_weight: The rows' weights.
+        event, y_upper: Censoring, as for ``fit``. Metadata routing passes them unasked.
 
     Returns:
         The mean over rows, in nats.
     """
-    predicted, (low, high) = predict_distribution(estimator, X), outcome_ends(_outcomes(y))
+    predicted, (low, high) = predict_distribution(estimator, X), _ends(estimator, y, event, y_upper)
     if high is None:
         return _mean(predicted.log_prob(low), sample_weight)
     if not hasattr(predicted, "sf"):
@@ -104,16 +120,24 @@ def log_scorer(estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None =
 
 
 @_Scorer
-def crps_scorer(estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+def crps_scorer(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None = None,
+    event: ArrayLike | None = None,
+    y_upper: ArrayLike | None = None,
+) -> float:
     """Score a regressor by its continuous ranked probability score.
 
-    Under metadata routing, ask for weights with ``set_score_request(sample_weight=True)``.
+    Under metadata routing, ``set_score_request(sample_weight=True)`` returns one with weights.
 
     Args:
         estimator: As for ``predict_distribution``.
         X: Features.
         y: The outcomes.
         sample_weight: The rows' weights.
+        event, y_upper: As for ``log_scorer``, but every outcome must have been seen.
 
     Returns:
         Minus the mean over rows and targets, in the units of ``y``.
@@ -121,22 +145,26 @@ def crps_scorer(estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None 
     predicted = predict_distribution(estimator, X)
     if not hasattr(predicted, "crps"):
         raise InputError("crps_scorer scores numbers; for classes use log_scorer")
-    low, high = outcome_ends(_outcomes(y))
+    low, high = _ends(estimator, y, event, y_upper)
     if high is not None and (low < high).any():
         raise InputError("crps_scorer needs outcomes that were seen; if censored, use log_scorer")
     return -_mean(predicted.crps(low), sample_weight)
 
 
 def _restored(name: str, weight_request: bool | str | None) -> _Scorer:
-    scorer = _Scorer(globals()[name]._function)
-    scorer._weight_request = weight_request
-    return scorer
+    return _Scorer(globals()[name]._function, weight_request)
 
 
-def _outcomes(y: Any) -> Any:
+def _ends(estimator: Any, y: Any, event: Any, upper: Any) -> tuple[Any, Any]:
     if y is None:
         raise InputError("a scorer needs the outcomes; pass y")
-    return y
+    low, high = outcome_ends(y, event, upper)
+    if high is None and is_censored(estimator):
+        raise InputError(
+            "the model's target is censored, but the scorer is not told which outcomes were seen; "
+            "pass y as a structured array of events and times, or pass or route event= or y_upper="
+        )
+    return low, high
 
 
 def _mean(scores: Any, weights: Any) -> float:

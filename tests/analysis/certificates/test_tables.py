@@ -14,11 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from pacsquared import DataWarning, InputError, certify, combine
-from pacsquared._analysis.certificates.overlap import check_unseen
-from pacsquared._analysis.certificates.tables import default_edges
-from pacsquared._core.likelihoods import BY_NAME
 from pacsquared._tables.fingerprints import row_digests, sketch
-from pacsquared._tables.learners.response import Response
+from pacsquared._tables.overlap import check_unseen
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor, log_scorer
 
@@ -169,9 +166,7 @@ def test_a_training_file_is_refused_despite_repeats_or_size(kinds, rows):
         assert check_unseen(sketch(old), digests(-1 - np.arange(rows)), "new.csv") == ()
 
 
-@pytest.mark.parametrize("likelihood", BY_NAME)
-def test_default_bins_divide_the_training_targets_under_every_likelihood(likelihood):
-    y = 1.0 + np.random.default_rng(0).poisson(30, (500, 1))
-    edges = default_edges(Response.fit(BY_NAME[likelihood], y, np.ones(500), np.ones(500)))
-    assert (np.diff(edges) > 0).all()
-    assert edges[0] < np.median(y) < edges[-1] < 4 * np.median(y)
+def test_default_bins_are_the_deciles_of_the_training_targets(mass):
+    edges = certify(mass[1], UNSEEN).predictor.edges
+    below = (split(TRAIN, "body_mass_g")[1].to_numpy()[:, None] <= edges).mean(axis=0)
+    assert below == pytest.approx(np.arange(1, 10) / 10, abs=0.03)

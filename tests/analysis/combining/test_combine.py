@@ -5,13 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from scipy import special, stats
 from sklearn.datasets import load_wine
 from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from pacsquared import DataWarning, InputError, bounds, combine
+from pacsquared import DataWarning, Distribution, InputError, bounds, combine
 from pacsquared.cli import run
 
 NAMES = ["low", "high", "far"]
@@ -120,6 +121,18 @@ def test_classifiers_are_aligned_by_label_and_the_mixture_predicts(wine):
     assert np.mean(result.predict(held) == truth) > 0.9
 
 
+def test_regressors_of_one_number_are_told_what_they_lack_and_distributions_are_combined(wine):
+    x, _, held, _ = wine
+    models = [LGBMRegressor(n_estimators=n, verbose=-1).fit(x[:, 1:], x[:, 0]) for n in (1, 30)]
+    with pytest.raises(InputError, match="LGBMRegressor predicts no probabilities, only one num"):
+        combine(models, held[:, 1:], held[:, 0])
+    with pytest.raises(InputError, match="LGBMRegressor is not fitted"):
+        combine([LGBMRegressor()] * 2, held[:, 1:], held[:, 0])
+    normals = [stats.norm([model.predict(held[:, 1:])], 0.6) for model in models]
+    result = combine(list(map(Distribution, normals)), y=held[:, 0])
+    assert result.model_scores == pytest.approx([-n.logpdf(held[:, 0]).mean() for n in normals])
+
+
 def test_the_tandem_vote_beats_one_voter_and_an_equal_vote(ballots):
     labels, truth = ballots
     result = combine(labels, y=truth, votes=True)
@@ -183,8 +196,8 @@ def test_a_bad_file_is_refused_in_one_line(capsys, tmp_path, name, text, message
         (-np.ones((2, 20)), {"y": [0] * 20}, "neither"),
         (-np.ones((2, 20)), {"y": [0] * 20, "votes": True}, "no model ever"),
         ([["a"] * 9] * 2, {"y": [0] * 9, "votes": True}, "differ in type"),
-        ([GaussianNB()] * 2, {"x": [[0]], "y": [0]}, "not a fitted"),
-        (GaussianNB(), {}, "cannot combine"),
+        ([GaussianNB()] * 2, {"x": [[0]], "y": [0]}, "not fitted"),
+        (GaussianNB().fit([[0], [1]], [0, 1]), {}, "cannot combine"),
     ],
 )
 def test_bad_input_is_refused(models, options, message):

@@ -9,6 +9,7 @@ from matplotlib import pyplot
 
 import pacsquared as p2
 from pacsquared._analysis.explaining.shapley import Antithetic, Exact
+from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
 RNG = np.random.default_rng(0)
@@ -62,7 +63,9 @@ def shap():
 
 def shares(design, games, worth):
     game, coalition = np.indices((games, len(design))).reshape(2, -1)
-    return design.shares(worth(design.members(game, coalition)).reshape(games, -1))
+    return design.shares(worth(design.members(game, coalition)).reshape(1, games, -1)).mean(
+        axis=(0, 1)
+    )
 
 
 def test_orderings_are_exact_for_pairs_and_all_of_them_for_any_game():
@@ -152,7 +155,7 @@ def test_our_plots_show_the_figures(model, classifier):
     ax = p2.plots.importance(found, most=4)
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(found.importance())
     ax.figure.canvas.draw()  # One name would fail if it were read as mathematics.
-    high, low = p2.plots.dependence(model, X[:1], "risk", levels=[0.1, 0.9]).lines
+    high, low, _ = p2.plots.dependence(model, X[:1], "risk", levels=[0.1, 0.9]).lines
     expected = model.predict_distribution(X[:1].assign(risk=high.get_xdata()[-1])).interval(0.8)
     assert (low.get_ydata()[-1], high.get_ydata()[-1]) == pytest.approx(np.ravel(expected))
     ax = p2.plots.dependence(classifier, X[:30], 4)
@@ -164,7 +167,45 @@ def test_our_plots_show_the_figures(model, classifier):
 def test_a_model_of_format_1_says_what_it_lacks():
     old, x = PAC2Regressor.load(OLD / "normal-auto.p2"), pd.read_csv(OLD / "train.csv")[:12]
     for call in (old.explain, old.novelty, lambda x: old.recalibrate(x, np.arange(12))):
-        with pytest.raises(p2.InputError, match=r"saved by version 0\.1.*fit it again"):
+        with pytest.raises(p2.InputError, match="training rows; fit it again"):
             call(x)
     assert old.model_.drift(old._table(x)) == []
     assert old.explain(x[:2], background=x).prediction == pytest.approx(old.predict(x[:2]))
+
+
+@pytest.fixture(scope="module")
+def tariff():
+    x = pd.DataFrame(RNG.normal(size=(1500, 8))).add_prefix("c").assign(id=range(1500))
+    y = pd.Series(RNG.poisson(np.exp(1.2 * x.c0 + 0.8 * x.c1 - 2)), name="claims")
+    return PAC2Regressor(learners="trees", likelihood="poisson").fit(x, y), x
+
+
+@pytest.mark.xfail(strict=True, reason="the model does not store its mean prediction")
+def test_the_base_is_the_mean_prediction_of_the_training_rows():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(1000, 2))
+    x[:, 1] = np.abs(x[:, 0]) + 0.2 * x[:, 1]  # No copula makes up rows like these.
+    y = rng.poisson(np.exp(np.abs(x[:, 0]) + x[:, 1] - 2))
+    model = PAC2Regressor(learners="trees", likelihood="poisson").fit(x, y)
+    assert model.explain(x[:1]).base == pytest.approx(model.predict(x).mean(), rel=0.01)
+
+
+def test_factors_multiply_to_the_prediction_in_python_and_from_the_command(tariff, model, tmp_path):
+    counts, x = tariff
+    found = counts.explain(x[:3])
+    assert found.base * found.factors.prod(axis=1) == pytest.approx(counts.predict(x[:3]))
+    counts.save(path := tmp_path / "model.p2")
+    x[:3].to_csv(data := tmp_path / "rows.csv", index=False)
+    assert run(["explain", str(path), str(data), "--factors", "--out", f"{tmp_path}/out.csv"]) == 0
+    written = pd.read_csv(tmp_path / "out.csv").iloc[:, :8].to_numpy()
+    assert written == pytest.approx(found.to_frame(factors=True).iloc[:, :8].to_numpy(), rel=1e-5)
+    with pytest.raises(p2.InputError, match="mean of price to be above 0"):
+        model.explain(X[:1]).to_frame(factors=True)
+
+
+def test_the_mean_is_drawn_against_a_column(tariff):
+    model, x = tariff
+    (line,) = p2.plots.dependence(model, x[:5], "c0", levels=()).lines
+    along, means = line.get_data()
+    assert means[7] == pytest.approx(model.predict(x[:5].assign(c0=along[7])).mean())
+    pyplot.close("all")

@@ -1,84 +1,78 @@
-"""From whatever is passed as a model to its forecast."""
+"""A predictor as probabilities over finitely many outcomes, which smoothing then bounds."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
-from pacsquared._analysis.certificates import wrappers
-from pacsquared._analysis.certificates.outcomes import Forecast, forecast
-from pacsquared._analysis.certificates.overlap import SeenRowsError
-from pacsquared._analysis.certificates.tables import check_independent, table_forecast
-from pacsquared._analysis.combining import classifiers
-from pacsquared._analysis.fitted import check_fitted
-from pacsquared._arrays import Array, block_rows, blocks
-from pacsquared._core.predictor import FittedMixture
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pacsquared._analysis.combining.classifiers import class_numbers
+from pacsquared._analysis.predictors import checked_probabilities
+from pacsquared._arrays import Array
+from pacsquared._core.distributions.classes import ClassDistribution, Predicted
+from pacsquared._core.families.counts import BernoulliFamily
 from pacsquared._engine.model import Model
 from pacsquared._engine.supervised import NetworkModel
-from pacsquared._engine.trees import as_data, count_rows, take_rows
-from pacsquared._tables.model import TableModel
-from pacsquared._tables.saving import load_model
 from pacsquared.errors import InputError
 
-
-def forecast_of(model: Any, data: Any, y: Any, edges: Array | None) -> Forecast:
-    """Score one model of any supported kind on the certifying rows."""
-    if isinstance(model, str | Path):
-        model = load_model(model)
-    if isinstance(model, Model):
-        raise InputError('the model is not fitted; fit it, or pass method="second-order"')
-    inner, prepared = wrappers.unwrapped(model)
-    if _is_table_model(inner):
-        found = table_forecast(inner, prepared(data), y, edges)
-        return replace(found, predict=lambda x: found.predict(prepared(x)))
-    check_fitted(inner)
-    check_family(getattr(model, "model", None))
-    x, y = as_pair(data, y)
-    if hasattr(model, "predict_proba"):
-        classes = classifiers.shared_classes([model])
-        aligned = partial(classifiers.class_probabilities, model, classes=classes)
-        found = forecast(lambda x: [aligned(x)], x, y, edges, classes)
-        remarks = _remarks_of_parts(model, x, (y, found.truth))
-        return replace(found, remarks=tuple(dict.fromkeys(remarks)))
-    function = getattr(model, "predict_distribution", model)
-    if not callable(function):
-        raise InputError(
-            f"a {type(model).__name__} predicts no probabilities; pass a fitted classifier, or a "
-            "function from features to class probabilities or to a Distribution"
-        )
-    return forecast(lambda x: map(function, _in_blocks(model, x)), x, y, edges)
+MAX_BINS = 1000
 
 
-def _is_table_model(model: Any) -> bool:
-    return isinstance(getattr(model, "model_", model), TableModel)
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """One model's probabilities of classes or of bins, and what then happened.
 
-
-def _remarks_of_parts(model: Any, x: Any, spellings: tuple[Any, ...]) -> Iterator[str]:
-    """Check the rows against every table model inside another classifier.
-
-    Such a part may have been given the labels or their numbers, so both spellings are tried.
+    Attributes:
+        predict: Maps features to ``[rows, outcomes]``.
+        probabilities, truth: That, and the true outcome's column, for the certifying rows.
+        classes, edges: What the columns stand for. One of them is None.
+        remarks: Further assumptions.
     """
-    inner, prepared = wrappers.unwrapped(model)
-    if not _is_table_model(inner):
-        for part in wrappers.parts(inner):
-            yield from _remarks_of_parts(part, prepared(x), spellings)
-        return
-    check_independent(getattr(inner, "model_", inner))
-    for y in spellings:
-        try:
-            yield from table_forecast(inner, prepared(x), y, None).remarks
-        except SeenRowsError:
-            raise
-        except InputError:  # The part reads other columns or labels, and cannot be asked.
-            continue
-        return
+
+    predict: Callable[[Any], Array]
+    probabilities: Array
+    truth: Array
+    classes: Array | None
+    edges: Array | None
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def likelihoods(self) -> Array:
+        """The probability of each row's true outcome."""
+        return np.asarray(self.probabilities[np.arange(len(self.truth)), self.truth])
 
 
-def as_pair(data: Any, y: Any) -> tuple[Any, Any]:
-    if y is None:
-        raise InputError("the targets are missing; call certify(model, x, y)")
-    return data, y
+def as_edges(bins: ArrayLike) -> Array:
+    try:
+        edges = np.array(bins, dtype=float)
+    except (TypeError, ValueError):
+        edges = np.array(np.nan)
+    usable = edges.ndim == 1 and 0 < len(edges) < MAX_BINS and np.isfinite(edges).all()
+    if not (usable and (np.diff(edges) > 0).all()):
+        raise InputError(f"bins must list 1 to {MAX_BINS - 1} rising edges, such as [10, 20, 50]")
+    return edges
+
+
+def forecast(
+    blocks: Callable[[Any], Iterable[Predicted]], x: Any, y: Any, edges: Array | None
+) -> Forecast:
+    """Score a predictor, given as a function that yields its distributions of blocks of rows."""
+
+    def tabulated(x: Any) -> tuple[Array, Array | None]:
+        # A user's JAX function must give the same probabilities on any device, now and later.
+        with jax.default_matmul_precision("highest"):
+            tables, classes = zip(*(_probabilities(each, edges) for each in blocks(x)), strict=True)
+        return checked_probabilities(np.concatenate(tables)), classes[0]
+
+    table, classes = tabulated(x)
+    if classes is None:
+        assert edges is not None
+        truth = bin_numbers(y, edges, len(table))
+    else:
+        truth = class_numbers(y, classes, len(table))
+    return Forecast(lambda x: tabulated(x)[0], table, truth, classes, edges)
 
 
 def check_family(model: Any) -> None:
@@ -91,10 +85,32 @@ def check_family(model: Any) -> None:
         raise InputError("a certificate covers one target; certify a model of each")
 
 
-def _in_blocks(model: Any, x: Any) -> Iterable[Any]:
-    """A mixture's members all predict at once, so it is given few rows at a time."""
-    if not isinstance(model, FittedMixture) or not count_rows(x := as_data(x)):
-        return [x]
-    return (
-        take_rows(x, rows) for rows in blocks(count_rows(x), block_rows(10 * len(model.weights)))
-    )
+def bin_numbers(y: Any, edges: Array, rows: int) -> Array:
+    try:
+        values = np.asarray(y, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("y must hold numbers, as the model predicts them") from None
+    if values.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"expected one target for each of {rows} rows, not shape {values.shape}")
+    if np.isnan(values).any():
+        raise InputError(f"y is missing in row {np.argmax(np.isnan(values))}; remove that row")
+    return np.searchsorted(edges, values.ravel())
+
+
+def _probabilities(predicted: Predicted, edges: Array | None) -> tuple[Array, Array | None]:
+    """Return ``[rows, outcomes]``, and the classes if the outcomes are not bins."""
+    if isinstance(predicted, ClassDistribution):
+        if edges is not None:
+            raise InputError("bins are for a numeric target, but this model predicts classes")
+        return predicted.probabilities(), predicted.classes
+    if len(predicted.shape) > 1:
+        raise InputError("a certificate covers one target; certify a model of each")
+    if edges is None and isinstance(predicted.members, BernoulliFamily):
+        return np.column_stack([predicted.cdf(0), predicted.sf(0)]), np.arange(2)
+    if edges is None:
+        raise InputError(
+            "a density's log loss has no limit, so it cannot be certified; pass bins=[edges] "
+            "chosen without looking at these rows"
+        )
+    below = np.column_stack([predicted.cdf(edge) for edge in edges])
+    return np.maximum(np.diff(below, axis=1, prepend=0.0, append=1.0), 0.0), None

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import linalg
 
-from pacsquared._analysis.certificates.outcomes import Forecast
+from pacsquared._analysis.certificates.forecasts import Forecast
 from pacsquared._arrays import Array, Tree, block_rows, blocks
 from pacsquared._engine.fit import fit
 from pacsquared._engine.fitted import Fitted

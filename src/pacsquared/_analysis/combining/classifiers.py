@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pacsquared._analysis.predictors import as_predictor
 from pacsquared._arrays import Array
-from pacsquared.bounds.arguments import as_numbers
 from pacsquared.errors import InputError
 
 
@@ -14,10 +14,7 @@ def shared_classes(classifiers: Sequence[Any]) -> Array:
     """Return every label that any of the classifiers knows, sorted."""
     for classifier in classifiers:
         if not hasattr(classifier, "classes_"):
-            raise InputError(
-                f"{type(classifier).__name__} is not a fitted classifier; fit it first, or pass "
-                "its log-likelihoods"
-            )
+            raise InputError(f"{type(classifier).__name__} has no classes, so it cannot vote")
     try:
         return np.array(sorted({x for each in classifiers for x in _labels(each.classes_)}))
     except TypeError:
@@ -50,24 +47,10 @@ def class_numbers(labels: Any, classes: Array, rows: int) -> Array:
 
 def class_probabilities(classifier: Any, x: Any, classes: Array) -> Array:
     """Return ``[rows, classes]``, with 0 for a class that this classifier does not know."""
-    own = checked_probabilities(classifier.predict_proba(x))
+    own = as_predictor(classifier).predict_distribution(x).probabilities()  # type: ignore[union-attr]
     spread = np.zeros((len(own), len(classes)))
     spread[:, class_numbers(classifier.classes_, classes, own.shape[1])] = own
     return spread
-
-
-def checked_probabilities(values: Any) -> Array:
-    """Refuse what is not ``[rows, classes]`` of probabilities, and remove rounding error."""
-    given = as_numbers("predicted probabilities", values)
-    if given.ndim != 2 or given.shape[1] < 2:
-        raise InputError(f"expected probabilities of shape [rows, classes], not {given.shape}")
-    totals = given.sum(axis=1, keepdims=True, dtype=float)
-    if not (sound := (given >= 0).all(axis=1) & (np.abs(totals[:, 0] - 1) < 1e-3)).all():
-        raise InputError(
-            f"the prediction for row {np.argmin(sound)} is not probabilities that sum to 1; "
-            "apply a softmax to logits, and look for NaN"
-        )
-    return np.asarray(given / totals)
 
 
 def smoothed(probabilities: Array, smoothing: float, classes: int) -> Array:

@@ -9,9 +9,10 @@ import numpy as np
 from pacsquared import bounds
 from pacsquared._analysis.combining import classifiers, methods, sources
 from pacsquared._analysis.combining.result import Combination
-from pacsquared._analysis.fitted import is_mixture
+from pacsquared._analysis.predictors import as_predictor, is_mixture
 from pacsquared._arrays import Array
 from pacsquared._checks import check_count
+from pacsquared._core.distributions.classes import Predicted
 from pacsquared._core.validation.differences import mean_and_error
 from pacsquared._core.validation.folds import deal, shuffled_units
 from pacsquared._core.validation.stacking import cross_validate, mixed
@@ -42,7 +43,8 @@ def combine(
     Args:
         models: Log-likelihoods, as an array ``[models, rows]``, a dictionary of rows by name, a
             frame with a column for each model, or a file. Or a list or dictionary of fitted
-            classifiers or mixtures, or one mixture whose members are then weighted afresh.
+            classifiers, predictors or distributions. Or one mixture, whose members are then
+            weighted afresh.
         x: Features for those, or all of a mixture's data.
         y: The true targets.
         votes: Weight a majority vote by the tandem bound instead. Arrays, frames and files then
@@ -72,21 +74,30 @@ def combine(
             raise InputError("a mixture's members are weighed on rows: call combine(mixture, x, y)")
         models, x, y = models.member_log_probs(x if y is None else (x, y)), None, None
     named, y = _named(models, y, votes)
-    if x is not None and not any(hasattr(each, "classes_") for each in named.values()):
-        named, x, y = _mixtures_scored(named, x, y)
     names, members = tuple(named), tuple(named.values())
-    fitted = members if any(hasattr(member, "predict") for member in members) else ()
-    if (x is not None, y is not None) != (bool(fitted), bool(fitted) or votes):
+    mixtures = [is_mixture(each) and not isinstance(each, Predicted) for each in members]
+    fitted = members if all(hasattr(each, "classes_") for each in members) else ()
+    models_given = any(mixtures) or any(map(_predicts, members))
+    scored = models_given or any(isinstance(each, Predicted) for each in members)
+    if (x is not None) != models_given or (
+        (y is not None) != (scored or votes) and not all(mixtures)
+    ):
         raise InputError(
-            "pass x and y with classifiers, y and votes=True with predicted labels, and neither "
-            "with log-likelihoods"
+            "pass x and y with models, y with distributions, y and votes=True with predicted "
+            "labels, and neither with log-likelihoods"
         )
     if votes:
-        labels = _asked(fitted, x) if fitted else members
+        labels = _asked(members, x) if models_given else members
         result = _weigh_votes(names, labels, y, folds, seed, confidence)
     else:
-        log_lik = _scored(fitted, x, y, smoothing) if fitted else as_log_likelihoods(members)
-        result = _weigh_log_likelihoods(names, log_lik, folds, seed)
+        log_lik: Any = members
+        if scored:
+            log_lik = (
+                _scored(fitted, x, y, smoothing)
+                if fitted
+                else [_log_prob(m, x, y) for m in members]
+            )
+        result = _weigh_log_likelihoods(names, as_log_likelihoods(log_lik), folds, seed)
     return replace(result, _classifiers=fitted, _smoothing=smoothing)
 
 
@@ -112,12 +123,16 @@ def _named(models: Any, y: Any, votes: bool) -> tuple[dict[str, Any], Any]:
     return named, y
 
 
-def _mixtures_scored(named: dict[str, Any], x: Any, y: Any) -> tuple[dict[str, Any], Any, Any]:
-    if not all(map(is_mixture, named.values())):
-        return named, x, y
-    data = x if y is None else (x, y)
-    scored = {name: mixed(m.member_log_probs(data), m.weights) for name, m in named.items()}
-    return scored, None, None
+def _predicts(model: Any) -> bool:
+    return callable(model) or hasattr(model, "predict") or hasattr(model, "predict_distribution")
+
+
+def _log_prob(model: Any, x: Any, y: Any) -> Array:
+    if isinstance(model, Predicted):
+        return model.log_prob(y)
+    if is_mixture(model):  # It may have only a log-likelihood.
+        return mixed(model.member_log_probs(x if y is None else (x, y)), model.weights)
+    return as_predictor(model).predict_distribution(x).log_prob(y)
 
 
 def _asked(fitted: tuple[Any, ...], x: Any) -> tuple[Any, ...]:

@@ -43,7 +43,7 @@ class Variable:
         if column is None or column.kind == "category":
             column = infer_column(table, name, None if column is None else "category")
         values = column.parse(table).astype(float)
-        return cls(column, np.where((values < 0) & bool(column.levels), np.nan, values))
+        return cls(column, np.where((values < 0) & (column.kind == "category"), np.nan, values))
 
     def whole(self) -> Partition:
         """Each label or value, or if numbers are many, their fifths."""

@@ -12,6 +12,7 @@ from pacsquared._analysis.evaluation.claims import LEAST_ROWS, Claim, Claims
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.calibration import held_and_claimed, percentile_ranges
 from pacsquared._core.distributions.survival import Brier, only_right_censored
+from pacsquared._core.families.base import Continuous
 from pacsquared._core.families.draws import Draws
 from pacsquared._core.likelihoods.scaling import skewness
 from pacsquared._core.outcomes import Outcomes
@@ -115,10 +116,12 @@ class _Numbers:
         for pile in self.piles:
             chance = predicted.mass(pile).ravel()
             claims.append(Claim.of_chance("pile", f"{pile:.12g}", y[:, 0] == pile, chance))
-        if len(self.heavy):
+        if len(self.heavy) and isinstance(predicted.members, Continuous):
+            above, chance = predicted.cdf(shaped).reshape(y.shape).T > 0.5, np.full(y.T.shape, 0.5)
+        elif len(self.heavy):
             median = predicted.median()
             above, chance = (a.reshape(y.shape).T for a in (shaped > median, predicted.sf(median)))
-            claims += [Claim.of_chance("median", names[k], above[k], chance[k]) for k in self.heavy]
+        claims += [Claim.of_chance("median", names[k], above[k], chance[k]) for k in self.heavy]
         return _Block({"squared_error": squares}, mean[:, 0], claims)
 
 
@@ -194,10 +197,18 @@ def _subjects(rows: Predictions) -> list[str]:
 
 def _coverage(rows: Predictions, predicted: Any, outcomes: Outcomes, level: float) -> list[Claim]:
     y, upper = (outcomes.y, None) if outcomes.ends is None else outcomes.ends.T
-    held, claimed = (
-        part.reshape(outcomes.y.shape).T for part in held_and_claimed(predicted, y, level, upper)
-    )
     count = 0 if predicted.conformity is None else len(predicted.conformity)
+    if (
+        not rows.classes
+        and isinstance(predicted.members, Continuous)
+        and upper is None
+        and not count
+    ):
+        inside = np.abs(predicted.cdf(y.reshape(predicted.shape)) - 0.5) <= level / 2
+        found = inside, np.full(inside.shape, level)  # Without masses no quantile need be sought.
+    else:
+        found = held_and_claimed(predicted, y, level, upper)
+    held, claimed = (part.reshape(outcomes.y.shape).T for part in found)
     if count:
         claimed = np.full(claimed.shape, level)
     return [

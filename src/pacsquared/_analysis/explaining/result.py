@@ -18,8 +18,8 @@ class Explanation:
 
     Attributes:
         values: ``[rows, columns]``. A row's values add up to its prediction less ``base``.
-        base: The mean prediction for the background rows. Of a model with an exposure there is
-            one for each row, at that row's exposure.
+        base: The mean prediction for the background rows, which by default stand for the training
+            rows. Of a model with an exposure there is one for each row, at that row's exposure.
         of: What is explained, in words, such as "sd of price".
         data: The rows that are explained, under the index of the input.
     """
@@ -28,6 +28,21 @@ class Explanation:
     base: Any
     of: str
     data: pd.DataFrame
+    _factors: Array
+
+    @property
+    def factors(self) -> Array:
+        """Relativities, ``[rows, columns]``: a row's factors multiply ``base`` to its prediction.
+
+        Raises:
+            InputError: If what is explained is not always above 0.
+        """
+        if np.isnan(self._factors).any():
+            raise InputError(
+                f"factors need the {self.of} to be above 0 in every row that is compared, and it "
+                "is not; use the sums, or explain the mean of a model whose lower bound is 0"
+            )
+        return self._factors
 
     @property
     def columns(self) -> list[str]:
@@ -50,9 +65,11 @@ class Explanation:
         """Return each column's mean absolute value over the rows, the largest first."""
         return self.to_frame().abs().mean().sort_values(ascending=False, kind="stable")
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return the values, under the names and the index of the input."""
-        return pd.DataFrame(self.values, self.data.index, self.data.columns)
+    def to_frame(self, *, factors: bool = False) -> pd.DataFrame:
+        """Return the values, or the factors, under the names and the index of the input."""
+        return pd.DataFrame(
+            self.factors if factors else self.values, self.data.index, self.data.columns
+        )
 
     def to_shap(self) -> Any:
         """Return a ``shap.Explanation``, which that package's plots take."""

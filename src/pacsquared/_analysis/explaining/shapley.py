@@ -24,11 +24,11 @@ class Exact:
         return np.asarray(coalition >> np.arange(self.players)[:, None] & 1, bool)
 
     def shares(self, worth: Array) -> Array:
-        """Turn ``[games, coalitions]`` into the players' mean values over the games."""
+        """Turn ``[rows, games, coalitions]`` into ``[rows, games, players]``."""
         inside = self.members(np.arange(len(self)), np.arange(len(self)))
         others = inside.sum(axis=0) - inside
         weights = (2 * inside - 1) / (self.players * special.comb(self.players - 1, others))
-        return np.asarray(weights @ worth.mean(axis=0))
+        return np.asarray((worth - worth[..., :1]) @ weights.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class Antithetic:
         return np.asarray((turns < coalition) & (turns >= coalition - players))
 
     def shares(self, worth: Array) -> Array:
-        joining, leaving = np.split(np.diff(worth, axis=1, append=worth[:, :1]), 2, axis=1)
-        return np.asarray(np.take_along_axis(joining - leaving, self.turns, 1).mean(axis=0) / 2)
+        joining, leaving = np.split(np.diff(worth, append=worth[..., :1]), 2, axis=-1)
+        return np.asarray(np.take_along_axis(joining - leaving, self.turns[None], axis=-1) / 2)
 
 
 def coalitions(players: int, games: int) -> Exact | Antithetic:

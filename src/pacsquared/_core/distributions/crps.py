@@ -2,15 +2,16 @@
 
 import itertools
 from contextlib import suppress
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
 from scipy import special
 
-from pacsquared._arrays import Array
+from pacsquared._arrays import Array, blocks
 from pacsquared._core.distributions.members import average
 from pacsquared._core.distributions.quantiles import mixture_quantiles
-from pacsquared._core.families.base import Family
+from pacsquared._core.families.base import Count, Family
 from pacsquared._core.families.draws import Draws
 
 _LEVELS = special.ndtr([-6, -5, -4, -3.2, -2.5, -1.9, -1.4, -1, -0.65, -0.3])
@@ -18,12 +19,18 @@ _LEVELS = np.concatenate([_LEVELS, [0.5], 1 - _LEVELS[::-1]])
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(8)
 _STRATA = 16
 
+# The grid of a density is even for about _BEND sds from its middle, and reaches 30 sds.
+_GRIDS, _BEND, _REACH = (56, 128), 3.0, 9.0
+_TOLERANCE = 1e-3  # Of the grid's checks. The score is then right to more digits than that.
+_NODES_AT_ONCE = 8
+_MOST_COUNTS, _LEAST_TAIL = 100, 1e-5
+
 
 def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
     """Return the integral of (cdf - step at y)² for each cell.
 
-    Normal mixtures have a closed form. Others are integrated in panels between the mixture's
-    quantiles and y, to about three digits or better.
+    Normal mixtures have a closed form. Others are integrated, to about three digits or better:
+    from densities or masses, which are cheap, and where those do not settle from the cdf.
     """
     if isinstance(family, Draws):
         return family.crps(weights, y)
@@ -31,6 +38,77 @@ def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
         return _exact(family, weights, y)
     if (points := family.lattice) is not None:
         return _on_lattice(family, weights, y, points)
+    quick = [_from_masses] * isinstance(family, Count)
+    if not family.discrete and family.latent()[0] is family:  # A linked normal has a cheap cdf.
+        quick = [partial(_from_densities, nodes=nodes) for nodes in _GRIDS]
+    score = np.full(len(y), np.nan)
+    for way in (*quick, _in_panels):
+        if (left := np.isnan(score)).any():
+            score[left] = way(family.map(lambda p: p[:, left]), weights[:, left], y[left])
+    return score
+
+
+@np.errstate(all="ignore")
+def _from_densities(family: Family, weights: Array, y: Array, nodes: int) -> Array:
+    """E|X - y| - E|X - X'| / 2 by sinc quadrature (Stenger, 1993), or NaN where that is unsure.
+
+    An amount's grid is one of its logarithm, and whatever mass the grid misses lies at 0.
+    """
+    means = family.mean()
+    mean = average(weights, means)
+    variance = average(weights, family.variance() + (means - mean) ** 2)
+    amount = average(weights, family.cdf(np.full(1, -1e-300))) == 0
+    positive = 1 - average(weights, family.mass(np.zeros(1)))
+    relative = np.sqrt(np.log(positive * (1 + variance / mean**2)))
+    middle = np.where(amount, np.log(mean / positive) - relative**2 / 2, mean)
+    unit = _BEND * np.where(amount, relative, np.sqrt(variance))
+    grid, step = np.linspace(-_REACH / _BEND, _REACH / _BEND, nodes, retstep=True)
+    t = middle + unit * np.sinh(grid)[:, None]
+    x = np.where(amount, np.exp(t), t)
+    masses = step * unit * np.cosh(grid)[:, None] * np.where(amount, x, 1)
+    for some in blocks(nodes, _NODES_AT_ONCE):
+        masses[some] *= [average(weights, np.exp(each)) for each in family.log_prob(x[some, None])]
+
+    def beyond(point: Array) -> Array:
+        """Each node's share in an integral from this point of the grid upward."""
+        return 0.5 + special.sici(np.pi * (grid[:, None] - point) / step)[0] / np.pi
+
+    origin, ones = np.where(amount, 0, mean), np.ones(nodes)
+    sf = sum(share[:, None] * mass for share, mass in zip(beyond(grid), masses, strict=True))
+    spread = average(ones, masses * (x - origin) * (1 - 2 * sf))
+    inside = np.where(amount, np.maximum(y, 0), y)
+    place = np.arcsinh((np.where(amount, np.log(inside), y) - middle) / unit)
+    distance = 2 * inside - y - mean + 2 * average(ones, beyond(place) * masses * (x - inside))
+    # Too coarse a grid shows in its odd and even nodes' disagreeing; too short a one in the mean.
+    signs, moments = (-1.0) ** np.arange(nodes), masses * (x - mean) / spread
+    missed = 1 - average(ones, masses)
+    short = average(ones, moments) + missed * (origin - mean) / spread
+    doubts = [
+        average(signs, masses) * ~amount,
+        average(signs, masses * (x - origin)) / spread,
+        short,
+        missed * ~amount,
+    ]
+    return np.where(np.abs(doubts).max(axis=0) < _TOLERANCE, distance - spread, np.nan)
+
+
+def _from_masses(family: Family, weights: Array, y: Array) -> Array:
+    """Sum over the counts from 0, or give NaN where they are many."""
+    score, cdf = np.maximum(-y, 0), np.zeros(len(y))
+    few = average(weights, family.mean()) < _MOST_COUNTS / 4
+    for count in range(_MOST_COUNTS):
+        if not (cells := np.flatnonzero(few & (cdf < 1 - _LEAST_TAIL))).size:
+            break
+        masses = family.map(lambda p: p[:, cells]).mass(np.full(1, float(count)))
+        cdf[cells] += average(weights[:, cells], masses)
+        below, own = np.clip(y[cells] - count, 0, 1), cdf[cells]
+        rest = np.maximum(y[cells] - count - 1, 0) * (own >= 1 - _LEAST_TAIL)
+        score[cells] += below * own**2 + (1 - below) * (1 - own) ** 2 + rest
+    return np.where(cdf >= 1 - _LEAST_TAIL, score, np.nan)
+
+
+def _in_panels(family: Family, weights: Array, y: Array) -> Array:
+    """Integrate between the mixture's quantiles and y."""
     knots = list(mixture_quantiles(family, weights, _LEVELS))
     split = np.ceil(y) if family.discrete else y
     if family.discrete:

@@ -210,10 +210,6 @@ class Target(Stored, kind="located"):
         """As ``distribution``, of ``heads`` that each count as a member."""
         return self.distribution(heads.raw, Mixing.of(heads.shares), log_exposure, log_factors)
 
-    def predictive(self, raw: Array, log_exposure: Array) -> Any:
-        """As ``constant``, of ``raw`` parameters that are repeated for each row."""
-        return self.constant(raw[:, 0, 0], log_exposure)
-
     def constant(self, raw: Array, log_exposure: Array) -> Any:
         """Return what fixed ``raw`` parameters predict for rows of this ``log_exposure``."""
         heads = np.repeat(raw[:, None], len(log_exposure), axis=1)[:, None]

@@ -36,10 +36,10 @@ def certify(
     json
         Print JSON.
     """
-    from pacsquared._analysis.certificates import issue
+    from pacsquared._entry import certifying
     from pacsquared._tables.saving import load_model
 
-    certificate = issue.certify(
+    certificate = certifying.certify(
         load_model(model),
         reading.table(unseen),
         confidence=confidence,

@@ -10,7 +10,7 @@ from pacsquared._tables.settings import LikelihoodName, Settings
 from pacsquared.cli.columns import Columns
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.lists import widths
-from pacsquared.cli.page import check_report_path
+from pacsquared.cli.output import check_report_path
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show, show_json
 

@@ -2,7 +2,7 @@
 
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.lists import column_names
-from pacsquared.cli.page import check_report_path
+from pacsquared.cli.output import check_report_path
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_result
 

@@ -1,4 +1,4 @@
-"""The one call, for a table or a ``Model``."""
+"""``diagnose``, for a table, a ``Model`` or a fitted mixture."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from pacsquared._analysis.diagnosis.defaults import HIDDEN
 from pacsquared._analysis.diagnosis.mixtures import diagnose_mixture
 from pacsquared._analysis.diagnosis.models import diagnose_model
 from pacsquared._analysis.diagnosis.result import Diagnosis
-from pacsquared._analysis.fitted import is_mixture
+from pacsquared._analysis.predictors import is_mixture
 from pacsquared._arrays import Tree
 from pacsquared._checks import WrongTypeError
 from pacsquared._core.predictor import FittedMixture
