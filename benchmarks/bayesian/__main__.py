@@ -1,4 +1,4 @@
-"""Run the cases that have no result yet, and print the tables.
+"""Run the cases that have no result yet, and print the table.
 
 python -m benchmarks.bayesian [CASE ...]
 """
@@ -7,46 +7,54 @@ import argparse
 from importlib.metadata import version
 from pathlib import Path
 
-import jax
+import numpy as np
 
 from benchmarks.bayesian.models import CASES
-from benchmarks.bayesian.runs import run
+from benchmarks.bayesian.runs import FOLDS, run
 from benchmarks.ledger import RESULTS, Ledger, markdown
 
 
-def report(rows):
-    def gain(row, label):
-        return f"{row['nuts_nll'] - row[f'{label}_nll']:+.3f} ± {row[f'{label}_error']:.3f}"
+def report(cases):
+    """``cases`` has each case's folds. They part its rows, so their errors are independent."""
 
-    def both(row, score, style):
-        return ", ".join(format(row[f"{label}_{score}"], style) for label in ("nuts", "chosen"))
+    def mean(rows, key):
+        return np.mean([row[key] for row in rows])
 
-    def scores(r):
-        gains = gain(r, "first"), gain(r, "default"), gain(r, "chosen")
-        return [f"{r['nuts_nll']:.3f}", *gains, r["chosen"] or "none"]
+    def error(rows, key):
+        return np.linalg.norm([row[f"{key}_error"] for row in rows]) / len(rows)
 
-    def units(r):
-        pairs = both(r, "crps", ".3g"), both(r, "coverage", ".2f"), both(r, "mean", ".3g")
-        warned = any("its mean of" in warning for warning in r["warnings"])
-        return [*pairs, f"{r['mean']:.3g}", "yes" if warned else ""]
+    def gain(rows, fit):
+        return mean(rows, "nuts_nll") - mean(rows, f"{fit}_nll")
 
-    def times(r):
-        return [f"{r[f'{name}_cpu'] / r['nuts_cpu']:.1f}" for name in ("fit", "compare")]
+    def ratio(rows, fit, score, power=1.0):
+        if f"nuts_{score}" not in rows[0]:
+            return ""
+        own, nuts = (mean(rows, f"{name}_{score}") for name in (fit, "nuts"))
+        doubt = f" ± {power * error(rows, f'auto_{score}') / nuts:.3f}" if fit == "auto" else ""
+        return f"{(own / nuts) ** power:.3f}{doubt}"
 
-    tables = {
-        ("Case", "NLL of NUTS", "First order", "`fit`", "Chosen", "Which"): scores,
-        (
-            "Case",
-            "CRPS",
-            "90% coverage",
-            "Predicted mean",
-            "Observed mean",
-            "Bias warned of",
-        ): units,
-        ("Case", "`fit`", "`compare`"): times,
-    }
-    for header, cells in tables.items():
-        print(markdown(header, ([row["case"], *cells(row)] for row in rows)), end="\n\n")
+    def cells(name, rows):
+        yield from (name, f"{mean(rows, 'nuts_nll'):.3f}")
+        yield f"{gain(rows, 'auto'):+.3f} ± {error(rows, 'auto_nll'):.3f}"
+        yield from (ratio(rows, "auto", "crps"), ratio(rows, "auto", "mse", 0.5))
+        yield from (
+            f"{mean(rows, 'share'):.2f}",
+            f"{mean(rows, 'auto_cpu') / mean(rows, 'nuts_cpu'):.1f}",
+        )
+        yield f"{gain(rows, 'mixture'):+.3f}"
+        yield from (ratio(rows, "mixture", "crps"), ratio(rows, "mixture", "mse", 0.5))
+
+    header = "Case", "NLL of NUTS", "Gain", "CRPS", "RMSE", "Share", "CPU"
+    header += "`Mixture()`: gain", "CRPS", "RMSE"
+    print(markdown(header, (cells(*each) for each in cases.items())))
+    print("\nLargest R-hat of NUTS:", max(row["r_hat"] for x in cases.values() for row in x))
+    gains = [sum(gain(rows, fit) for rows in cases.values()) for fit in ("auto", "mixture")]
+    cpu = [sum(mean(rows, f"{fit}_cpu") for rows in cases.values()) for fit in ("auto", "nuts")]
+    print(
+        "\nSummed gains: {:.2f} against {:.2f}. CPU seconds: {:.0f} against {:.0f}.".format(
+            *gains, *cpu
+        )
+    )
 
 
 def main():
@@ -58,12 +66,12 @@ def main():
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
     ledger = Ledger(options.results)
     versions = {name: version(name) for name in ("jax", "numpyro", "pymc", "bambi")}
-    for name in options.cases or CASES:
-        if not ledger.rows(case=name):
-            print(name, flush=True)
-            ledger.add(case=name, **run(CASES[name]), versions=versions)
-            jax.clear_caches()
-    report([row for name in CASES for row in ledger.rows(case=name)])
+    for fold in range(FOLDS):
+        for name in options.cases or CASES:
+            if not ledger.rows(case=name, fold=fold):
+                print(name, fold, flush=True)
+                ledger.add(case=name, fold=fold, **run(CASES[name], fold), versions=versions)
+    report({name: rows for name in CASES if (rows := ledger.rows(case=name))})
 
 
 if __name__ == "__main__":

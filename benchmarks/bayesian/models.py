@@ -22,6 +22,7 @@ class Case:
         table: Gives all the rows, as a frame whose columns are the model's arguments.
         model: A NumPyro model; for the other libraries, builds one from a frame.
         marginal: The same model without its discrete latents, which NUTS needs.
+        censored: Whether some outcomes are, so that only the log score is proper.
     """
 
     library: str
@@ -29,6 +30,7 @@ class Case:
     table: Callable[[], Any]
     model: Callable[..., Any]
     marginal: Callable[..., Any] | None = None
+    censored: bool = False
 
 
 def table(package, name, **columns):
@@ -65,16 +67,6 @@ def sleep(subject, day, y):
 
 def held(frame):
     return [pm.Data(name, frame[name].to_numpy(), dims="row") for name in frame]
-
-
-def sleep_in_pymc(frame):
-    with pm.Model() as model:
-        subject, day, y = held(frame)
-        centre = pm.Normal("centre", 0, [500.0, 100])
-        line = centre + pm.HalfNormal("spread", 100, shape=2) * pm.Normal("offset", shape=(18, 2))
-        mean = line[subject, 0] + line[subject, 1] * day
-        pm.Normal("reaction", mean, pm.HalfNormal("noise", 100), observed=y, dims="row")
-    return model
 
 
 def radon(frame):
@@ -132,6 +124,20 @@ def visits(frame):
     return model
 
 
+def veterans(score, age, died, y):
+    time = dist.LogNormal(linear("line", 5, score, age), sample("spread", dist.HalfNormal(3)))
+    sample("y", dist.RightCensoredDistribution(time, ~died), obs=y)
+
+
+def diamonds(carat, depth, table, y):
+    mean = linear("line", 20_000, carat, depth, table)
+    sample("y", dist.Normal(mean, sample("noise", dist.HalfNormal(5000))), obs=y)
+
+
+def trips(quality, income, cost, y):
+    sample("y", dist.Poisson(jnp.exp(linear("line", 2, quality, income, cost))), obs=y)
+
+
 def formula(text, family):
     return lambda frame: bmb.Model(text, frame, family=family)
 
@@ -145,7 +151,6 @@ QUINE = table("MASS", "quine", **same("Days", "Eth", "Sex", "Age", "Lrn"))
 
 CASES = {
     "sleep": Case("NumPyro", "", SLEEP, sleep),
-    "sleep-pymc": Case("PyMC", "", SLEEP, sleep_in_pymc),
     "radon": Case(
         "PyMC",
         "",
@@ -179,6 +184,76 @@ CASES = {
             y="TICKS",
         ),
         ticks,
+    ),
+    "veterans": Case(
+        "NumPyro",
+        "",
+        table(
+            "survival",
+            "veteran",
+            score="karno",
+            age="age",
+            died=lambda f: f["status"] == 1,
+            y="time",
+        ),
+        veterans,
+        censored=True,
+    ),
+    "lung": Case(
+        "Bambi",
+        "a constant hazard",
+        table(
+            "survival",
+            "cancer",
+            # In days and years, the reference's chains stick at their starts.
+            time=lambda frame: frame["time"] / 365.25,
+            age=lambda frame: frame["age"] / 100,
+            sex="sex",
+            status=lambda frame: np.where(frame["status"] == 2, "none", "right"),
+        ),
+        formula("censored(time, status) ~ age + sex", "exponential"),
+        censored=True,
+    ),
+    "chicks": Case(
+        "Bambi",
+        "no slope for each chick",
+        table(
+            "datasets",
+            "ChickWeight",
+            **same("weight", "Time", "Chick"),
+            Diet=lambda f: f["Diet"].astype(str),
+        ),
+        formula("weight ~ Time + Diet + (1 | Chick)", "gaussian"),
+    ),
+    "titanic": Case(
+        "Bambi",
+        "no interaction",
+        table(
+            "carData",
+            "TitanicSurvival",
+            lived=equals("survived", "yes"),
+            sex="sex",
+            deck="passengerClass",
+        ),
+        formula("lived ~ sex + deck", "bernoulli"),
+    ),
+    "stays": Case(
+        "Bambi",
+        "over-dispersed",
+        table("COUNT", "medpar", **same("los", "hmo", "white", "type2", "type3")),
+        formula("los ~ hmo + white + type2 + type3", "poisson"),
+    ),
+    "trips": Case(
+        "NumPyro",
+        "over-dispersed",
+        table("AER", "RecreationDemand", **same("quality", "income"), cost="costS", y="trips"),
+        trips,
+    ),
+    "diamonds": Case(
+        "NumPyro",
+        "not linear",
+        lambda: table("ggplot2", "diamonds", **same("carat", "depth", "table"), y="price")()[::18],
+        diamonds,
     ),
     "absences": Case(
         "Bambi", "over-dispersed", QUINE, formula("Days ~ Eth + Sex + Age + Lrn", "poisson")

@@ -1,4 +1,4 @@
-"""One case: fit and compare on two thirds of the rows, and score on the rest beside NUTS."""
+"""One case and fold: fit to two thirds of the rows, and score on the rest beside NUTS."""
 
 import time
 import warnings
@@ -6,14 +6,16 @@ import warnings
 import jax
 import numpy as np
 import pymc as pm
+from numpyro.diagnostics import split_gelman_rubin
 from numpyro.infer import MCMC, NUTS
 
+import pacsquared as p2
 import pacsquared.numpyro
 import pacsquared.pymc
 from pacsquared.numpyro._compiling import jit
 
 CHAINS, WARM_UP, KEPT, ACCEPTANCE = 4, 500, 500, 0.9
-DRAWS = 1000
+FOLDS, DRAWS = 3, 1000
 
 
 def in_turn(chain):
@@ -21,16 +23,17 @@ def in_turn(chain):
     return jit(lambda starts: jax.lax.map(chain, starts))
 
 
+def r_hat(chains):
+    return float(max(np.max(split_gelman_rubin(np.asarray(each))) for each in chains))
+
+
 class InNumPyro:
     def __init__(self, case, train, test):
         self.case = case
         self.train, self.test = ({c: x[c].to_numpy() for c in x} for x in (train, test))
 
-    def fit(self):
-        return pacsquared.numpyro.fit(self.case.model, self.train)
-
-    def compare(self):
-        return pacsquared.numpyro.compare(self.case.model, self.train)
+    def fit(self, objective):
+        return pacsquared.numpyro.fit(self.case.model, self.train, objective=objective)
 
     def nuts(self):
         model = self.case.marginal or self.case.model
@@ -43,21 +46,19 @@ class InNumPyro:
             progress_bar=False,
         )
         mcmc.run(jax.random.key(0), **self.train)
+        self.r_hat = r_hat(mcmc.get_samples(group_by_chain=True).values())
         return pacsquared.numpyro.Predictor.from_samples(model, mcmc.get_samples())
 
     def predict(self, predictor):
-        return predictor.score(**self.test).log_prob, predictor.sample(DRAWS, **self.test)
+        return predictor.score(**self.test).log_prob, predictor.predict_distribution(**self.test)
 
 
 class InPyMC:
     def __init__(self, case, train, test):
         self.model, self.test = case.model(train), test
 
-    def fit(self):
-        return pacsquared.pymc.fit(self.model)
-
-    def compare(self):
-        return pacsquared.pymc.compare(self.model)
+    def fit(self, objective):
+        return pacsquared.pymc.fit(self.model, objective=objective)
 
     def nuts(self):
         from pymc.sampling.jax import sample_numpyro_nuts
@@ -73,54 +74,43 @@ class InPyMC:
                 omit_offsets=False,
                 **options,
             )
+        self.r_hat = r_hat(each.values for each in draws.posterior.data_vars.values())
         return pacsquared.pymc.Predictor.from_samples(self.model, draws)
 
     def predict(self, predictor):
-        return predictor.score(self.test).log_prob, predictor.sample(DRAWS, self.test)
+        return predictor.score(self.test).log_prob, predictor.predict_distribution(self.test)
 
 
-def timed(work):
+def timed(work, *arguments):
+    jax.clear_caches()
     start = time.process_time()
-    return work(), time.process_time() - start
+    return work(*arguments), time.process_time() - start
 
 
-def run(case):
+def run(case, fold):
+    """Each fit's mean losses on the fold, with the paired error of their excess over NUTS."""
     frame = case.table()
-    tested = np.random.default_rng(0).permutation(len(frame)) < len(frame) // 3
+    tested = np.random.default_rng(0).permutation(len(frame)) % FOLDS == fold
     train, test = (frame[rows].reset_index(drop=True) for rows in (~tested, tested))
     library = (InNumPyro if case.library == "NumPyro" else InPyMC)(case, train, test)
-    with jax.enable_x64(case.library != "NumPyro"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # The comparison's own are recorded.
-        reference, nuts_seconds = timed(library.nuts)
-        default, fit_seconds = timed(library.fit)
-        comparison, compare_seconds = timed(library.compare)
-        chosen = comparison.best or "first-order"
-        fits = {name: comparison.candidates[name].predictor for name in ("first-order", chosen)}
-        results = {name: library.predict(each) for name, each in fits.items()}
-        results["default"] = library.predict(default)
-        results["reference"] = library.predict(reference)
-    print(comparison, flush=True)
-    y = (test["y"] if "y" in test else test.iloc[:, 0]).to_numpy()
-    row = {"library": case.library, "wrong": case.wrong, "rows": len(frame)}
-    row |= {
-        "default_converged": default.converged,
-        "chosen": comparison.best,
-        "warnings": comparison.warnings,
+    y = (test["y"] if "y" in test else test.iloc[:, 0]).to_numpy(float)
+    row, losses = {"rows": len(test)}, {}
+    with jax.enable_x64(case.library != "NumPyro"), warnings.catch_warnings(action="ignore"):
+        fits = {"nuts": timed(library.nuts), "auto": timed(library.fit, "auto")}
+        fits["mixture"] = timed(library.fit, p2.Mixture())
+        for name, (predictor, seconds) in fits.items():
+            log_prob, predicted = library.predict(predictor)
+            losses[name] = {"nll": -log_prob}
+            if not case.censored:
+                drawn = p2.Distribution.from_draws(predicted.sample(DRAWS, joint=False))
+                losses[name] |= {"crps": drawn.crps(y), "mse": (predicted.mean() - y) ** 2}
+            row[f"{name}_cpu"] = seconds
+            for score, each in losses[name].items():
+                row[f"{name}_{score}"] = float(each.mean())
+                excess = each - losses["nuts"][score]
+                row[f"{name}_{score}_error"] = float(excess.std(ddof=1) / len(y) ** 0.5)
+    return row | {
+        "r_hat": library.r_hat,
+        "share": fits["auto"][0].share,
+        "converged": fits["auto"][0].converged,
     }
-    row |= {"fit_cpu": fit_seconds, "compare_cpu": compare_seconds, "nuts_cpu": nuts_seconds}
-    row["mean"] = float(y.mean())
-    labels = {"first": "first-order", "default": "default", "chosen": chosen, "nuts": "reference"}
-    for label, name in labels.items():
-        log_prob, drawn = results[name]
-        gains = log_prob - results["reference"][0]
-        (draws,) = (each.astype(float) for each in drawn.values())
-        low, high = np.quantile(draws, [0.05, 0.95], axis=0)
-        spread = np.abs(draws[::2] - draws[1::2]).mean()
-        row |= {
-            f"{label}_nll": float(-log_prob.mean()),
-            f"{label}_error": float(gains.std(ddof=1) / len(gains) ** 0.5),
-            f"{label}_crps": float(np.abs(draws - y).mean() - spread / 2),
-            f"{label}_mean": float(draws.mean()),
-            f"{label}_coverage": float(np.mean((low <= y) & (y <= high))),
-        }
-    return row

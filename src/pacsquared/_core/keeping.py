@@ -42,15 +42,14 @@ class Tilt:
     usable: Any
 
     @classmethod
-    def of(cls, means: Any, target: Any, frozen: Callable[[Any], Any] = lambda x: x) -> Self:
-        """``frozen`` stops a gradient."""
+    def of(cls, means: Any, target: Any) -> Self:
         xp = namespace(means)
         if len(target) == 1:
             means, target = means[:, 0], target[0]
         kept = xp.isfinite(target)
         target, known = xp.where(kept, target, 0.0), kept & xp.isfinite(means)
         gaps = xp.where(known, means, target) - target
-        size = frozen(xp.max(xp.abs(gaps), axis=0))
+        size = xp.max(xp.abs(gaps), axis=0)
         size = xp.where(size > _ROUNDING * xp.abs(target) + 1e-30, size, xp.inf)
         return cls(gaps / size, _over_values(~known & kept) == 0)
 
@@ -61,7 +60,7 @@ class Tilt:
         return weights / xp.sum(weights, axis=0)
 
     def step(self, slope: Any, frozen: Callable[[Any], Any] = lambda x: x) -> Any:
-        """Take Newton's step toward the slope at which the mean gap is 0."""
+        """Take Newton's step toward the slope of a mean gap of 0. ``frozen`` stops a gradient."""
         xp, weights = namespace(self.gaps), self._aligned(self.weights(slope))
         miss = xp.sum(weights * self.gaps, axis=0)
         centred, weights = frozen(self.gaps - miss), frozen(weights)

@@ -1,6 +1,7 @@
 """The one verb: fit a posterior to data under an objective."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Tree
+from pacsquared._core.keeping import AUTO, Auto
 from pacsquared._engine import noise
+from pacsquared._engine.auto import fit_auto
 from pacsquared._engine.batches import ArraySource, Stream, StreamSource, row_weights
 from pacsquared._engine.checkpoint import identify
 from pacsquared._engine.compiled import initial_state
@@ -32,7 +35,7 @@ def fit(
     data: Tree | Stream,
     *,
     posterior: Posterior = Ensemble(),  # noqa: B008
-    objective: Score = SecondOrder(),  # noqa: B008
+    objective: Score | Auto = SecondOrder(),  # noqa: B008
     training: Training = Training(),  # noqa: B008
     key: jax.Array | int = 0,
     start: Fitted | None = None,
@@ -48,7 +51,8 @@ def fit(
         data: A tree of arrays, which may be memory-mapped, with rows on the first axis; or a
             ``Stream``.
         posterior: The family of distributions to learn.
-        objective: The loss of a row.
+        objective: The loss of a row. Or "auto": first order, and if held-out rows show that it
+            pays, a second-order mixture that keeps each row's first-order mean.
         training: How long and how fast to train.
         key: A seed or a JAX key. The same key gives the same fit.
         start: An earlier fit, of the same shapes, whose posterior training starts from.
@@ -78,7 +82,7 @@ def fit(
     check_model(model)
     for value, kind, example in (
         (posterior, Posterior, "MeanField()"),
-        (objective, Score, "SecondOrder()"),
+        (FirstOrder() if objective == AUTO else objective, Score, "SecondOrder()"),
         (training, Training, "Training(epochs=100)"),
     ):
         if not isinstance(value, kind):
@@ -86,6 +90,19 @@ def fit(
     if validation is None and not (training.patience is None and validation_weights is None):
         raise InputError("patience and validation_weights need held-out rows: pass validation=")
     words = np.asarray(jax.random.key_data(noise.as_key(key)))
+    if isinstance(objective, str):
+        if isinstance(data, Stream) or training.checkpoint or training.time_budget:
+            raise InputError(
+                'the objective "auto" makes several fits of rows that it can part; pass arrays, '
+                "and leave out checkpoint and time_budget"
+            )
+        train = partial(fit, posterior=posterior, training=training, key=key, progress=progress)
+        held = (
+            None
+            if validation is None
+            else _weighted(model, validation, validation_weights, "validation")
+        )
+        return fit_auto(train, model, _weighted(model, data, weights, "data"), held, start, words)
     placement = Placement(training.devices)
     source = _source(model, data, weights, training.batch_size, words, placement)
     job = Learning.of(model, posterior, objective, training, source.total_weight)

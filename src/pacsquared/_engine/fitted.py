@@ -14,7 +14,9 @@ import numpy as np
 
 from pacsquared._arrays import Array, Tree, blocks, padded
 from pacsquared._checks import check_count
+from pacsquared._core.distributions.dependence import Following
 from pacsquared._core.distributions.members import log_average, member_weights
+from pacsquared._core.keeping import kept_log_prob, kept_shares, mean_to_keep
 from pacsquared._engine import noise, saving
 from pacsquared._engine.history import History
 from pacsquared._engine.learner import State
@@ -26,7 +28,7 @@ from pacsquared._engine.simulator import Simulator
 from pacsquared._engine.supervised import NetworkModel
 from pacsquared._engine.trees import as_data, count_rows, take_rows
 from pacsquared.errors import InputError
-from pacsquared.objectives import CRPS, Score
+from pacsquared.objectives import CRPS, Objective, Score
 
 _BLOCK_ROWS = 256
 _SIMULATED_PAIRS = 128
@@ -35,7 +37,7 @@ _KEPT_PROGRAMS = 16  # They are small, and a server may alternate between severa
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
-    """The result of ``fit``: an equal mixture over a fixed set of members.
+    """The result of ``fit``: a mixture over a fixed set of members.
 
     A Gaussian posterior's members are drawn once, so every call gives the same answer. For
     another number of them use ``dataclasses.replace(fitted, draws=1000)``.
@@ -47,6 +49,8 @@ class Fitted:
         history: What training recorded.
         draws: How many members a Gaussian gives.
         key: The seed or key that draws them.
+        first_order: After "auto" has found a gain, the first-order fit whose means are kept.
+        share: The weight that this posterior's tilted members then have beside that fit.
     """
 
     model: Model
@@ -55,6 +59,8 @@ class Fitted:
     history: History | None = None
     draws: int = 100
     key: Any = 0
+    first_order: "Fitted | None" = field(default=None, kw_only=True)
+    share: float = field(default=0.0, kw_only=True)
     _exact_noise: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -77,7 +83,9 @@ class Fitted:
 
     @property
     def weights(self) -> Array:
-        """The members' weights, which are equal."""
+        """The members' weights: equal ones, or first and second order's if it has a ``share``."""
+        if self.first_order is not None:
+            return np.array([1 - self.share, self.share])
         return member_weights(None, count_rows(self.members))
 
     def penalty(self) -> float:
@@ -98,6 +106,8 @@ class Fitted:
         Returns:
             One value a row, in nats; higher is better.
         """
+        if self.first_order is not None:
+            return log_average(self.weights, self.member_log_probs(data))
         return self._by_block(_score, self._checked(data), partial(log_average, self.weights))
 
     def member_log_probs(self, data: Tree) -> Array:
@@ -107,9 +117,16 @@ class Fitted:
             data: Rows in the form that ``fit`` took.
 
         Returns:
-            The ``[members, rows]`` matrix that the objectives take.
+            The ``[members, rows]`` matrix that the objectives take. A fit with a ``share`` has two
+            members here: its first-order and its second-order mixture.
         """
-        return self._by_block(_score, self._checked(data))
+        log_lik = self._by_block(_score, data := self._checked(data))
+        if self.first_order is None:
+            return log_lik
+        first, target = self.first_order.log_prob(data), self.first_order._means_to_keep(data)
+        return np.array(
+            [first, kept_log_prob(first, log_lik, self._by_block(_means, data), target)]
+        )
 
     def crps(self, data: Tree) -> Array:
         """Score rows by the mixture's CRPS: what the objective ``CRPS()`` minimises.
@@ -135,6 +152,15 @@ class Fitted:
         Returns:
             One value a row; lower is better.
         """
+        if self.first_order is not None:
+            if isinstance(score, Objective):
+                return score(self.member_log_probs(data), self.weights)
+            predicted = self.predict(data[0])
+            if score != CRPS() or not hasattr(predicted, "crps"):
+                raise InputError(
+                    f"a fit that keeps its mean has no {score}; score what it predicts"
+                )
+            return np.asarray(predicted.crps(data[1]).reshape(len(predicted), -1).sum(axis=1))
         keys = (noise.fold(noise.as_key(self.key), 3 + block) for block in itertools.count())
         return self._by_block(lambda *given: _loss(*given, next(keys), score), self._checked(data))
 
@@ -152,8 +178,15 @@ class Fitted:
                 "only a NetworkModel knows its likelihood's family; use log_prob, or a "
                 "Simulator's sample, or map your own function over members"
             )
-        raw = self._raw(x)
-        return self.model.likelihood.predictive(raw[..., 0] if self.model.outputs == 1 else raw)
+        raw, likelihood, first = self._raw(x), self.model.likelihood, self.first_order
+        outputs = 0 if self.model.outputs == 1 else slice(None)
+        if first is None:
+            return likelihood.predictive(raw[..., outputs])
+        plain, rows = first._raw(x), (as_data(x),)
+        means = first._means_to_keep(rows), self._by_block(_means, rows)
+        shares = kept_shares(*means, plain.shape[1], self.share)
+        both = likelihood.predictive(np.concatenate([plain, raw], axis=1)[..., outputs], shares)
+        return both.replace(dependence=Following(likelihood.predictive(plain[..., outputs])))
 
     predict_distribution = predict
 
@@ -199,7 +232,11 @@ class Fitted:
         Returns:
             The fit, with the same members as before.
         """
-        return cls(**saving.read(path, model, posterior))
+        parts, first = saving.read(path, model, posterior)
+        return cls(**parts, first_order=first and cls(**first))
+
+    def _means_to_keep(self, data: Tree) -> Array:
+        return self._by_block(_means, data, mean_to_keep)
 
     def _raw(self, x: Any) -> Array:
         return self._by_block(_raw_outputs, as_data(x)).swapaxes(2, 3)
@@ -253,6 +290,11 @@ def _penalty(posterior: Posterior, state: Tree, prior: Any) -> jax.Array:
 @_precise()
 def _score(model: Model, members: Tree, block: Tree) -> jax.Array:
     return model.member_log_likelihoods(members, block)
+
+
+@_precise()
+def _means(model: Model, members: Tree, block: Tree) -> jax.Array:
+    return model.member_means(members, block)
 
 
 @_precise()

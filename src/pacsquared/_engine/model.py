@@ -31,6 +31,8 @@ class Model:
         prior: A ``Prior``, by default N(0, 1) on every parameter; or any function from the
             parameters to their log prior density, for which a Gaussian's KL is estimated by
             draws.
+        mean: Maps parameters and a batch to each row's expected outcome, as ``[rows]`` or
+            ``[rows, outputs]``. Only the objective "auto" needs it.
 
     Example:
         >>> import jax
@@ -45,10 +47,14 @@ class Model:
     init: Callable[[jax.Array], Tree] = field(metadata={"static": True})
     log_likelihood: Callable[[Tree, Any], jax.Array] = field(metadata={"static": True})
     prior: Any = field(default_factory=Prior)
+    mean: Callable[[Tree, Any], jax.Array] | None = field(
+        default=None, kw_only=True, repr=False, metadata={"static": True}
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "init", wrapped_once(self.init))
         object.__setattr__(self, "log_likelihood", wrapped_once(self.log_likelihood))
+        object.__setattr__(self, "mean", wrapped_once(self.mean))
         object.__setattr__(self, "prior", as_prior(self.prior))
 
     @property
@@ -82,6 +88,26 @@ class Model:
                 "array that meets an (n,) one"
             )
         return log_lik
+
+    def member_means(self, members: Tree, batch: Tree) -> jax.Array:
+        """Give each row's expected outcome under several sets of parameters.
+
+        Args:
+            members: Parameters stacked on a first axis.
+            batch: Rows of data.
+
+        Returns:
+            ``[members, outputs, rows]``; NaN for classes, whose mean is the whole prediction.
+        """
+        if (mean := self.mean) is None:
+            raise InputError(
+                'the objective "auto" keeps the model\'s mean, which it does not give; pass mean= '
+                "to Model, or name an objective such as Mixture()"
+            )
+        means = jax.vmap(lambda params: one_array("mean", mean(params, batch)))(members)
+        if means.shape[1:2] != (count_rows(batch),):
+            raise InputError(f"mean must have the rows on its first axis, not {means.shape[1:]}")
+        return means.reshape(*means.shape[:2], -1).mT
 
     def distances(self, members: Tree, batch: Tree, key: jax.Array) -> Distances:
         """Measure what the CRPS needs. Only a model that knows its outcomes can.

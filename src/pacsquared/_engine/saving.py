@@ -37,6 +37,8 @@ def write(path: str | Path, parts: dict[str, Any]) -> None:
     posterior, history = parts["posterior"], parts["history"]
     state = jax.device_put(parts["state"])
     arrays = {f"state.{i}": storable(leaf) for i, leaf in enumerate(jax.tree.leaves(state))}
+    if (first := parts["first_order"]) is not None:
+        arrays |= {f"first.{i}": storable(x) for i, x in enumerate(jax.tree.leaves(first.state))}
     if history is not None:
         arrays |= {f"history.{name}": np.asarray(row) for name, row in vars(history).items()}
     header = {
@@ -47,13 +49,14 @@ def write(path: str | Path, parts: dict[str, Any]) -> None:
         "form": _form(state),
         "key": np.asarray(jax.random.key_data(noise.as_key(parts["key"]))).tolist(),
         "draws": parts["draws"],
+        "kept": first and {"share": parts["share"], "draws": first.draws},
         "exact_noise": parts["_exact_noise"],
     }
     write_model(path, header, arrays)
 
 
-def read(path: str | Path, model: Model, posterior: Posterior | None) -> dict[str, Any]:
-    """Return the fields of a ``Fitted``, refusing a model that is visibly not the fit's own."""
+def read(path: str | Path, model: Model, posterior: Posterior | None) -> tuple[dict[str, Any], Any]:
+    """Return the fields of a ``Fitted`` and of any ``first_order`` one. Refuse another model."""
     _check_path(path)
     check_model(model)
     header, arrays = read_model(path)
@@ -66,6 +69,8 @@ def read(path: str | Path, model: Model, posterior: Posterior | None) -> dict[st
         family = _family(header, path, posterior)
         saved = dict(header["model"]), dict(header["form"])
         leaves = [arrays.pop(f"state.{i}") for i in range(len(saved[1]))]
+        kept = header.get("kept") and (float(header["kept"]["share"]), header["kept"]["draws"])
+        firsts = [arrays.pop(f"first.{i}") for i in range(len(leaves) if kept else 0)]
         history = {name.removeprefix("history."): row for name, row in arrays.items()}
         parts = {
             "history": History(**history) if history else None,
@@ -87,11 +92,17 @@ def read(path: str | Path, model: Model, posterior: Posterior | None) -> dict[st
                 f"{path} was fitted with another model: {name} was {was} and is now {now}; "
                 "pass the model that was fitted"
             )
-    by_name = dict(zip(saved[1], leaves, strict=True))
     wanted, structure = jax.tree.flatten(like)
-    state = [by_name[name].view(leaf.dtype) for name, leaf in zip(form, wanted, strict=True)]
-    whole = jax.device_put(jax.tree.unflatten(structure, state))
-    return {"model": model, "posterior": family, "state": whole, **parts}
+
+    def fields(leaves: list[Array]) -> dict[str, Any]:
+        by_name = dict(zip(saved[1], leaves, strict=True))
+        state = [by_name[name].view(leaf.dtype) for name, leaf in zip(form, wanted, strict=True)]
+        whole = jax.device_put(jax.tree.unflatten(structure, state))
+        return {"model": model, "posterior": family, "state": whole, **parts}
+
+    if not kept:
+        return fields(leaves), None
+    return fields(leaves) | {"share": kept[0]}, fields(firsts) | {"history": None, "draws": kept[1]}
 
 
 def _family(header: dict[str, Any], path: str | Path, given: Any) -> Posterior:

@@ -12,6 +12,7 @@ from pacsquared._checks import check_count
 from pacsquared._core.likelihoods.base import Likelihood
 from pacsquared._engine import noise
 from pacsquared._engine.distances import closed_form
+from pacsquared._engine.means import expected
 from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.networks import Network
 from pacsquared._engine.usercode import UserCode, is_built_in
@@ -94,6 +95,9 @@ class NetworkModel(Model):
     def member_log_likelihoods(self, members: Tree, batch: Tree) -> jax.Array:
         x, y = self._split(batch)
         return self._score(self.raw(members, x), y)
+
+    def member_means(self, members: Tree, batch: Tree) -> jax.Array:
+        return expected(self.likelihood, self.raw(members, batch[0]))
 
     def distances(self, members: Tree, batch: Tree, key: jax.Array) -> Distances:
         x, y = self._split(batch)

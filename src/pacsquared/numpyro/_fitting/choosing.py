@@ -1,6 +1,5 @@
 """From a first-order run to a finished fit. Under "auto", held-out rows choose how far to go."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import jax
@@ -34,10 +33,13 @@ def finish(trainer: Trainer, first: Run, objective: Objective | Auto, units: Arr
         if (run := trainer.onward(first, objective)) is first:
             return Fit(plain, FirstOrder(), first.problem)
         return Fit(Members(run.last.draws, plain.draws), objective, run.problem)
-    with suppress(DivergenceError):
+    try:
         run = trainer.onward(first, AUTO)
-        if run is not first and (share := _share(trainer, first, run, units)):
-            return Fit(Members(run.last.draws, plain.draws, share), AUTO, run.problem)
+        share = 0.0 if run is first else _share(trainer, first, run, units)
+    except DivergenceError:
+        return Fit(plain, AUTO, "second order diverged, so it stays at first order")
+    if share:
+        return Fit(Members(run.last.draws, plain.draws, share), AUTO, run.problem)
     return Fit(plain, AUTO, first.problem)
 
 

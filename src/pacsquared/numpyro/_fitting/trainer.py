@@ -31,7 +31,7 @@ from pacsquared.numpyro._guide import count_members, draw_members, refuse_point,
 from pacsquared.numpyro._loss import is_first_order
 from pacsquared.numpyro._model import sites
 from pacsquared.numpyro._model.latents import unpacked
-from pacsquared.numpyro._model.laws import UnknownMeanError
+from pacsquared.numpyro._model.laws import UnknownMeanError, lacks_mean
 from pacsquared.numpyro._model.program import Values
 from pacsquared.numpyro._model.rows import refuse_guided
 from pacsquared.numpyro._model.scorer import Draws, Scorer
@@ -135,7 +135,7 @@ class Trainer:
         self.guide, self._own_guide = self.family.guide, guide is not None
         self._particles = count_members(self.guide, particles)
         self.size = count_members(self.guide, draws)
-        self._no_means = np.zeros(0)
+        self._no_means, self._tilts = np.zeros(0), False
         self.second_order = list(map(self._is_second_order, self.objectives))
         self._length = min(_ROUND, math.ceil(steps / _LEAST_ROUNDS))
         self._steps, self._restarts = steps, optimiser is None
@@ -167,7 +167,7 @@ class Trainer:
     def _is_second_order(self, objective: Objective | Auto) -> bool:
         if objective != AUTO:
             return not is_first_order(objective, self._particles)
-        scorer = self.scorer
+        scorer, names = self.scorer, self.scorer.outline.numbers
         try:
             shape = scorer.program.inspect(lambda trace: scorer.layout.rows(trace).means().shape)
         except UnknownMeanError as error:
@@ -179,6 +179,7 @@ class Trainer:
             )
             return False
         self._no_means = np.full(shape, np.nan)
+        self._tilts = not scorer.program.inspect(lambda t: all(lacks_mean(t[n]) for n in names))
         return not is_first_order(Mixture(), self._particles)
 
     def _challenge(self, whole: Run, law: Gaussian) -> None:
@@ -224,7 +225,7 @@ class Trainer:
         if not self.second_order[choice]:
             return first
         begun, kept = replace(first.last, steps=0), None
-        if objective == AUTO:
+        if objective == AUTO and self._tilts:
             kept = _Kept(begun.log_prob, mean_to_keep(self.scorer.means(*begun.draws, self.key)))
         run = self._train(choice, begun, first.weights, first.start, self._steps, kept)
         return replace(run, problem=first.problem or run.problem)
@@ -374,7 +375,9 @@ class Trainer:
             return kept_loss(log_lik, jax.vmap(means)(members, keys[:, 1]), aims)
 
         losses = [
-            (kept if each == AUTO else each) if second else FirstOrder()
+            ((kept if self._tilts else Mixture()) if each == AUTO else each)
+            if second
+            else FirstOrder()
             for each, second in zip(self.objectives, self.second_order, strict=True)
         ]
         rows = jax.lax.switch(choice, cast(Any, losses), jnp.where(weights > 0, log_lik, 0.0))

@@ -47,10 +47,15 @@ def weights(site: Site) -> jax.Array:
     return found if found.ndim == len(shape(site)) else found[..., 0]
 
 
+def lacks_mean(site: Site) -> bool:
+    """Whether its outcomes have no mean, or one that is the whole prediction."""
+    return isinstance(law(site), _NO_MEAN_TO_KEEP)
+
+
 def mean(site: Site) -> jax.Array:
     """Each outcome's mean; NaN if it has none, or if that is the whole prediction."""
     fn, unknown = law(site), jnp.full(shape(site), jnp.nan)
-    if isinstance(fn, _NO_MEAN_TO_KEEP):
+    if lacks_mean(site):
         return unknown
     if isinstance(fn, dist.BinomialLogits | dist.BinomialProbs):
         return jnp.where(fn.total_count > 1, fn.mean, unknown)
