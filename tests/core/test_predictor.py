@@ -2,6 +2,8 @@
 
 import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -9,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import pacsquared as p2
 from pacsquared._analysis.predictors import as_predictor
+from pacsquared.numpyro import Predictor
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -25,10 +28,19 @@ def engine():
     return p2.Fitted(model, p2.Ensemble(2), {"network": [{"weight": weight, "bias": bias}]})
 
 
+def bayesian():
+    def model(x, y=None):
+        mean = x @ numpyro.sample("b", dist.Normal().expand([2]))
+        numpyro.sample("y", dist.Normal(mean), obs=y)
+
+    return Predictor.from_samples(model, {"b": [[1.9, 0.1], [2.1, -0.1]]})
+
+
 PREDICTORS = {
     "table regressor": lambda: PAC2Regressor(learners="gaussian-process").fit(X, Y),
     "table classifier": lambda: PAC2Classifier(learners="trees").fit(X, LABELS),
     "engine": engine,
+    "NumPyro": bayesian,
     "scikit-learn": lambda: as_predictor(
         make_pipeline(StandardScaler(), LogisticRegression()).fit(X, LABELS)
     ),

@@ -8,7 +8,10 @@ from scipy import stats
 
 import pacsquared as p2
 from pacsquared._core.keeping import kept_shares
+from pacsquared._engine.keeping import kept_loss
 from pacsquared._engine.means import expected
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(1200, 1))
@@ -31,6 +34,8 @@ def test_a_wrong_model_gains_and_keeps_its_mean_in_a_file_too(tmp_path):
     np.testing.assert_allclose(found.log_prob(WILD[400:]), log_prob, atol=1e-3)
     truth = stats.nbinom(1.5, 1.5 / (1.5 + RATE[400:]))
     assert log_prob.mean() == pytest.approx(truth.logpmf(WILD[400:]).mean(), abs=0.06)
+    with pytest.raises(p2.InputError, match="PAC-Bayes does not cover"):
+        p2.certify(fitted, X, WILD, bins=[5], method="second-order")
     # Twice as many new rows as training rows: the fit's share of the variance is two thirds.
     total = found.sample(400, joint=True).sum(axis=1)
     assert total.std() == pytest.approx(np.sqrt(3 * truth.var().sum()), rel=0.25)
@@ -72,3 +77,22 @@ def test_every_row_gets_its_mean_from_the_tilt_or_else_from_first_order(values):
     np.testing.assert_allclose(shares[:2].sum(axis=0), [0.2, 1, 0.2, 0.2, 0.2])
     every = np.concatenate([[target, target], np.nan_to_num(means)])
     np.testing.assert_allclose(np.sum(shares[:, None] * every, axis=0), target, rtol=1e-6)
+
+
+@pytest.mark.parametrize("values", [1, 2])
+def test_the_tilts_gradient_is_that_of_its_solution(values):
+    means, log_lik = RNG.normal(size=(40, values, 3)), RNG.normal(size=(40, 3))
+    target, direction = np.full((values, 3), 0.1), RNG.normal(size=means.shape)
+
+    def exact(means):
+        weights, gaps = kept_shares(target, means, 1)[1:], means - target
+        price = np.log1p(gaps.mean(axis=0) ** 2 / gaps.var(axis=0)).sum() / 2
+        return price - np.log(np.sum(weights * np.exp(log_lik), axis=0)).sum()
+
+    value, gradient = jax.jit(jax.value_and_grad(lambda m: kept_loss(log_lik, m, target).sum()))(
+        means
+    )
+    slope = (exact(means + 1e-4 * direction) - exact(means - 1e-4 * direction)) / 2e-4
+    assert (float(value), np.sum(gradient * direction)) == pytest.approx(
+        (exact(means), slope), rel=2e-3
+    )

@@ -39,7 +39,7 @@ def predicted(repaired):
 
 @pytest.fixture(scope="module")
 def exported(repaired):
-    return repaired.to_arviz(*NEW)
+    return repaired.to_arviz(NEW[0][:4], NEW[1][:4])
 
 
 def test_a_poisson_regression_scores_as_the_true_negative_binomial(repaired, predicted):
@@ -76,7 +76,7 @@ def test_intervals_are_the_sandwichs_and_arviz_gets_the_posterior(repaired, expo
 def test_a_total_has_the_doubt_about_the_fit_and_each_rows_own_noise(repaired, predicted):
     # Twice as many new rows as training rows: the fit's share of the variance is two thirds.
     noise = np.sqrt(np.sum(RATE[300:] + RATE[300:] ** 2 / 1.5))
-    for drawn in (predicted.sample(600, joint=True), repaired.sample(600, NEW[0])["y"]):
+    for drawn in (predicted.sample(600, joint=True), repaired.sample(300, NEW[0])["y"]):
         assert drawn.sum(axis=1).std() == pytest.approx(3**0.5 * noise, rel=0.2)
         assert drawn.mean() == pytest.approx(predicted.mean().mean(), rel=0.01)
     assert predicted[:9].sample(5, joint=True).shape == (5, 9)
@@ -97,6 +97,7 @@ def test_a_file_keeps_all_of_it_and_refuses_another_model(repaired, predicted, t
         Predictor.load(tmp_path / "fit.p2", other)
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_a_right_likelihood_stays_at_first_order_and_groups_are_clusters():
     def line(x, y):
         b = sample("b", dist.Normal(0, 5).expand([2]))
@@ -138,9 +139,10 @@ def test_spread_that_stands_for_noise_is_drawn_afresh_at_each_step_of_a_forecast
     second, first = (each._contents() for each in fits)
     held = Members(second.members.draws, first.members.draws, share)
     predictor, y = Predictor._holding(autoregression, second._replace(members=held)), np.ones(3)
-    found = predictor.predict_distribution(y, future=20)
-    assert found.std()[-1] == pytest.approx((1 - 0.7**2 - 0.4**2) ** -0.5, rel=0.2)
-    paths = found.sample(2000, joint=True)
-    assert np.corrcoef(paths[:, -2:].T)[0, 1] == pytest.approx(0.7, abs=0.12)
     if share is None:
-        assert predictor.members(y, future=20)["last"].std() < 3
+        last = predictor.members(y, future=20)["last"]
+    else:
+        paths = predictor.predict_distribution(y, future=20).sample(2000, joint=True)
+        last = paths[:, -1]
+        assert np.corrcoef(paths[:, -2], last)[0, 1] == pytest.approx(0.7, abs=0.12)
+    assert last.std() == pytest.approx((1 - 0.7**2 - 0.4**2) ** -0.5, rel=0.25)

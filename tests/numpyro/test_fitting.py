@@ -60,9 +60,10 @@ Y = 40 + (Y - Y.mean()) / Y.std()
 
 
 def test_joint_draws_give_a_total_the_doubt_about_the_fit():
-    predictor = fit(level, (Y,), objective=p2.FirstOrder())
+    means = 40 + norm.ppf((np.arange(500) + 0.5) / 500) / 50**0.5  # The posterior from 50 rows.
+    predictor = Predictor.from_samples(level, {"mean": means, "noise": np.ones(500)})
     apart, joint = (predictor.sample(1000, rows=2000, joint=j)["y"] for j in (False, True))
-    assert joint.sum(axis=1).std() == pytest.approx(295, rel=0.12)
+    assert joint.sum(axis=1).std() == pytest.approx(286, rel=0.12)
     assert apart.sum(axis=1).std() == pytest.approx(46, rel=0.12)
 
 

@@ -9,7 +9,7 @@ from numpyro import plate, sample
 from scipy import stats
 
 import pacsquared as p2
-from pacsquared.numpyro import Predictor
+from pacsquared.numpyro import Predictor, compare
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -110,3 +110,15 @@ def test_a_rows_latent_with_a_hard_edge_is_refused():
     for y in (Y[:12], np.array([0.1, 0.2])):  # The search finds no mass; it finds some.
         with pytest.raises(p2.InputError, match=r"'t' cannot be integrated out.* hard edge"):
             predictor.score(jnp.asarray(y))
+
+
+def test_a_comparison_finds_no_bias_in_a_censored_outcome():
+    def model(y, censored):
+        normal = dist.Normal(sample("mean", dist.Normal(0, 9)))
+        sample("y", dist.RightCensoredDistribution(normal, censored), obs=y)
+
+    rows = np.minimum(Y, LIMIT), Y > LIMIT
+    found = compare(model, rows, rows, objectives={}, num_particles=2, draws=32)
+    assert found.candidates["first-order"].accuracy["y"].coverage_90 == pytest.approx(0.9, abs=0.03)
+    assert not found.warnings
+    assert "nan" not in str(found)

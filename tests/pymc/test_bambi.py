@@ -7,7 +7,9 @@ import pytest
 from scipy import stats
 
 import pacsquared as p2
+from pacsquared._analysis.diagnosis.repairs import Repair
 from pacsquared.pymc import Predictor, diagnose
+from pacsquared.pymc._formulas import in_bambi
 from pacsquared.pymc._source import Source
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -67,6 +69,9 @@ def test_a_response_keeps_its_training_codes(formula, family):
     rows = np.flatnonzero((FRAME["answer"] == "yes") & (FRAME["kind"] == "c"))
     expected = predictor.member_log_probs()[:, rows]
     np.testing.assert_allclose(predictor.member_log_probs(FRAME.iloc[rows]), expected)
+    if family == "categorical":
+        found = predictor.predict_distribution(FRAME.iloc[rows].drop(columns="kind"))
+        np.testing.assert_allclose(found.member_log_probs("c"), expected)
 
 
 @pytest.mark.parametrize(
@@ -101,3 +106,33 @@ def test_a_diagnosis_looks_for_leads_in_the_predictors():
     found = diagnose(bmb.Model("count ~ kind", frame, family="poisson"), num_particles=8, steps=400)
     assert found.misspecified
     assert found.regions[0].condition == "is 'wild'"
+    first = found.repairs[0]
+    assert (first.formula, first.family) == ("count ~ kind", "negativebinomial")
+    assert found.leads[0].startswith("Over-dispersion")
+
+
+@pytest.mark.parametrize(
+    ("kind", "columns", "formula"),
+    [
+        ("curve", ("x",), "days ~ I(x + count) + (1|site) + bs(x, df=4)"),
+        ("varying slope", ("x", "group"), "days ~ x + I(x + count) + (x | site)"),
+        ("interaction", ("x", "kind"), "days ~ x + I(x + count) + (1|site) + x:kind"),
+        ("log scale", (), "log(days) ~ x + I(x + count) + (1|site)"),
+        ("spread", (), ("days ~ x + I(x + count) + (1|site)", "sigma ~ x + I(x + count)")),
+    ],
+)
+def test_a_repair_is_written_as_a_model_that_bambi_takes(kind, columns, formula):
+    model = bmb.Model("days ~ x + I(x + count) + (1|site)", FRAME)
+    found = in_bambi(Repair("", 1, 0, kind, columns), model, groups="site")
+    assert (found.formula, found.family) == (formula, "gaussian")
+    bmb.Model(bmb.Formula(*np.atleast_1d(found.formula).tolist()), FRAME, family=found.family)
+
+
+def test_a_new_groups_rows_share_its_effect():
+    model, size = bmb.Model("x ~ (1|site)", FRAME), 1000
+    fixed = {"Intercept": 0.0, "sigma": 1.0, "1|site_sigma": 2.0, "1|site_offset": np.zeros(4)}
+    predictor = Predictor.from_samples(model, {n: np.array([x] * size) for n, x in fixed.items()})
+    with pytest.warns(p2.DataWarning, match="are new"):
+        found = predictor.predict_distribution(pd.DataFrame({"site": ["new"] * 12}))
+    total = found.sample(size, joint=True).sum(axis=1)
+    assert total.std() == pytest.approx(np.sqrt(12 + 4 * 12**2), rel=0.1)

@@ -23,6 +23,9 @@ EVIDENCE = 3.0
 
 _MOST_STEPS = 60
 _MOST_RISE = 2.0  # Of a log weight in one step, so that a far member cannot take all the weight.
+# Of the spread that a row's likelihood favours. Where a tilt leaves less, on one member at the
+# edge, its gradient is unbounded, and would throw training off.
+_LEAST_SPREAD = 0.1
 _ROUNDING = 1e-6  # Of a mean in single precision.
 _FEW_MEMBERS = 1 / 32  # A row that rests on a smaller share of them leans on first order.
 _CACHED_ROWS = 256
@@ -42,14 +45,15 @@ class Tilt:
     usable: Any
 
     @classmethod
-    def of(cls, means: Any, target: Any) -> Self:
+    def of(cls, means: Any, target: Any, frozen: Callable[[Any], Any] = lambda x: x) -> Self:
+        """``frozen`` stops the gradient of the gaps' unit, on which no result depends."""
         xp = namespace(means)
         if len(target) == 1:
             means, target = means[:, 0], target[0]
         kept = xp.isfinite(target)
         target, known = xp.where(kept, target, 0.0), kept & xp.isfinite(means)
         gaps = xp.where(known, means, target) - target
-        size = xp.max(xp.abs(gaps), axis=0)
+        size = frozen(xp.max(xp.abs(gaps), axis=0))
         size = xp.where(size > _ROUNDING * xp.abs(target) + 1e-30, size, xp.inf)
         return cls(gaps / size, _over_values(~known & kept) == 0)
 
@@ -59,19 +63,25 @@ class Tilt:
         weights = xp.exp(logits - xp.max(logits, axis=0))
         return weights / xp.sum(weights, axis=0)
 
-    def step(self, slope: Any, frozen: Callable[[Any], Any] = lambda x: x) -> Any:
-        """Take Newton's step toward the slope of a mean gap of 0. ``frozen`` stops a gradient."""
+    def step(self, slope: Any) -> Any:
+        """Take Newton's step toward the slope at which the mean gap is 0."""
         xp, weights = namespace(self.gaps), self._aligned(self.weights(slope))
         miss = xp.sum(weights * self.gaps, axis=0)
-        centred, weights = frozen(self.gaps - miss), frozen(weights)
-        if slope.ndim == 1:
-            move = miss / (xp.sum(weights * centred**2, axis=0) + 1e-20)
-        else:
-            bend = xp.einsum("kir,kjr->rij", weights * centred, centred)
-            ridge = 1e-5 * xp.linalg.diagonal(bend)[..., None] + 1e-20
-            move = xp.linalg.solve(bend + ridge * xp.eye(len(slope)), miss.T[..., None])[..., 0].T
-        rise = xp.max(-_over_values(centred * frozen(move)), axis=0)
+        move = _over_covariance(miss, self.gaps - miss, weights)
+        rise = xp.max(_over_values((miss - self.gaps) * move), axis=0)
         return slope - move / xp.maximum(rise / _MOST_RISE, 1.0)
+
+    def pull(self, slope: Any, credit: Any) -> Any:
+        """The gradient in the gaps of a row's log score, when the slope moves to keep the mean.
+
+        ``credit`` has each member's share of that row's likelihood.
+        """
+        xp, weights = namespace(self.gaps), self._aligned(self.weights(slope))
+        centred = self.gaps - xp.sum(weights * self.gaps, axis=0)
+        first, second = (xp.sum(self._aligned(credit) * centred**n, axis=0) for n in (1, 2))
+        lean = _over_covariance(first, centred, weights, _LEAST_SPREAD * second)
+        felt = self._aligned(credit) - weights * (1 + self._aligned(_over_values(centred * lean)))
+        return slope * felt - weights * lean
 
     def kept(self, slope: Any) -> Any:
         """The weights, if their mean is the target, and else 0. First order makes up the rest.
@@ -88,6 +98,18 @@ class Tilt:
 
     def _aligned(self, weights: Any) -> Any:
         return weights if self.gaps.ndim == 2 else weights[:, None]
+
+
+def _over_covariance(vector: Any, centred: Any, weights: Any, least: Any = 0.0) -> Any:
+    """Divide by the weighted covariance, whose variances are raised to the ``least``."""
+    xp = namespace(centred)
+    variance = xp.sum(weights * centred**2, axis=0)
+    raised = xp.maximum(variance, least) + 1e-20
+    if vector.ndim == 1:
+        return vector / raised
+    covariance = xp.einsum("kir,kjr->rij", weights * centred, centred)
+    ridge = (1.00001 * raised - variance).T[..., None] * xp.eye(len(vector))
+    return xp.linalg.solve(covariance + ridge, vector.T[..., None])[..., 0].T
 
 
 def _over_values(terms: Any) -> Any:

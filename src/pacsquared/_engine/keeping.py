@@ -9,16 +9,15 @@ from jax.lax import stop_gradient
 from pacsquared._arrays import Tree
 from pacsquared._core.keeping import Tilt
 from pacsquared._engine.model import Model
-from pacsquared.objectives import Mixture
 
-_STEPS = 2  # Newton's before the last. The price on the tilt makes so few enough.
+_STEPS = 3  # Newton's. The price on the tilt makes so few enough.
 
 
 @jax.tree_util.register_pytree_node_class
 class Keeping(Model):
     """A model whose data are pairs of another's data and the means to keep, ``[rows, outputs]``.
 
-    Its members' log-likelihoods are reweighted, so that ``Mixture()`` of them is ``kept_loss``.
+    It scores its members as one, by their ``kept_loss``.
     """
 
     inner: Model
@@ -37,31 +36,27 @@ class Keeping(Model):
     def member_log_likelihoods(self, members: Tree, batch: Tree) -> jax.Array:
         rows, target = batch
         log_lik = self.inner.member_log_likelihoods(members, rows)
-        weights, price = _tilted(self.inner.member_means(members, rows), target.T)
-        return log_lik + jnp.log(len(log_lik) * weights + 1e-30) - price
+        return -kept_loss(log_lik, self.inner.member_means(members, rows), target.T)[None]
 
 
 def kept_loss(log_lik: jax.Array, means: jax.Array, target: jax.Array) -> jax.Array:
-    """Each row's log loss under its tilted members, plus a price on the tilt."""
-    weights, price = _tilted(means, target)
-    return Mixture()(log_lik, weights) + price
+    """Each row's log loss under its tilted members, plus a price that is near the tilt's KL.
 
-
-def _tilted(means: jax.Array, target: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The members' weights in each row, and a price that is near their KL divergence from equal.
-
-    Without it members would leave the target behind wherever that pays, and no tilt could bring
-    the mean back.
+    Without the price members would leave the target behind wherever that pays, and no tilt could
+    bring the mean back. The tilt's gradient is in closed form, which compiles much faster.
     """
-    tilt = Tilt.of(means, target)
-    # At the solution, the gradient of one more step is that of the solution itself.
-    slope = tilt.step(slope_after(_STEPS, tilt), stop_gradient)
-    offset = jnp.mean(tilt.gaps, axis=0) ** 2 / (jnp.var(tilt.gaps, axis=0) + 1e-8)
-    return tilt.weights(slope), jnp.atleast_2d(jnp.log1p(offset)).sum(axis=0) / 2
+    moving = Tilt.of(means, target, stop_gradient)
+    tilt = Tilt(stop_gradient(moving.gaps), moving.usable)
+    slope = slope_after(_STEPS, tilt)
+    terms = log_lik + jnp.log(tilt.weights(slope) + 1e-30)
+    log_prob = jax.nn.logsumexp(terms, axis=0)
+    pull = tilt.pull(slope, stop_gradient(jnp.exp(terms - log_prob)))
+    offset = jnp.mean(moving.gaps, axis=0) ** 2 / (jnp.var(moving.gaps, axis=0) + 1e-8)
+    rest = jnp.log1p(offset) / 2 - jnp.sum(pull * (moving.gaps - tilt.gaps), axis=0)
+    return jnp.atleast_2d(rest).sum(axis=0) - log_prob
 
 
 def slope_after(steps: int, tilt: Tilt) -> jax.Array:
-    """Where so many of Newton's steps lead. It has no gradient."""
-    frozen = Tilt(stop_gradient(tilt.gaps), tilt.usable)
-    start = jnp.zeros_like(frozen.gaps[0])
-    return jnp.asarray(jax.lax.fori_loop(0, steps, lambda _, slope: frozen.step(slope), start))
+    """Where so many of Newton's steps lead."""
+    start = jnp.zeros_like(tilt.gaps[0])
+    return jnp.asarray(jax.lax.fori_loop(0, steps, lambda _, slope: tilt.step(slope), start))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import numpyro.distributions as dist
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.calibration import held_and_claimed
@@ -226,7 +227,9 @@ class Prediction:
             logits = joined(*(each[laws.CLASSES] for each in found))
             if logits.shape[2:] != found[0][laws.CLASSES].shape[-1:]:
                 raise InputError(f"a row of {site!r} has several classes; leave out row_plate")
-            return ClassDistribution(logits, self._run_shares(shares, len(logits), rows))
+            kind = self.scorer.program.inspect(lambda trace: type(laws.law(trace[site])))
+            weights = self._run_shares(shares, len(logits), rows)
+            return ClassDistribution(logits, weights, ordered=kind is dist.OrderedLogistic)
         family = found[0] and assembled(jax.tree.map(joined, *found), np.asarray)
         if family:
             weights = self._run_shares(shares, family.shape[0], rows)

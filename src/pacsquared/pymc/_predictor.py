@@ -138,7 +138,8 @@ class Predictor:
         translation = self._source.translated(data)
         found = self._mixture.predict_distribution(translation, site=site)
         if isinstance(found, ClassDistribution) and self._source.bambi is not None:
-            found = found.replace(classes=np.array(self._source.bambi.levels))
+            ordered = self.model.family.name in ("cumulative", "sratio")
+            found = found.replace(classes=np.array(self._source.bambi.levels), ordered=ordered)
         return found.replace(index=data.index) if isinstance(data, pd.DataFrame) else found
 
     @precision()

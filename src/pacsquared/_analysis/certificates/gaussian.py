@@ -33,6 +33,11 @@ def redrawn(fitted: Fitted, seed: int) -> Fitted:
             f"{fitted.posterior} has no finite KL from a continuous prior, so PAC-Bayes does not "
             'cover it; use method="held-out" on unseen rows, or fit a MeanField posterior'
         )
+    if fitted.first_order is not None:
+        raise InputError(
+            "a fit that keeps its mean weighs its members anew in each row, so PAC-Bayes does not "
+            'cover it; use method="held-out" on unseen rows'
+        )
     if not isinstance(fitted.model.prior, Prior):
         raise InputError(
             "a prior that is given as a function may not integrate to 1, and then there is no "

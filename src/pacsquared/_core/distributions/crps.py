@@ -24,18 +24,20 @@ _GRIDS, _BEND, _REACH = (56, 128), 3.0, 9.0
 _TOLERANCE = 1e-3  # Of the grid's checks. The score is then right to more digits than that.
 _NODES_AT_ONCE = 8
 _MOST_COUNTS, _LEAST_TAIL = 100, 1e-5
+_MOST_PAIRED = 256  # Members, such as a posterior's draws. The closed form takes every pair.
 
 
 def mixture_crps(family: Family, weights: Array, y: Array) -> Array:
     """Return the integral of (cdf - step at y)² for each cell.
 
-    Normal mixtures have a closed form. Others are integrated, to about three digits or better:
+    Few normals have a closed form. Others are integrated, to about three digits or better:
     from densities or masses, which are cheap, and where those do not settle from the cdf.
     """
     if isinstance(family, Draws):
         return family.crps(weights, y)
-    with suppress(NotImplementedError):
-        return _exact(family, weights, y)
+    if len(weights) <= _MOST_PAIRED:
+        with suppress(NotImplementedError):
+            return _exact(family, weights, y)
     if (points := family.lattice) is not None:
         return _on_lattice(family, weights, y, points)
     quick = [_from_masses] * isinstance(family, Count)

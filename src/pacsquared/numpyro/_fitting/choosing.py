@@ -59,7 +59,9 @@ def _share(trainer: Trainer, first: Run, second: Run, units: Array) -> float:
     scores = np.zeros((2, len(weights)))
     for held in held_out_rows(weights, units, _FOLDS, trainer.key):
         begun = trainer.first_order(np.where(held, 0.0, weights))
-        scores[:, held] = [run.last.log_prob[held] for run in (begun, trainer.onward(begun, AUTO))]
+        scores[:, held] = [
+            run.last.log_prob[held] for run in (begun, trainer.onward(begun, AUTO, brief=True))
+        ]
     share, gain = best_share(scores[0], scores[1], weights)
     return share if gain * rows > EVIDENCE else 0.0
 

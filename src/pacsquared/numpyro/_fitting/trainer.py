@@ -219,15 +219,25 @@ class Trainer:
         )
         return replace(run, problem=problem)
 
-    def onward(self, first: Run, objective: Objective | Auto) -> Run:
-        """Go on from a first-order fit to an objective: for "auto", the mixture of a kept mean."""
+    def onward(self, first: Run, objective: Objective | Auto, brief: bool = False) -> Run:
+        """Go on from a first-order fit to an objective: for "auto", the mixture of a kept mean.
+
+        A ``brief`` run takes only the two rounds in which nearly all of the gain comes.
+        """
         choice = self.objectives.index(objective)
         if not self.second_order[choice]:
             return first
         begun, kept = replace(first.last, steps=0), None
         if objective == AUTO and self._tilts:
             kept = _Kept(begun.log_prob, mean_to_keep(self.scorer.means(*begun.draws, self.key)))
-        run = self._train(choice, begun, first.weights, first.start, self._steps, kept)
+        run = self._train(
+            choice,
+            begun,
+            first.weights,
+            first.start,
+            min(self._steps, 2 * self._length) if brief and self._restarts else self._steps,
+            kept,
+        )
         return replace(run, problem=first.problem or run.problem)
 
     def posterior(self, first: Run) -> Gaussian:
