@@ -22,7 +22,7 @@ import numpy as np
 import pacsquared as p2
 from benchmarks.ledger import RESULTS, Ledger, markdown
 from pacsquared._analysis.diagnosis.evidence import FALSE_ALARMS, Sample, usual_least_gain
-from pacsquared._tables.fingerprints import sketch
+from pacsquared._tables.fingerprints import Sketch
 from pacsquared._tables.overlap import check_unseen
 
 FAILURES = 0.05
@@ -129,10 +129,10 @@ def tied_votes(rng):
 # The check for training rows.
 
 
-def refused(fingerprints, digests):
+def refused(sketch, digests):
     try:
         with warnings.catch_warnings(action="ignore"):
-            check_unseen(fingerprints, digests, "the table")
+            check_unseen((sketch,), digests, "the table")
     except p2.InputError:
         return {"refusal": True}
     return {"refusal": False}
@@ -141,20 +141,21 @@ def refused(fingerprints, digests):
 def new_rows_with_ties(rng):
     """Old and new rows come from one heavy-tailed distribution, in amounts that vary widely."""
     kinds, old, new = (int(np.exp(rng.uniform(1, top))) for top in (12, 8, 7))
-    values = (kinds * rng.random(old + new) ** rng.choice([1, 4])).astype(np.uint32)
-    return refused(sketch(values[:old]), values[old:])
+    values = rng.integers(0, 2**32, kinds, dtype=np.uint32)
+    values = values[(kinds * rng.random(old + new) ** rng.choice([1, 4])).astype(int)]
+    return refused(Sketch.of(values[:old]), values[old:])
 
 
 @cache
 def distinct_rows(rows):
     digests = np.random.default_rng(rows).integers(0, 2**32, rows, dtype=np.uint32)
-    return digests, sketch(digests)
+    return digests, Sketch.of(digests)
 
 
 def copied_rows(trained, copied, fresh, rng):
-    digests, fingerprints = distinct_rows(trained)
+    digests, sketch = distinct_rows(trained)
     copies = digests[rng.choice(trained, copied, replace=False)]
-    return refused(fingerprints, np.append(copies, rng.integers(0, 2**32, fresh, dtype=np.uint32)))
+    return refused(sketch, np.append(copies, rng.integers(0, 2**32, fresh, dtype=np.uint32)))
 
 
 # Diagnoses of models that are right.
@@ -235,6 +236,7 @@ CASES = {
     "overlap: 5,000 of 100,000": Case(partial(copied_rows, 10**5, 5000, 0), None, 20),
     "overlap: 200 of a million": Case(partial(copied_rows, 10**6, 200, 0), None, 20),
     "overlap: 50 of a million": Case(partial(copied_rows, 10**6, 50, 0), None, 20),
+    "overlap: 500 among 5,000 new": Case(partial(copied_rows, 10**5, 500, 5000), None, 20),
     "overlap: 50 of 100,000 among 5,000 new": Case(partial(copied_rows, 10**5, 50, 5000), None, 20),
     "gains: 30 equal groups": Case(partial(gains_of_mean_zero, EVEN), ALARMS, 1000),
     "gains: 30 uneven groups": Case(partial(gains_of_mean_zero, UNEVEN), ALARMS, 1000),

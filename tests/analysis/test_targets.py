@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pacsquared as p2
-from pacsquared._analysis.diagnosis import tables
+from pacsquared._tables.diagnosing import trials as tables
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
 RNG = np.random.default_rng(0)

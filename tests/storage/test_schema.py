@@ -1,6 +1,5 @@
 """The schema is the format's own: no private name reaches a file, and arrays must fit it."""
 
-from pacsquared._reading.files import read_table
 import importlib
 import json
 import pkgutil
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 
 import pacsquared as p2
+from pacsquared._reading.files import read_table
 from pacsquared._storage import codec, read_model, schema, write_model
 from pacsquared._tables.saving import load_model, save_model
 
@@ -53,5 +53,7 @@ def test_an_array_of_the_wrong_shape_is_refused_at_loading(path, tmp_path):
             model = load_model(tmp_path / "bad.p2")
         except p2.InputError:
             continue
-        rows = model.encode(model.schema.parse(read_table(path.parent / "new.csv")), np.ones(ROWS[path.parent]))
+        rows = model.encode(
+            model.schema.parse(read_table(path.parent / "new.csv")), np.ones(ROWS[path.parent])
+        )
         assert model.predict(rows).to_frame().notna().all(axis=None)

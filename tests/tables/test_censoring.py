@@ -35,7 +35,7 @@ def test_every_way_to_give_censoring_fits_the_same_model(tmp_path):
 
     expected = fit(TIME, event=EVENT)
     assert_array_equal(fit(np.rec.fromarrays([EVENT, TIME], names="died,days")), expected)
-    assert_array_equal(fit(TIME, y_upper=np.where(EVENT, TIME, np.inf)), expected)
+    assert_allclose(fit(TIME, y_upper=np.where(EVENT, TIME, np.inf)), expected, rtol=1e-10)
     frame = pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1], "t": TIME})
     for flag, cells in (
         ("--event", np.where(EVENT, "yes", "no")),
@@ -97,8 +97,8 @@ def test_ordered_classes_keep_their_order_and_sets_have_no_gaps(tmp_path):
     line = f"fit {tmp_path}/t.csv --target y --learners gaussian-process --out {tmp_path}/c.p2"
     assert run([*line.split(), "--ordered", ",".join(ORDER)]) == 0
     for each in (model, *(PAC2Classifier.load(tmp_path / name) for name in ("m.p2", "c.p2"))):
-        assert each.classes_.tolist() == ORDER
         d = each.predict_distribution(PROBE)
+        assert (d.classes.tolist(), each.classes_.tolist()) == (ORDER, sorted(ORDER))
         cdf = np.cumsum(d.probabilities(), axis=1)[:, :3]
         assert_allclose(cdf, TRUTH.cdf([[4], [6], [14]]).T, atol=0.07)
         assert_allclose(d.rps(["mid"] * 3), np.sum((cdf - [0, 1, 1]) ** 2, axis=1))

@@ -47,17 +47,17 @@ def test_classes_and_the_lost_guarantee():
     with pytest.warns(p2.DataWarning, match="no conformal guarantee"):
         small = model.distill(X, **SMALL)
     assert np.abs(small.predict_proba(X) - model.predict_proba(X)).mean() < 0.02
-    assert small.classes_.tolist() == [2, 1, 0]
+    assert small.predict_distribution(X).classes.tolist() == [2, 1, 0]
 
 
-def test_the_command_writes_a_file_without_training_rows(tmp_path, capsys, monkeypatch):
+def test_the_command_writes_a_file_of_one_network(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X.assign(y=LATENT).to_csv("t.csv", index=False)
     assert (
         run(["fit", "t.csv", "--target", "y", "--learners", "gaussian-process", "--out", "m.p2"])
         == 0
     )
-    assert "keeps training rows" in capsys.readouterr().out
+    capsys.readouterr()
     assert (
         run(
             [

@@ -49,7 +49,7 @@ def test_a_crashed_fit_resumes_to_the_same_result(serial, tmp_path):
     calls, run_chunk, folder = itertools.count(), loop.run_chunk, tmp_path / "new" / "folder"
 
     def crash(*arguments):
-        if next(calls) >= 15:  # Each run compiles on one step, and then has five stopping points.
+        if next(calls) >= 15:  # Each run takes one step to compile, and has up to seven stops.
             raise MemoryError
         return run_chunk(*arguments)
 
@@ -57,7 +57,7 @@ def test_a_crashed_fit_resumes_to_the_same_result(serial, tmp_path):
         log_probs(checkpoint=folder, n_jobs=1)
     with mock.patch.object(loop, "run_chunk", wraps=run_chunk) as counted:
         assert_array_equal(log_probs(checkpoint=folder), serial)
-    assert len(counted.mock_calls) == 15 * 6 - (5 + 5 + 2)
+    assert len(counted.mock_calls) == 15 * 8 - (7 + 6)
     with (
         mock.patch("pacsquared._tables.learners.trees.boosting._boost", side_effect=MemoryError),
         mock.patch("pacsquared._tables.learners.process.fitting._fit", side_effect=MemoryError),

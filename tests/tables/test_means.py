@@ -32,13 +32,12 @@ def coverage(d, y):
     return np.mean((low <= y) & (y <= high))
 
 
-def test_a_rare_segment_far_from_the_rest_gets_its_own_mean():
-    x = np.column_stack([X[:, 0], np.arange(600) % 20 == 0, X[:, 2]])
-    d = (
-        quick()
-        .fit(x, np.where(x[:, 1], 1000, 10) + X[:, 0] + NOISE)
-        .predict_distribution([[0, 1, 0], [0, 0, 0]])
-    )
+@pytest.mark.parametrize("one_in", [20, 50])
+def test_a_rare_segment_far_from_the_rest_gets_its_own_mean(one_in):
+    x = np.column_stack([X[:, 0], np.arange(600) % one_in == 0, X[:, 2]])
+    y, probes = np.where(x[:, 1], 1000, 10) + X[:, 0] + NOISE, [[0, 1, 0], [0, 0, 0]]
+    assert_allclose(PAC2Regressor(learners="trees").fit(x, y).predict(probes), [1000, 10], atol=1)
+    d = quick(likelihood="normal").fit(x, y).predict_distribution(probes)
     assert_allclose(d.mean(), [1000, 10], atol=1)
     assert_allclose(d.std(), 1, atol=0.5)
 
@@ -178,7 +177,7 @@ def test_a_distribution_keeps_the_index_of_its_rows():
 
 @pytest.mark.parametrize(
     ("rows", "columns", "kinds"),
-    [(20, 1, {"network", "gaussian-process"}), (60, 2000, {"network", "trees"})],
+    [(20, 1, {"network", "gaussian-process", "linear"}), (60, 2000, {"network", "trees"})],
 )
 def test_learners_step_aside_where_they_do_not_suit(rows, columns, kinds):
     x = np.random.default_rng(0).normal(size=(rows, columns))

@@ -115,7 +115,7 @@ def test_members_cannot_spike_on_rounded_targets():
 def test_noise_columns_do_not_make_it_overconfident():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2200, 20)), rng.normal(2000, 300, 2200)
-    d = regressor(learners="network").fit(x[:200], y[:200]).predict_distribution(x[200:])
+    d = regressor().fit(x[:200], y[:200]).predict_distribution(x[200:])
     assert np.median(d.std()) == pytest.approx(300, rel=0.12)
     assert np.mean(np.abs(d.cdf(y[200:]) - 0.5) < 0.45) == pytest.approx(0.9, abs=0.04)
 
@@ -218,7 +218,13 @@ def test_an_argument_changes_only_what_it_names(monkeypatch, change, heads, laye
     seen, train = [], lineup.train
     monkeypatch.setattr(lineup, "train", lambda p, s: seen.extend(train(p, s)) or seen)
     assert regressor(**change).fit(X, Y).score(X_NEW, Y_NEW) > 0.87
-    assert {each.name for each in seen} == {"background", "network", "trees", "gaussian-process"}
+    assert {each.name for each in seen} == {
+        "background",
+        "network",
+        "trees",
+        "gaussian-process",
+        "linear",
+    }
     networks = [each for each in seen if each.name == "network"]
     assert {each.objective for each in networks} == objectives
     members = [member for each in networks for own in each.members for member in own]
@@ -261,7 +267,7 @@ def test_clone_keeps_every_argument():
         "hidden": [5], "steps": 7, "learning_rate": 0.5, "batch_size": 9, "time_budget": 3.0,
         "conformal": True, "exposure": "e", "time": 1, "categorical": ["c"], "keep": ["k"],
         "random_state": 4, "progress": True, "checkpoint": "saved", "devices": 2,
-        "learners": ["network"], "bounds": (0, None), "n_jobs": 2,
+        "learners": ["network"], "bounds": (0, None), "n_jobs": 2, "outliers": "keep",
     }  # fmt: skip
     assert clone(PAC2Regressor(**options)).get_params() == options
 

@@ -63,6 +63,10 @@ class Outcomes:
         ends = None if self.ends is None else self.ends[rows]
         return Outcomes(self.y[rows], ends, self.weights[rows])
 
+    def output(self, number: int) -> "Outcomes":
+        """Pick the target of this ``number``."""
+        return Outcomes(self.y[:, number : number + 1], self.ends, self.weights)
+
     def followed_by(self, more: "Outcomes") -> "Outcomes":
         """Return these rows, and then those of ``more``."""
         pairs = zip(vars(self).values(), vars(more).values(), strict=True)

@@ -27,11 +27,14 @@ def _check(described: dict[str, Any], fields: dict[str, Any]) -> None:
     lengths: dict[str, int] = {}
     for name, value in fields.items():
         if isinstance(holds := described[name], dict):
-            for each in value if isinstance(value, list) else [value]:
+            for each in value if isinstance(value, list) else [value or {}]:
                 _check(holds, each)
-        elif (shapes := _ARRAY.findall(holds)) and not (value is None and holds.endswith("?")):
-            if not any(_fits(value, dtype, axes.split(", "), lengths) for dtype, axes in shapes):
-                raise ValueError(f"{name} is not {holds}")
+            continue
+        shapes = [] if value is None and holds.endswith("?") else _ARRAY.findall(holds)
+        if shapes and not any(
+            _fits(value, kind, axes.split(", "), lengths) for kind, axes in shapes
+        ):
+            raise ValueError(f"{name} is not {holds}")
 
 
 def _fits(value: Any, dtype: str, axes: list[str], lengths: dict[str, int]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pacsquared._arrays import Array
 from pacsquared._core.adjustments.base import Adjustment, adjusted, fit_in_turn
 from pacsquared._core.adjustments.conformal import Conformal
 from pacsquared._core.adjustments.scale import Scale
@@ -14,6 +15,7 @@ from pacsquared._core.registry import ADJUSTMENTS, named
 from pacsquared._tables.blend import HeldOut
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.model import TableModel
+from pacsquared._tables.rows import Rows
 from pacsquared._tables.settings import Settings
 
 _MOST_ROWS = 4000
@@ -30,7 +32,19 @@ def adjust(held: HeldOut, settings: Settings) -> tuple[tuple[Adjustment, ...], A
     return (together, *rest), adjusted(held.predicted, [alone, *rest])
 
 
-def levelled(model: TableModel, features: Features, outcomes: Outcomes) -> TableModel:
+def completed(model: TableModel, rows: Rows, features: Features, outcomes: Outcomes) -> TableModel:
+    """Add what needs the whole model, or rows that the members did not learn from."""
+    model = _levelled(model, features, outcomes)
+    if any(rows.rare.tails):
+        model = replace(model, adjustments=(*model.adjustments, rows.rare))
+    model, aside = model.with_mean_prediction(features, outcomes.weights), rows.calibration
+    if not model.settings.conformal:
+        return model
+    labels = rows.seen.outcomes.y[:, 0] if model.classes else None
+    return conformalised(model, model.encode(aside.values, aside.exposure), aside.outcomes, labels)
+
+
+def _levelled(model: TableModel, features: Features, outcomes: Outcomes) -> TableModel:
     """Give a model that ignores its time column's trend the level of all its rows.
 
     Held-out stretches teach it how far the level had moved since the rows before them. Its members
@@ -44,11 +58,20 @@ def levelled(model: TableModel, features: Features, outcomes: Outcomes) -> Table
     return replace(model, adjustments=(scale, shift, *own))
 
 
-def conformalised(model: TableModel, features: Features, outcomes: Outcomes) -> TableModel:
-    """Calibrate on rows that played no other part."""
+def conformalised(
+    model: TableModel, features: Features, outcomes: Outcomes, labels: Array | None = None
+) -> TableModel:
+    """Calibrate on rows that played no other part.
+
+    A row whose class is not among the training ``labels`` stands for the new rows of classes that
+    the model has never heard of, which no set of known classes holds.
+    """
     model = replace(model, adjustments=model.unguaranteed)
     scores: list[Any] = [
         Conformal().fit(predicted, outcomes.take(rows), outcomes.log_loss).scores
         for rows, predicted in model.predict_blocks(features)
     ]
-    return replace(model, adjustments=(*model.adjustments, Conformal(np.concatenate(scores))))
+    found = np.concatenate(scores)
+    if labels is not None and not model.blend.response.ordered:
+        found *= np.isin(outcomes.y[:, 0], labels)
+    return replace(model, adjustments=(*model.adjustments, Conformal(found)))

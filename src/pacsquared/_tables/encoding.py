@@ -8,6 +8,7 @@ import numpy as np
 
 from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._core.likelihoods.scaling import robust_scale
+from pacsquared._core.privacy import blurred
 from pacsquared._reading.schema import Column
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features
@@ -28,7 +29,7 @@ class Encoder(Stored, kind="encoder"):
 
     Attributes:
         centre, spread: For each numeric column, its median and robust scale.
-        knots: Each numeric column's quantiles.
+        knots: Each numeric column's quantiles, of values that are averaged five at a time.
         ranked, gappy: Which numeric columns have many values, and which had missing ones.
         cycles: For each numeric column, which of the year, week and day it is encoded by.
         levels: For each category, how many of its most frequent levels are told apart.
@@ -59,7 +60,8 @@ class Encoder(Stored, kind="encoder"):
         stride = 1 + len(values[0]) // _SAMPLE
         known = [_known(column, stride) for column in numeric]
         scales = np.reshape([robust_scale(column) for column in known], (-1, 2))
-        knots = [np.quantile(column, np.linspace(0, 1, _KNOTS), method="lower") for column in known]
+        levels = np.linspace(0, 1, _KNOTS)
+        knots = [np.quantile(blurred(column), levels, method="lower") for column in known]
         ranked = np.array([len(np.unique(c)) >= _LEAST_VALUES_TO_RANK for c in known], bool)
         ranked &= np.array([c.name != time for c in columns if c.kind != "category"], bool)
         dates = [column.kind == "date" for column in columns if column.kind != "category"]

@@ -32,7 +32,7 @@ class Explainer:
         if background is not None:
             self.background = _given(model, background)
             return
-        pool, known = model.screen.profile.sample(_POOL), getattr(model, "mean_prediction", None)
+        pool, known = model.screen.profile.sample(_POOL), model.mean_prediction
         mean = None if known is None else known[statistic.output]
         predicted = predict_cells(model, pool, np.ones(_POOL), statistic.mean)
         rows = _EXACT_ROWS if len(pool) <= MOST_EXACT else _ORDERED_ROWS

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pacsquared._arrays import single_threaded
 from pacsquared._reading.table import Table
 from pacsquared._tables import lineup
-from pacsquared._tables.adjusting import adjust, conformalised, levelled
+from pacsquared._tables.adjusting import adjust, completed
 from pacsquared._tables.blend import blend
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.marginal import marginal_quantiles
@@ -46,15 +46,14 @@ def fit_table(
         adjustments, adjusted = adjust(held, settings)
         selection = account(candidates, held, adjusted)
     model = TableModel(
-        *(coded.schema, rows.seen.targets, coded.exposure, posed.encoder, settings, mixture),
+        *(rows.schema, rows.labelled.targets, rows.exposure, posed.encoder, settings, mixture),
         selection=replace(selection, likelihood=posed.likelihood, findings=posed.findings),
-        task_reason=rows.seen.task_reason,
-        fingerprints=coded.fingerprints,
-        held_out_by="time" if roles.time is not None else None if roles.group is None else "group",
+        task_reason=rows.labelled.task_reason,
+        sketches=(rows.sketch,),
+        held_out_by=coded.held_out_by,
         adjustments=adjustments,
         roles=roles,
         profile=coded.profile,
         marginal=None if posed.problem.classifies else marginal_quantiles(rows.seen.outcomes),
     )
-    model = levelled(model, posed.problem.features, coded.outcomes)
-    return conformalised(model, *coded.set_aside(posed.encoder)) if settings.conformal else model
+    return completed(model, rows, posed.problem.features, coded.outcomes)

@@ -4,10 +4,10 @@ import importlib
 import itertools
 
 from pacsquared._arrays import map_blocks
-from pacsquared._reading.messages import warn
 from pacsquared._tables.learners import ordinal
 from pacsquared._tables.learners.baseline import Baseline
 from pacsquared._tables.learners.learner import Candidate, Problem, TableLearner
+from pacsquared._tables.learners.linear import LINEAR, Ridge
 from pacsquared._tables.learners.network.gated import Gated
 from pacsquared._tables.learners.network.stopping import NETWORK
 from pacsquared._tables.learners.ordered_logit import OrderedLogit
@@ -37,28 +37,32 @@ def train(problem: Problem, settings: Settings) -> list[Candidate]:
     return list(itertools.chain(Baseline().train(problem), *map_blocks(gather, range(len(jobs)))))
 
 
-def trees_load() -> bool:
+def load_trees() -> None:
     try:
         importlib.import_module("lightgbm")
     except (ImportError, OSError) as error:
-        warn(
-            f"no trees are grown, as LightGBM does not load (on macOS, "
-            f"brew install libomp): {error}"
-        )
-        return False
-    return True
+        raise InputError(
+            "LightGBM does not load, so no trees can be grown. On macOS run `brew install libomp`; "
+            f"or leave trees out of the learners ({error})"
+        ) from None
 
 
 def _learners(problem: Problem, s: Settings) -> list[TableLearner]:
     networks = Gated(s.objective, s.members, s.hidden, s.steps, s.learning_rate, s.batch_size)
     named: dict[str, TableLearner] = {NETWORK: networks, TREES: Trees(), PROCESS: GaussianProcess()}
+    named[LINEAR] = Ridge()
     if s.learners != "auto":
-        if TREES in s.learners and not trees_load():
-            raise InputError("trees need LightGBM; install it, or leave them out of the learners")
+        if LINEAR in s.learners and problem.classifies:
+            raise InputError("the linear learner is for numbers; for classes use hidden=()")
+        if TREES in s.learners:
+            load_trees()
         return [named[each] if isinstance(each, str) else each for each in s.learners]
     others: list[TableLearner] = [OrderedLogit()] if problem.response.ordered else []
+    if Ridge.suits(problem):
+        others.append(named[LINEAR])
     if GaussianProcess.suits(problem):
         others.append(named[PROCESS])
-    if Trees.suits(problem) and trees_load():
+    if Trees.suits(problem):
+        load_trees()
         others.append(named[TREES])
     return [named[NETWORK], *others] if Gated.suits(problem) or not others else others

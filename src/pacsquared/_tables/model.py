@@ -1,7 +1,7 @@
 """The fitted table model, which the estimators and the command line share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,12 +17,15 @@ from pacsquared._tables.familiarity.drift import Drift, drifted
 from pacsquared._tables.familiarity.profile import Profile, stacked
 from pacsquared._tables.familiarity.scenarios import widened
 from pacsquared._tables.familiarity.screening import Screen, Screened
+from pacsquared._tables.fingerprints import Sketch
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.mixture import Blend
 from pacsquared._tables.selection import Selection
 from pacsquared._tables.settings import Roles, Settings, Task
 from pacsquared._tables.targets import read_exposure, read_targets
 from pacsquared.errors import InputError
+
+_AVERAGED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,12 +35,13 @@ class TableModel:
     Attributes:
         task_reason: A phrase that says why the task was chosen.
         selection: What was chosen on held-out rows, and what it gained.
-        fingerprints: Sorted digests of a sample of the rows that the fit saw.
+        sketches: Of the rows that the fit saw, and of those of each recalibration.
         held_out_by: "group" or "time" if the user said that rows depend on each other so.
         adjustments: Applied in turn to what the blend predicts.
         roles: The part that each column played. Files of format 1 do not say.
         profile: What the training rows' features were like. Files of format 1 do not say.
         marginal: Evenly spaced quantiles of the training targets, as ``[quantiles, targets]``.
+        mean_prediction: Each target's or class's, over the training rows, at an exposure of 1.
     """
 
     schema: Schema
@@ -48,12 +52,13 @@ class TableModel:
     blend: Blend
     selection: Selection
     task_reason: str
-    fingerprints: Array
+    sketches: tuple[Sketch, ...]
     held_out_by: str | None
     adjustments: tuple[Adjustment, ...] = ()
     roles: Roles | None = None
     profile: Profile | None = None
     marginal: Array | None = None
+    mean_prediction: Array | None = None
 
     @property
     def task(self) -> Task:
@@ -75,11 +80,6 @@ class TableModel:
     def unguaranteed(self) -> tuple[Adjustment, ...]:
         """The adjustments but for a conformal one, whose guarantee any change voids."""
         return tuple(each for each in self.adjustments if not isinstance(each, Conformal))
-
-    @property
-    def keeps_rows(self) -> bool:
-        """Whether the model holds rows that it was trained on."""
-        return bool(self.selection.learners.get("gaussian-process"))
 
     @property
     def block_rows(self) -> int:
@@ -137,6 +137,14 @@ class TableModel:
         return np.asarray(
             self.predict_distribution(as_table(data[0]).take(labelled)).member_log_probs(y)
         )
+
+    def with_mean_prediction(self, features: Features, weights: Array) -> "TableModel":
+        """Record the mean prediction of these rows; of many, of an even sample."""
+        some = slice(None, None, 1 + features.rows // _AVERAGED_ROWS)
+        predicted, weights = self.predict(features.take(some)), weights[some]
+        means = predicted.probabilities() if self.classes else predicted.mean()
+        exposure = weights @ np.exp(features.log_exposure[some], dtype=float)
+        return replace(self, mean_prediction=np.atleast_1d(weights @ means / exposure))
 
     def predict_blocks(self, features: Features) -> Iterator[tuple[slice, Any]]:
         """Yield the distributions of encoded rows a block at a time, each with its rows."""

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._core.distributions.survival import outcome_ends
 from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.schema import Column, infer_column
 from pacsquared._reading.table import Table
 from pacsquared._tables.settings import Roles
 from pacsquared._tables.targets import read_targets, refuse
+from pacsquared.errors import InputError
 
 _INFINITE = ("inf", "infinity", "∞")
 
@@ -21,12 +23,41 @@ def read_outcomes(
     """Return which rows have an outcome, and those rows' outcomes."""
     if roles is not None and roles.upper is not None:
         return _read_intervals(table, targets[0], table.find(roles.upper))
-    labelled, y = read_targets(table, targets)
-    ends = None
     if roles is not None and roles.event is not None:
-        seen = _read_events(table.take(labelled), roles.event)
-        ends = np.column_stack([y, np.where(seen, y[:, 0], np.inf)])
-    return labelled, Outcomes(y, ends, np.ones(len(y)))
+        return _read_times(table, targets[0], roles.event)
+    if targets[0].levels or all(
+        table.cells(table.find(each.name)).dtype.kind != "T" for each in targets
+    ):
+        labelled, y = read_targets(table, targets)
+        return labelled, Outcomes(y, None, np.ones(len(y)))
+    low, high = np.transpose([each.parse_ends(table) for each in targets], (1, 2, 0)).astype(float)
+    points = {
+        each.name: np.where(np.isinf(a), b, a)
+        for each, a, b in zip(targets, low.T, high.T, strict=True)
+    }
+    labelled, y = read_targets(
+        replace(table, columns=points), [Column(name, "number") for name in points]
+    )
+    if not (low < high)[labelled].any():
+        return labelled, Outcomes(y, None, np.ones(len(y)))
+    if len(targets) > 1:
+        raise InputError(
+            f"{table.source} has outcomes such as <1 or >9, which need one target; fit each alone"
+        )
+    return labelled, Outcomes(y, np.hstack([low, high])[labelled], np.ones(len(y)))
+
+
+def _read_times(table: Table, target: Column, event: str) -> tuple[Array, Outcomes]:
+    """A censored row without a time cannot be left out: only rows that ended early would remain."""
+    if (empty := np.isnan(times := target.parse(table))).any() and not empty.all():
+        events = infer_column(table, event)
+        if events.kind != "category" and (lost := empty & (events.parse(table) == 0)).any():
+            refuse(table, target.name, lost, "the time up to which this censored row was followed")
+    labelled, y = read_targets(
+        replace(table, columns={target.name: times}), [Column(target.name, "number")]
+    )
+    seen = _read_events(table.take(labelled), event)
+    return labelled, Outcomes(y, np.array(outcome_ends(y[:, 0], seen)).T, np.ones(len(y)))
 
 
 def _read_events(table: Table, name: str) -> Array:

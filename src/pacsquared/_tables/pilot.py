@@ -1,6 +1,7 @@
 """Quick trial fits, by which held-out rows choose among ways to pose a table's problem."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +13,25 @@ from pacsquared._core.targets.heads import Heads
 from pacsquared._core.validation.differences import mean_and_error
 from pacsquared._tables.learners.baseline import Baseline
 from pacsquared._tables.learners.executor import Task
-from pacsquared._tables.learners.learner import Fold, Problem
+from pacsquared._tables.learners.learner import Fold, Problem, TableLearner
 from pacsquared._tables.learners.trees.boosting import Trees
-from pacsquared._tables.lineup import trees_load
+from pacsquared._tables.lineup import load_trees
 from pacsquared._tables.scoring import Scorecard
+from pacsquared.errors import InputError
 
 _MOST_ROWS, _ROWS_A_SECOND = 6000, 400
 _FOLDS = 3
 _LOG_LOSS = 0.4  # More of it, since under a heavy tail a few rows decide the other scores.
 _CLEAR_GAIN = 0.01
+
+
+def _learner(problem: Problem) -> TableLearner:
+    """A fit whose learners include no trees needs no LightGBM."""
+    with suppress(InputError):
+        if Trees.suits(problem):
+            load_trees()
+            return Trees(quick=True)
+    return Baseline()
 
 
 def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
@@ -44,7 +55,7 @@ def choose(problems: Sequence[Problem], outcomes: Outcomes) -> int:
     folds = [Fold(fold.weights[rows], np.flatnonzero(np.isin(rows, fold.held))) for fold in folds]
     executor = replace(first.executor, folder=None, deadline=None, _advance=lambda share: None)
     trials = [replace(each.take(rows, folds), executor=executor) for each in problems]
-    learner = Trees(quick=True) if Trees.suits(trials[0]) and trees_load() else Baseline()
+    learner = _learner(trials[0])
 
     def predict(trial: Problem) -> Any:
         (candidate,) = learner.gather(trial, [task.run(None) for task in learner.tasks(trial)])

@@ -1,25 +1,32 @@
-"""Posing a table's problem: the kind of target, chosen by its values and by trial fits."""
+"""Posing a table's problem: each target's kind, chosen by its values and by trial fits."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+
+from pacsquared._arrays import Array
 from pacsquared._core.distributions.support import Support
 from pacsquared._core.likelihoods.categorical import Categorical
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.registry import SCORES, TARGETS, posed
 from pacsquared._core.targets.base import Target
 from pacsquared._core.targets.classes import Classes
+from pacsquared._core.targets.latent import Latent
 from pacsquared._core.targets.sample import Sample
 from pacsquared._tables import pilot
 from pacsquared._tables.encoding import Encoder
+from pacsquared._tables.labelled import Labelled
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Problem
 from pacsquared._tables.preparing import Encoded
-from pacsquared._tables.rows import Labelled, Rows
+from pacsquared._tables.rows import Rows
 from pacsquared._tables.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
 class Posed:
-    """A problem, with the name of its numeric target's likelihood and what that target showed."""
+    """A problem, with the name of its numeric targets' likelihood and what those targets showed."""
 
     problem: Problem
     encoder: Encoder
@@ -28,43 +35,88 @@ class Posed:
 
 
 def pose(rows: Rows, coded: Encoded, settings: Settings, executor: Executor) -> Posed:
-    (encoder, features), outcomes, seen = coded.encodings[-1], coded.outcomes, rows.seen.outcomes
-    sample = Sample(seen, features.log_exposure[: len(seen)], coded.exposure is not None)
-    targets, findings = options(rows.seen, sample, settings)
-    problems, shared = (
-        [],
-        (coded.folds, encoder.sizes[3], settings.seed, executor, outcomes.weights),
+    (encoder, features), seen = (
+        coded.encodings[-1],
+        replace(rows.labelled, outcomes=rows.seen.outcomes),
     )
-    for target in targets.values():
+
+    def problem_of(target: Target, outcomes: Outcomes) -> Problem:
         y, ends = target.encoded(outcomes)
-        problems.append(Problem(features, y, target, *shared, ends))
-    best = pilot.choose(problems, outcomes)
-    problems = [replace(problems[best], features=features) for _, features in coded.encodings]
-    way = pilot.choose(problems, outcomes)
-    return Posed(problems[way], coded.encodings[way][0], list(targets)[best], findings)
+        shared = coded.folds, encoder.sizes[3], settings.seed, executor, outcomes.weights
+        return Problem(features, y, target, *shared, ends)
+
+    samples = samples_of(
+        seen, features.log_exposure[: len(seen.outcomes)], rows.exposure is not None, settings
+    )
+    chosen, names = [], []
+    for number, targets in enumerate(options(seen, samples, settings)):
+        outcomes = coded.outcomes.output(number)
+        best = pilot.choose([problem_of(each, outcomes) for each in targets.values()], outcomes)
+        names.append(list(targets)[best])
+        chosen.append(targets[names[-1]])
+    problem = problem_of(joined(chosen, samples, settings), coded.outcomes)
+    problems = [replace(problem, features=features) for _, features in coded.encodings]
+    way, several = pilot.choose(problems, coded.outcomes), len(samples) > 1
+    findings = tuple(
+        f"{column.name}: " * several + phrase
+        for column, sample in zip(seen.targets, samples, strict=True)
+        for phrase in sample.phrases
+    )
+    likelihood = ", ".join(names if len(set(names)) > 1 else names[:1]) or None
+    return Posed(problems[way], coded.encodings[way][0], likelihood, findings)
 
 
-def options(
-    rows: Labelled, sample: Sample, settings: Settings
-) -> tuple[dict[str | None, Target], tuple[str, ...]]:
-    """Return, by name and with the plainest first, the targets to try; and what the values show."""
+def samples_of(
+    rows: Labelled, log_exposure: Array, exposed: bool, settings: Settings
+) -> list[Sample]:
+    samples = []
+    for number, column in enumerate(rows.targets):
+        bounds = settings.declared(column.name)
+        sample = Sample(rows.outcomes.output(number), log_exposure, exposed, bounds, *bounds)
+        look = settings.likelihood == "auto" and not column.levels
+        samples.append(sample.examined(settings.bounds_of(column.name)) if look else sample)
+    return samples
+
+
+def options(rows: Labelled, samples: list[Sample], settings: Settings) -> list[dict[str, Target]]:
+    """Return each target's candidates by name, with the plainest first."""
     if classes := rows.targets[0].levels:
-        return {
-            None: replace(Classes.fit(sample, Categorical(len(classes))), ordered=rows.ordered)
-        }, ()
-    (low, high), likelihoods = settings.declared, [settings.likelihood]
-    sample, support = replace(sample, declared=(low, high), low=low, high=high), Support(low, high)
+        return [
+            {"": replace(Classes.fit(samples[0], Categorical(len(classes))), ordered=rows.ordered)}
+        ]
+    each = [
+        _suggested(sample) if settings.likelihood == "auto" else [settings.likelihood]
+        for sample in samples
+    ]
+    if len(samples) > 1 and settings.likelihood == "auto":
+        # Members have one likelihood for all targets, and latent ones do whatever their links.
+        firsts = {names[0] for names in each}
+        common = [firsts.pop() if len(firsts) == 1 else "hurdle-gamma"]
+        each = [[name for name in names if posed(name)[0] is Latent] or common for names in each]
+    return [_fitted(sample, names, settings) for sample, names in zip(samples, each, strict=True)]
+
+
+def joined(parts: list[Target], samples: list[Sample], settings: Settings) -> Target:
+    """What was only found, and not declared, rules no outcome out."""
+    low, high = np.squeeze(np.transpose([sample.declared for sample in samples]))
+    support, y = Support(low, high), np.hstack([sample.outcomes.y for sample in samples])
     if settings.likelihood == "auto":
-        sample, y = sample.examined(settings.bounds), sample.outcomes.y
         support = Support(low, high, y.mean(axis=0).squeeze(), y.std(axis=0).squeeze())
-        kinds = dict.fromkeys(TARGETS.values())
-        ranks = {name: rank for kind in kinds for name, rank in kind.suggest(sample).items()}
-        likelihoods = sorted(ranks, key=ranks.__getitem__)
-    targets: dict[str | None, Target] = {}
+    return replace(parts[0].joined(parts), support=support)
+
+
+def _suggested(sample: Sample) -> list[str]:
+    kinds = dict.fromkeys(TARGETS.values())
+    ranks = {name: rank for kind in kinds for name, rank in kind.suggest(sample).items()}
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _fitted(sample: Sample, likelihoods: list[Any], settings: Settings) -> dict[str, Target]:
+    targets = {}
     for likelihood in likelihoods:
         kind, argument = posed(likelihood)
         name = likelihood if isinstance(likelihood, str) else type(likelihood).__name__
-        targets[name] = replace(kind.fit(sample, argument), support=support)
+        targets[name] = joined([kind.fit(sample, argument)], [sample], settings)
     if getattr(SCORES.get(settings.objective, settings.objective), "in_target_units", False):
-        targets = {name: each for name, each in targets.items() if each.has_crps} or targets
-    return targets, sample.phrases
+        return {name: each for name, each in targets.items() if each.has_crps} or targets
+    return targets

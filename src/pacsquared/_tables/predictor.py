@@ -100,7 +100,7 @@ def table_predictor(given: Any) -> TablePredictor | None:
 def rows_seen(model: TableModel, table: Table, y: Array) -> Overlap:
     """Ask how many of these rows, with their targets ``[rows, targets]``, trained the model."""
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # Predicting gives them.
-        return overlap(model.fingerprints, row_digests(model.schema.parse(table), y))
+        return overlap(model.sketches, row_digests(model.schema.parse(table), y))
 
 
 def constant(model: TableModel, log_exposure: Array) -> Any:

@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, single_threaded
+from pacsquared._core.adjustments.rare import Rare
 from pacsquared._core.adjustments.scale import Scale
 from pacsquared._core.adjustments.shift import Shift
 from pacsquared._core.likelihoods.scaling import is_wild
 from pacsquared._core.outcomes import Outcomes
+from pacsquared._core.targets.oddities import few
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table
 from pacsquared._tables.adjusting import conformalised
 from pacsquared._tables.familiarity.screening import Screened
-from pacsquared._tables.fingerprints import row_digests, sketch
+from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.outcomes import read_outcomes
 from pacsquared._tables.overlap import SeenRowsError, check_unseen
@@ -52,7 +54,7 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
         )
     _check_censoring(outcomes, conformal, table.source)
     parsed, exposure = model.schema.parse(table), read_exposure(table, model.exposure)
-    fingerprints = _with_rows(model.fingerprints, row_digests(parsed, outcomes.y), table.source)
+    sketches = _with_rows(model.sketches, row_digests(parsed, outcomes.y), table.source)
     features = model.encode(parsed, exposure)
     if isinstance(features, Screened):
         screen.announce(features.values, table.source)
@@ -60,9 +62,12 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
     order = np.random.default_rng(model.settings.seed).permutation(len(table))
     set_aside, rows = np.split(order, [min(len(table) // 2, _MOST_ROWS) * conformal])
     rows = np.sort(rows[:_MOST_ROWS])
+    # Rare outcomes are too few to say whether their chance has changed, so that part stays.
+    rare = tuple(each for each in model.adjustments if isinstance(each, Rare))
+    ordinary = tuple(each for each in model.unguaranteed if not isinstance(each, Rare))
     with single_threaded():
-        predicted = model.predict(features.take(rows))
-        known = _without_odd_rows(outcomes.take(rows), predicted, table.take(rows))
+        predicted = replace(model, adjustments=ordinary).predict(features.take(rows))
+        known = _without_odd_rows(outcomes.take(rows), predicted, table.take(rows), rare)
         shift, scale = _tuned(predicted, known)
         before, after = known.log_loss(predicted), known.log_loss(scale(shift(predicted)))
     # A level that was learned from these rows is known no better than their mean.
@@ -70,9 +75,10 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
     model = replace(
         model,
         blend=replace(model.blend, trained_on=trained_on),
-        adjustments=(*model.unguaranteed, shift, scale),
-        fingerprints=fingerprints,
+        adjustments=(*ordinary, shift, scale, *rare),
+        sketches=sketches,
     )
+    model = model.with_mean_prediction(features, outcomes.weights)
     if conformal:
         model = conformalised(model, features.take(set_aside), outcomes.take(set_aside))
     return Recalibrated(model, len(table), before, after)
@@ -102,12 +108,20 @@ def _count(known: Outcomes) -> float:
     return float(1 / (known.shares @ known.shares))
 
 
-def _without_odd_rows(known: Outcomes, predicted: Any, table: Table) -> Outcomes:
+def _without_odd_rows(
+    known: Outcomes, predicted: Any, table: Table, rare: tuple[Rare, ...]
+) -> Outcomes:
     """Leave out outcomes that no shift explains: a slip of the pen would rule the scale."""
     if hasattr(predicted, "classes"):
         return known
     odd = np.any([is_wild(column) for column in known.y.T], axis=0)
     odd |= ~np.isfinite(known.log_prob(predicted))
+    allowed = np.zeros(len(known), bool)
+    for each in rare:
+        allowed |= each.holds(known.y)
+    # If many rows lie there, the level has moved.
+    allowed &= odd | (allowed.sum() <= few(len(known)))
+    odd &= ~allowed
     if odd.mean() > 0.5:
         raise InputError(
             f"{table.source}: most outcomes are ones that this model holds impossible; "
@@ -119,7 +133,7 @@ def _without_odd_rows(known: Outcomes, predicted: Any, table: Table) -> Outcomes
             f"{table.source}: left out {counted(odd.sum(), 'row')} whose outcome is far "
             f"beyond all others, or impossible for this model: {places}"
         )
-    return replace(known, weights=known.weights * ~odd)
+    return replace(known, weights=known.weights * ~(odd | allowed))
 
 
 def _labelled(model: TableModel, table: Table, roles: Roles | None) -> tuple[Table, Outcomes]:
@@ -140,13 +154,13 @@ def _check_censoring(outcomes: Outcomes, conformal: bool, source: str) -> None:
         raise InputError(f"{source} has no observed event; add rows whose event was seen")
 
 
-def _with_rows(fingerprints: Array, digests: Array, source: str) -> Array:
+def _with_rows(sketches: tuple[Sketch, ...], digests: Array, source: str) -> tuple[Sketch, ...]:
     """Refuse rows that the model has seen, and remember these, so that none certifies it."""
     try:
-        check_unseen(fingerprints, digests, source)
+        check_unseen(sketches, digests, source)
     except SeenRowsError:
         raise InputError(
             f"{source} holds rows that the model was fitted or recalibrated on, which would make "
             "it too sure; pass only newer rows, or start from the model as it was before them"
         ) from None
-    return sketch(np.concatenate([np.repeat(*fingerprints.T), digests]))
+    return (*sketches, Sketch.of(digests))

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+import pacsquared._core.adjustments.rare
 import pacsquared._core.likelihoods.bernoulli
 import pacsquared._core.likelihoods.categorical
 import pacsquared._core.registry
 import pacsquared._core.targets.classes
 import pacsquared._tables.learners.baseline
+import pacsquared._tables.learners.linear
 import pacsquared._tables.learners.network.forward
 import pacsquared._tables.learners.ordered_logit
 import pacsquared._tables.learners.ordinal
@@ -21,11 +23,12 @@ from pacsquared._storage import read_model, schema, write_model
 from pacsquared._storage.codec import Record, UnknownClassError, decode, encode
 from pacsquared._storage.container import Contents
 from pacsquared._tables.model import TableModel
+from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 
 _KIND = "table"
 # The attributes that the schema has under other names.
-_FIELDS = {"schema": "columns", "selection": "account", "fingerprints": "row_digests"}
+_FIELDS = {"schema": "columns", "selection": "account"}
 
 
 def save_model(model: TableModel, path: str | Path, extra: dict[str, Any] | None = None) -> None:
@@ -42,6 +45,7 @@ def contents_of(model: TableModel, extra: dict[str, Any]) -> Contents:
     parts["columns"] = model.schema.to_json()
     parts["targets"] = [column.to_json() for column in model.targets]
     parts["exposure"] = model.exposure and model.exposure.to_json()
+    parts |= {"settings": vars(model.settings), "roles": model.roles and vars(model.roles)}
     arrays: dict[str, Any] = {}
     return {"kind": _KIND, "model": encode(Record(_KIND, parts), arrays), "extra": extra}, arrays
 
@@ -57,6 +61,8 @@ def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[s
         parts["columns"] = Schema.from_json(parts["columns"])
         parts["targets"] = tuple(map(Column.from_json, parts["targets"]))
         parts["exposure"] = parts["exposure"] and Column.from_json(parts["exposure"])
+        parts["settings"] = Settings(**parts["settings"])
+        parts["roles"] = parts["roles"] and Roles(**parts["roles"])
         attributes = {field: name for name, field in _FIELDS.items()}
         model = TableModel(**{attributes.get(field, field): part for field, part in parts.items()})
         _try_out(model)
@@ -78,7 +84,9 @@ def _try_out(model: TableModel) -> None:
         model.profile.check(columns)
     # An ordinary row, and one of each column's last level or of numbers far beyond the range.
     last = [len(column.levels) - 1 if column.kind == "category" else 10**12 for column in columns]
-    predicted = model.predict(model.encode([np.array([min(each, 0), each]) for each in last], np.ones(2)))
+    predicted = model.predict(
+        model.encode([np.array([min(each, 0), each]) for each in last], np.ones(2))
+    )
     predicted.log_prob(np.ones((2, len(model.targets)), int))
     if model.classes:
         predicted.sets().reshape(2, len(model.classes))

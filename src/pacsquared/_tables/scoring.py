@@ -160,4 +160,6 @@ class Pool(Predictions):
             return 100 * (found.loss() - prior * float(np.log(found.weights[among]).sum()))
 
         start = np.log(self.weights[among, 0] + 0.01)
-        return pool(minimize(loss, start, bounds=[(-12, 8)] * len(start), tol=1e-5).x)
+        return pool(
+            minimize(loss, start, bounds=[(-12, 8)] * len(start), tol=1e-6, options={"eps": 1e-6}).x
+        )

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pacsquared._checks import check_choice, check_count, check_positive
-from pacsquared._storage.codec import Stored
 from pacsquared.errors import InputError
 
 ObjectiveName = Literal["auto", "first-order", "pac2", "pac2t", "pacm", "crps"]
-LearnerName = Literal["network", "trees", "gaussian-process"]
+LearnerName = Literal["network", "trees", "gaussian-process", "linear"]
 LikelihoodName = Literal[
     "auto",
     "normal",
@@ -26,6 +25,7 @@ LikelihoodName = Literal[
     "zero-inflated-poisson",
     "zero-inflated-negative-binomial",
 ]
+Outliers = Literal["auto", "keep", "drop"]
 Task = Literal["regression", "classification"]
 
 MAX_MEMBERS = 256
@@ -36,7 +36,7 @@ MAX_PARAMETERS = 4_000_000  # In one network, so that all of them fit a model fi
 
 
 @dataclass(frozen=True)
-class Settings(Stored, kind="settings"):
+class Settings:
     """How a table is fitted.
 
     Attributes:
@@ -52,7 +52,8 @@ class Settings(Stored, kind="settings"):
         seed: Fixes every random choice.
         learners: "auto", or a tuple of names and ``TableLearner`` objects.
         bounds: The least and the greatest outcome, where None is open; "auto" to look for them;
-            or None for none.
+            None for none; or a dictionary of those by target.
+        outliers: What becomes of outcomes far beyond all others. "auto" keeps all but plain slips.
         adjustments: Names and ``Adjustment`` objects, to fit on held-out rows after the usual ones.
         ordered: Class labels from the lowest to the highest.
     """
@@ -69,6 +70,7 @@ class Settings(Stored, kind="settings"):
     seed: int = 0
     learners: Any = "auto"
     bounds: Any = "auto"
+    outliers: Outliers = "auto"
     adjustments: tuple[Any, ...] = ()
     ordered: tuple[str, ...] | None = None
 
@@ -76,8 +78,10 @@ class Settings(Stored, kind="settings"):
         for learner in () if self.learners == "auto" else self.learners or [None]:
             if not hasattr(learner, "train") or isinstance(learner, type):
                 check_choice("each of learners", learner, get_args(LearnerName))
-        if self.bounds not in ("auto", None):
-            _check_bounds(self.bounds)
+        for bounds in self.bounds.values() if isinstance(self.bounds, dict) else [self.bounds]:
+            if bounds not in ("auto", None):
+                _check_bounds(bounds)
+        check_choice("outliers", self.outliers, get_args(Outliers))
         check_count("members", self.members, most=MAX_MEMBERS)
         if not isinstance(self.hidden, tuple | None) or len(self.hidden or ()) > MAX_LAYERS:
             raise InputError(
@@ -96,10 +100,13 @@ class Settings(Stored, kind="settings"):
             raise InputError(f"conformal must be True or False, not {self.conformal!r}")
         check_count("the seed", self.seed, least=0, most=2**32 - 1)
 
-    @property
-    def declared(self) -> tuple[float, float]:
+    def bounds_of(self, target: str) -> Any:
+        return self.bounds.get(target, "auto") if isinstance(self.bounds, dict) else self.bounds
+
+    def declared(self, target: str) -> tuple[float, float]:
         """The bounds that the user gave, with infinite ends where they gave none."""
-        low, high = (None, None) if self.bounds in ("auto", None) else self.bounds
+        bounds = self.bounds_of(target)
+        low, high = (None, None) if bounds in ("auto", None) else bounds
         return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
     def check_size(self, inputs: int, outputs: int) -> None:
@@ -150,7 +157,7 @@ class Execution:
 
 
 @dataclass(frozen=True)
-class Roles(Stored, kind="roles"):
+class Roles:
     """The part that each column plays. Any column not named is a feature.
 
     Attributes:

@@ -68,16 +68,18 @@ def infer_targets(
         )
     if order is None:
         return (replace(column, levels=tuple(sorted(column.levels, key=_natural))),)
-    codes = [
-        code for code in match_levels(as_table(list(order)).cells("x0"), column.levels) if code >= 0
-    ]
+    codes = match_levels(as_table(list(order)).cells("x0"), column.levels).tolist()
     if left_out := [quote(level) for i, level in enumerate(column.levels) if i not in codes]:
         raise InputError(
             f"{where} has {listing(left_out)}, which the order lacks; list every class"
         )
-    if len(codes) > count:
+    # A class that no training row has is kept, and gets a small probability.
+    levels = tuple(
+        column.levels[code] if code >= 0 else name for code, name in zip(codes, order, strict=True)
+    )
+    if len(set(levels)) < len(levels):
         raise InputError("the order names a class twice; list each once, from lowest to highest")
-    return (replace(column, levels=tuple(column.levels[code] for code in codes)),)
+    return (replace(column, levels=levels),)
 
 
 def read_targets(table: Table, targets: Sequence[Column]) -> tuple[Array, Array]:
@@ -95,17 +97,6 @@ def read_targets(table: Table, targets: Sequence[Column]) -> tuple[Array, Array]
         places = listing([table.position(row) for row in rows[:3]], len(rows))
         warn(f"{table.source}: left out {counted(len(rows), 'row')} without {names}: {places}")
     return ~missing, y[~missing] if labels else y[~missing].astype(float)
-
-
-def target_number(targets: Sequence[Column], target: str | int | None) -> int:
-    """Find a target by name or position. A lone one needs neither."""
-    names = [column.name for column in targets]
-    if target in names:
-        return names.index(str(target))
-    if target in range(len(names)) or (target is None and len(names) == 1):
-        return int(target or 0)
-    problem = "say which target is meant" if target is None else f"there is no target {target!r}"
-    raise InputError(f"{problem}: choose from {listing(list(map(quote, names)), most=8)}")
 
 
 def check_spread(table: Table, column: Column, y: Array) -> None:

@@ -30,8 +30,11 @@ def numbers(
         raise InputError(f"{flag} {text!r} is not understood: pass a list like {example}") from None
 
 
-def bounds_of(text: str) -> tuple[float | None, ...] | str | None:
+def bounds_of(text: str) -> tuple[float | None, ...] | dict[str, object] | str | None:
     """The value of --bounds."""
+    if "=" in text:
+        named = (part.rpartition("=") for part in text.split(","))
+        return {name.strip(): bounds_of(own) for name, _, own in named}
     if text.lower() in ("auto", "none"):
         return "auto" if text.lower() == "auto" else None
     try:

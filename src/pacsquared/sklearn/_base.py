@@ -2,7 +2,7 @@
 
 import copy
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from pathlib import Path
@@ -39,7 +39,14 @@ from pacsquared._tables.settings import (
 )
 from pacsquared.errors import InputError
 from pacsquared.objectives import Score
-from pacsquared.sklearn._tables import column_name, feature_table, has_names, joined, unused_name
+from pacsquared.sklearn._tables import (
+    check_paired,
+    column_name,
+    feature_table,
+    has_names,
+    joined,
+    unused_name,
+)
 
 _COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered")
 _ARGUMENTS = {"weight": "sample_weight", "group": "groups", "event": "event", "upper": "y_upper"}
@@ -103,6 +110,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             )
         if (X_val is None) != (y_val is None):
             raise InputError("pass both X_val and y_val, or neither")
+        check_paired(X, y=y, **{_ARGUMENTS[role]: given.get(role) for role in _ARGUMENTS})
+        check_paired(X_val, y_val=y_val)
         settings, features, named = self._settings(), feature_table(X), has_names(X)
         encode, labels = self._target_encoding(y)
         targets = encode(y)
@@ -133,7 +142,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def distill(self, X: Any, *, hidden: Sequence[int] = (128, 128), steps: int = 4000) -> Self:
         """Return an estimator of one compact network that reproduces this one, for fast serving.
 
-        It holds no training rows. Its ``selection_.distilled`` says how much score it lost.
+        Its ``selection_.distilled`` says how much score it lost.
 
         Args:
             X: Rows like those that it will predict, such as the training rows. It learns from
@@ -171,6 +180,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         given = {"by": by, "groups": groups, "event": event, "y_upper": y_upper}
+        check_paired(X, y=y, sample_weight=sample_weight, **given)
         with using_jobs(self.n_jobs):
             return evaluate(self, y, X, level=level, weights=sample_weight, **given)
 
@@ -273,8 +283,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             if (parts := given[name]) != "auto":
                 several = np.iterable(parts) and not isinstance(parts, str)
                 given[name] = tuple(parts) if several else (parts,)
-        if np.iterable(bounds := given.get("bounds")) and not isinstance(bounds, str):
-            given["bounds"] = tuple(bounds)
+        if isinstance(bounds := given.get("bounds", "auto"), Mapping):
+            given["bounds"] = {name: _pair(own) for name, own in bounds.items()}
+        else:
+            given["bounds"] = _pair(bounds)
         given.pop("ordered", None)  # The classifier spells its labels first.
         return Settings(**{f.name: given[f.name] for f in fields(Settings) if f.name in given})
 
@@ -358,6 +370,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         x = self.model_.features(table)
         with using_jobs(self.n_jobs):
             return np.concatenate([summary(block) for _, block in self.model_.predict_blocks(x)])
+
+
+def _pair(bounds: Any) -> Any:
+    return tuple(bounds) if np.iterable(bounds) and not isinstance(bounds, str) else bounds
 
 
 def _with_roles(

@@ -15,13 +15,14 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from pacsquared._analysis.explaining.entry import class_statistic
 from pacsquared._analysis.explaining.result import Explanation
 from pacsquared._core.distributions.classes import ClassDistribution, relabelled
+from pacsquared._reading.column import match_labels
 from pacsquared._reading.messages import listing
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tables.model import TableModel
 from pacsquared.errors import InputError
 from pacsquared.sklearn._base import TableEstimator
-from pacsquared.sklearn._tables import target_names
+from pacsquared.sklearn._tables import check_paired, target_names
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -33,10 +34,10 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     Args:
         ordered: The labels from the lowest to the highest, for ratings and the like. An ordered
-            Categorical ``y`` gives its own. ``classes_`` then has this order, and sets no gaps.
+            Categorical ``y`` gives its own. The distribution then has this order, and sets no gaps.
 
     Attributes:
-        classes_: The labels, in the order of the probability columns.
+        classes_: The labels, sorted, as are the columns of ``predict_proba``.
         selection_: The learners and objectives that held-out rows chose, and what each gained.
 
     Example:
@@ -57,10 +58,10 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Return probabilities of shape ``[rows, classes]``, in the order of ``classes_``."""
-        return self._summarise(X, lambda numbered: self._labelled(numbered).probabilities())
+        return self._summarise(X, lambda numbered: numbered.probabilities()[:, self._order])
 
     def predict_distribution(self, X: Any) -> ClassDistribution:
-        """Return each row's distribution over ``classes_``, which also gives class sets."""
+        """Return each row's distribution over the labels, which also gives class sets."""
         return self._labelled(self._distribution(X))
 
     def explain(self, X: Any, of: Any = None, *, background: Any = None) -> Explanation:
@@ -92,9 +93,36 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             This estimator, updated.
         """
         check_is_fitted(self)
+        check_paired(X, y=y, sample_weight=sample_weight)
         texts = [self.model_.classes[k] for k in self._order]
         spelling = dict(zip(self.classes_.tolist(), texts, strict=True))
-        return self._recalibrate(X, _spelt(y, spelling, "y"), weight=sample_weight)
+        return self._recalibrate(X, _spelt(self._known(y), spelling, "y"), weight=sample_weight)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of ``predict``.
+
+        Args:
+            X, y: Features and labels.
+            sample_weight: The rows' weights.
+        """
+        check_is_fitted(self)
+        return float(super().score(X, self._known(y), sample_weight))
+
+    def _known(self, y: Any) -> NDArray[Any]:
+        """Spell labels as ``classes_`` does, if they differ only as a file's may, as by spaces."""
+        labels, classes = _labels(y, warn=False), self.classes_
+        if classes.dtype.kind != "U" or np.isin(labels.astype(str), classes).all():
+            return (
+                np.asarray(labels.tolist())
+                if labels.dtype == object and not pd.isna(labels).any()
+                else labels
+            )
+        codes = match_labels(labels, classes.tolist())
+        return np.where(
+            (codes < 0) | np.isin(labels.astype(str), classes),
+            labels.astype(object),
+            classes[codes],
+        )
 
     def _labelled(self, numbered: ClassDistribution) -> ClassDistribution:
         return relabelled(numbered, self._order, self.classes_)
@@ -110,7 +138,7 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
                 raise InputError(
                     f"y has {listing(left_out)}, which ordered lacks; list every class"
                 )
-            classes = classes[np.argsort([order.index(label) for label in classes.tolist()])]
+            classes = np.asarray(order)
         texts = [str(label) for label in classes]
         if len(infer_column(as_table({"y": texts}), "y", "category").levels) < len(texts):
             # A file reader would take some for missing values, or for spellings of one another.
@@ -133,14 +161,13 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return order
 
     def _adopt(self, model: TableModel, extra: dict[str, Any]) -> Self:
-        texts = extra.get(
-            "texts", model.classes if model.blend.response.ordered else sorted(model.classes)
-        )
+        texts = extra.get("texts", model.classes)
         target = model.targets[0]
         order = target.parse(as_table({target.name: list(texts)}))
         classes = np.asarray(extra.get("classes", texts))
         # A class that only rows of weight 0 had is not the model's.
-        self.classes_, self._order = classes[order >= 0], order[order >= 0]
+        known = [k for k in np.argsort(classes, kind="stable") if order[k] >= 0]
+        self.classes_, self._order = classes[known], order[known]
         if sorted(self._order) != list(range(len(model.classes))):
             raise InputError("the labels do not match the model's classes")
         return super()._adopt(model, extra)

@@ -1,6 +1,6 @@
 """The estimator for numeric targets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -16,10 +16,10 @@ from pacsquared._core.distributions.survival import concordance, outcome_ends, t
 from pacsquared._core.likelihoods.base import Numeric
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tables.settings import LikelihoodName, Settings
+from pacsquared._tables.settings import LikelihoodName, Outliers, Settings
 from pacsquared.errors import InputError
 from pacsquared.sklearn._base import TableEstimator
-from pacsquared.sklearn._tables import target_names
+from pacsquared.sklearn._tables import check_paired, target_names
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -28,8 +28,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
 
     Args:
         learners: "auto", which takes those that suit the table's size; or some of "network",
-            "trees", "gaussian-process" and your own ``TableLearner`` objects. A Gaussian process
-            keeps its training rows in the model.
+            "trees", "gaussian-process", "linear" and your own ``TableLearner`` objects.
         objective: What the networks minimise. "auto" blends the CRPS and the mixture's log loss.
             Or "crps", "first-order", "pac2", "pac2t", "pacm", or any ``Score``.
         likelihood: One member's distribution. "auto" lets held-out rows choose among those that
@@ -37,7 +36,11 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
             "poisson", "negative-binomial", "zero-inflated-poisson",
             "zero-inflated-negative-binomial", or your own ``Numeric``.
         bounds: The least and the greatest outcome that can occur, such as ``(0, 100)`` or
-            ``(0, None)``; "auto", to look for them in the target; or None, for none.
+            ``(0, None)``; "auto", to look for them in the target; None, for none; or a
+            dictionary of those by the targets' names.
+        outliers: What becomes of outcomes far beyond all others. "keep" makes them a rare part of
+            every prediction, and "drop" leaves their rows out. "auto" keeps them, except for codes
+            like 999999, and a lone one where the target has no long tail.
         members: How many heads each network mixes.
         hidden: Widths of the networks' hidden layers; ``()`` makes them linear. By default set
             from the row count.
@@ -76,7 +79,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
 
     _task = "regression"
     likelihood: LikelihoodName | str | Numeric = Settings.likelihood
-    bounds: tuple[float | None, float | None] | str | None = Settings.bounds
+    bounds: tuple[float | None, float | None] | Mapping[str, Any] | str | None = Settings.bounds
+    outliers: Outliers = Settings.outliers
     exposure: str | int | None = None
 
     def fit(
@@ -182,6 +186,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
             This estimator, updated.
         """
         check_is_fitted(self)
+        check_paired(X, y=y, sample_weight=sample_weight, event=event, y_upper=y_upper)
         y, event = _split(y, event)
         targets = as_table(y, "y")
         return self._recalibrate(X, targets, weight=sample_weight, event=event, upper=y_upper)

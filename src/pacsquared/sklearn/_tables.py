@@ -39,6 +39,18 @@ def feature_table(X: Any, source: str = "X") -> Table:
     return table
 
 
+def check_paired(X: Any, **others: Any) -> None:
+    """Rows are paired by position, so refuse series whose labels say that they belong otherwise."""
+    for name, values in others.items():
+        if hasattr(X, "iloc") and hasattr(values, "iloc") and len(X) == len(values):
+            index = values.index
+            if index.is_unique and not index.equals(X.index) and index.isin(X.index).all():
+                raise InputError(
+                    f"{name} has the index labels of X in another order; pass {name}.loc[X.index] "
+                    f"to pair rows by label, or {name}.to_numpy() to pair them by position"
+                )
+
+
 def target_names(y: Any, count: int) -> list[str]:
     """The names that ``y`` carries, or else y, or y0, y1, ..."""
     if has_names(y) or isinstance(getattr(y, "name", None), str):

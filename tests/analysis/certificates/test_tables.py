@@ -1,6 +1,7 @@
 """Certificates for table models, from Python and from the command line."""
 
 import json
+import re
 import warnings
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from pacsquared import DataWarning, InputError, certify, combine
-from pacsquared._tables.fingerprints import row_digests, sketch
+from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.overlap import check_unseen
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor, log_scorer
@@ -84,19 +85,19 @@ def test_a_numeric_target_is_certified_by_bins_that_the_rows_do_not_move(mass, c
 
 
 def test_the_training_rows_are_refused(classifier, mass, capsys):
-    for path, share in ((TRAIN, "100%"), (EXAMPLES / "penguins.csv", "75%")):
+    for path, share in ((TRAIN, "100%"), (EXAMPLES / "penguins.csv", r"(7\d|80)%")):
         status, out, err = command(capsys, mass[1], path)
         assert (status, out) == (1, "")
-        assert f"holds training rows: about {share}" in err
+        assert re.search(f"holds training rows: about {share}", err)
     x, y = split(TRAIN, "species")
     with pytest.raises(InputError, match="holds training rows"):
         certify(classifier, x[::-2], y[::-2])
     with pytest.raises(InputError, match="holds training rows"):
         certify([classifier, classifier], x, y, method="second-order")
     with pytest.raises(InputError, match="holds training rows"):
-        certify(classifier, x[:5], y[:5])
+        certify(classifier, x[:12], y[:12])
     with pytest.warns(DataWarning, match="equal training rows"):
-        assert "not copies" in certify(classifier, x[:1], y[:1]).assumptions[-1]
+        assert "not copies" in certify(classifier, x[:6], y[:6]).assumptions[-1]
 
 
 def reordered(x):
@@ -154,16 +155,16 @@ def test_new_rows_that_repeat_old_ones_are_not_refused(kinds, trained, unseen):
     for _ in range(5):
         old, new = (digests(rng.integers(0, kinds, rows)) for rows in (trained, unseen))
         with pytest.warns(DataWarning):
-            assert check_unseen(sketch(old), new, "new.csv")
+            assert check_unseen((Sketch.of(old),), new, "new.csv")
 
 
 @pytest.mark.parametrize(("kinds", "rows"), [(1000, 800), (10**7, 100_000)])
 def test_a_training_file_is_refused_despite_repeats_or_size(kinds, rows):
     old = digests(np.random.default_rng(0).integers(0, kinds, rows))
     with pytest.raises(InputError, match="about 100%"):
-        check_unseen(sketch(old), old, "old.csv")
+        check_unseen((Sketch.of(old),), old, "old.csv")
     with warnings.catch_warnings(action="error"):
-        assert check_unseen(sketch(old), digests(-1 - np.arange(rows)), "new.csv") == ()
+        assert check_unseen((Sketch.of(old),), digests(-1 - np.arange(rows)), "new.csv") == ()
 
 
 def test_default_bins_are_the_deciles_of_the_training_targets(mass):

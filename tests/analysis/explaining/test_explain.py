@@ -180,7 +180,6 @@ def tariff():
     return PAC2Regressor(learners="trees", likelihood="poisson").fit(x, y), x
 
 
-@pytest.mark.xfail(strict=True, reason="the model does not store its mean prediction")
 def test_the_base_is_the_mean_prediction_of_the_training_rows():
     rng = np.random.default_rng(1)
     x = rng.normal(size=(1000, 2))

@@ -86,7 +86,7 @@ def test_a_class_of_the_same_name_elsewhere_does_not_stand_in(monkeypatch):
     saved = codec.encode(first(), {})
     defined_in("reserving")
     assert type(codec.decode(saved, {})) is first
-    del codec._CLASSES[saved["class"]]
+    del codec._CLASSES[saved["kind"]]
     assert type(codec.decode(saved, {})).__module__ == "reserving"  # A class may move.
     defined_in("__main__")
     with pytest.raises(codec.UnknownClassError, match=r"pricing\.Twin"):

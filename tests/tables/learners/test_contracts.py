@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pacsquared as p2
 from pacsquared._core.targets.heads import Heads
 from pacsquared._storage.codec import decode, encode
+from pacsquared._tables.learners import linear
 from pacsquared._tables.learners.baseline import Baseline
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Fold
@@ -50,6 +51,7 @@ LEARNERS = [
     Baseline(),
     Ridge(),
     Trees(),
+    linear.Ridge(),
     GaussianProcess(),
     Gated("auto", 2, (5,), 100, 0.05),
     Gated("auto", 2, (32,), 100, 0.05),  # Wide enough for BLAS to work in tiles.
@@ -65,7 +67,8 @@ def problem():
     features = p2.Features(X, np.tanh(X), np.zeros((len(Y), 0), np.int32), np.zeros(len(Y), "f"))
     folds = [Fold(1.0 * (rows % 3 != k), rows[k::3]) for k in range(3)]
     outcomes, executor = p2.Outcomes.of(Y), Executor.start(None, None, None)
-    target = p2.Target.fit(p2.Sample(outcomes, features.log_exposure), p2.Normal())
+    samples = (p2.Sample(outcomes.output(j), features.log_exposure) for j in range(2))
+    target = p2.Target.joined([p2.Target.fit(sample, p2.Normal()) for sample in samples])
     return p2.Problem(features, target.encoded(outcomes)[0], target, folds, 1, 0, executor, ones)
 
 

@@ -1,5 +1,6 @@
 """The predictive distribution of a class label: for each row, a mixture over members."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +15,7 @@ from pacsquared._core.distributions.dependence import Dependence
 from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.distributions.members import average, log_average
 from pacsquared._core.distributions.predictive import Predictive, mixing_of
-from pacsquared.errors import InputError
+from pacsquared.errors import DataWarning, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,7 +96,8 @@ class ClassDistribution(Predictive):
         """Mark, as ``[rows, classes]``, the fewest classes whose probabilities reach ``level``.
 
         Ordered classes are neighbours. A conformal set has its coverage guaranteed, and always
-        holds the likeliest class. A list of levels adds a first axis.
+        holds the likeliest class. Where the guarantee needs classes that training lacked, every
+        class is marked, which means that it could be anything. A list of levels adds a first axis.
         """
         levels = m.as_levels(level)
         marked = [self._set(each) for each in levels.flat]
@@ -136,8 +138,18 @@ class ClassDistribution(Predictive):
     def _set(self, level: float) -> NDArray[np.bool_]:
         probabilities = self.probabilities()
         if self.conformity is not None:
-            top = probabilities.max(axis=-1, keepdims=True)
-            marked = probabilities >= np.minimum(threshold(self.conformity, level), top)
+            top, least = (
+                probabilities.max(axis=-1, keepdims=True),
+                threshold(self.conformity, level),
+            )
+            if not least:
+                warnings.warn(
+                    f"the calibration rows rule out no class at level {level:g}, not even a new "
+                    "one, so these sets mean anything; ask for a lower level, or add rows",
+                    DataWarning,
+                    stacklevel=4,
+                )
+            marked = probabilities >= np.minimum(least, top)
             return _without_gaps(marked) if self.ordered else marked
         if self.ordered:
             return _shortest_run(probabilities, level)
@@ -151,8 +163,11 @@ class ClassDistribution(Predictive):
         if labels.shape not in ((), (len(self),), (len(self), 1)):
             raise InputError(f"expected one label for each of {len(self)} rows, not {labels.shape}")
         columns = {label: column for column, label in enumerate(self.classes.tolist())}
+        given = labels.ravel().tolist()
+        if self.classes.dtype.kind == "U":  # As a file's labels were read: without stray spaces.
+            given = [x if x in columns else " ".join(str(x).split()) for x in given]
         try:
-            return np.array([columns[label] for label in labels.ravel().tolist()], dtype=np.intp)
+            return np.array([columns[label] for label in given], dtype=np.intp)
         except KeyError as error:
             raise InputError(
                 f"the label {error.args[0]!r} is not a class that the model was fitted on"
@@ -163,7 +178,9 @@ Predicted = Distribution | ClassDistribution
 
 
 def relabelled(base: ClassDistribution, order: Array, classes: Array) -> ClassDistribution:
-    """Return the same distribution with its columns in the given order, under other labels."""
+    """Give the columns ``order`` these labels, and unless they are ordered, that order too."""
+    if base.ordered:
+        return base.replace(classes=classes[np.argsort(order)])
     return base.replace(logits=base.logits[..., order], classes=classes)
 
 

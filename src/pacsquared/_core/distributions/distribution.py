@@ -222,9 +222,9 @@ class Distribution(Predictive):
 
     def crps(self, y: ArrayLike) -> Array:
         """Return the continuous ranked probability score, in the units of ``y``."""
-        outcomes = self._outcomes(y).ravel()
+        outcomes = self._outcomes(y)
 
-        def score(cells: Family, shares: Array, block: slice) -> Array:
+        def score(cells: Family, shares: Array, block: Any) -> Array:
             with np.errstate(over="ignore"):
                 return mixture_crps(cells, shares, outcomes[block])
 
@@ -273,18 +273,21 @@ class Distribution(Predictive):
     def _kind(self) -> object:
         return type(self.members), self.shape[1:]
 
-    def _by_cells(self, work: Callable[[Family, Array, slice], Array]) -> Array:
-        """Work on each output of each row as a cell, in blocks that stay in the cache."""
-        count, shares = self.members.shape[0], self._row_shares
-        cells = self.members.map(lambda p: p.reshape(count, -1))
-        if len(self.shape) > 1:
-            shares = np.repeat(shares, np.prod(self.shape[1:]), axis=1)
+    def _by_cells(self, work: Callable[[Family, Array, Any], Array]) -> Array:
+        """Work on each output's rows, in blocks that stay in the cache. ``work`` is told which."""
+        shares, size = self._row_shares, max(_CACHED_NUMBERS // self.members.shape[0], 256)
 
-        def run(block: slice) -> Array:
-            return work(cells.map(lambda p: p[:, block]), shares[:, block], block)
+        def each(family: Family, *output: int) -> Array:
+            def run(block: slice) -> Array:
+                return work(family.map(lambda p: p[:, block]), shares[:, block], (block, *output))
 
-        parts = list(blocks(shares.shape[1], max(_CACHED_NUMBERS // count, 256))) or [slice(0)]
-        return np.concatenate(map_blocks(run, parts), axis=-1)
+            return np.concatenate(
+                map_blocks(run, list(blocks(len(self), size)) or [slice(0)]), axis=-1
+            )
+
+        if len(self.shape) == 1:
+            return each(self.members)
+        return np.stack([each(self.members.output(j), j) for j in range(self.shape[1])], axis=-1)
 
     def _probability(self, each: Array) -> Array:
         return np.minimum(average(self._row_shares, each), 1.0)

@@ -13,6 +13,7 @@ from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import average
 from pacsquared._core.families.base import Family
 from pacsquared._core.families.draws import Draws
+from pacsquared._core.families.spliced import Spliced
 
 _LEAST_POSITIVE = 1e-300
 _MOST_STEPS = 200
@@ -21,38 +22,62 @@ _NEAR = 2e-5  # In normal scores. The step that follows squares the error.
 
 
 def mixture_quantiles(family: Family, shares: Array, levels: Array) -> Array:
-    """Return, as ``[levels, cells]``, the least values whose cdf reaches the levels."""
+    """Return, as ``[levels, cells]``, the least values whose cdf reaches the levels.
+
+    These are ``[levels]``, or ``[levels, cells]`` if each cell has its own.
+    """
+    if levels.ndim == 1:
+        rising, order = np.unique(levels, return_inverse=True)
+        return _rising(family, shares, rising[:, None])[order]
+    order = np.argsort(levels, axis=0)
+    found = _rising(family, shares, np.take_along_axis(levels, order, axis=0))
+    return np.take_along_axis(found, np.argsort(order, axis=0), axis=0)
+
+
+def _rising(family: Family, shares: Array, levels: Array) -> Array:
+    if isinstance(family, Spliced):
+        return family.quantiles(levels, lambda body, inner: _rising(body, shares, inner))
     family, outcome = family.latent()
-    rising, order = np.unique(levels, return_inverse=True)
     if isinstance(family, Draws):
-        found = family.quantiles(shares, rising)
+        found = family.quantiles(shares, levels)
     elif family.discrete:
-        found = [_search_counts(family, shares, level) for level in rising.tolist()]
+        found = [_search_counts(family, shares, level) for level in levels]
     else:
-        found = list(_trace(family, shares, rising.tolist()))
-    return outcome(np.reshape(found, (len(rising), shares.shape[1])))[order]
+        found = list(_trace(family, shares, levels))
+    return outcome(np.reshape(found, (len(levels), shares.shape[1])))
 
 
-def _search_counts(family: Family, shares: Array, level: float) -> Array:
-    lows, highs = family.bracket(level)
-    low, high = lows.min(axis=0), highs.max(axis=0)
-    reach = level * (1 - 1e-13)  # So that rounding cannot push quantile(cdf(k)) past k.
+def _bracket(family: Family, level: Array) -> tuple[Array, Array]:
+    """A user's family takes one level, so the bracket is that of the least and the greatest."""
+    low, high = family.bracket(float(level.min(initial=1 - 1e-16)))
+    if level.size > 1:
+        high = family.bracket(float(level.max()))[1]
+    return low.min(axis=0), high.max(axis=0)
+
+
+def _search_counts(family: Family, shares: Array, level: Array) -> Array:
+    low, high = _bracket(family, level)
+    # So that rounding cannot push quantile(cdf(k)) past k.
+    reach = np.broadcast_to(level * (1 - 1e-13), low.shape)
     while (cells := np.flatnonzero(high - low > 1e-15 * high)).size:
         middle = np.floor((low[cells] + high[cells]) / 2)
-        enough = average(shares[:, cells], family.map(lambda p: p[:, cells]).cdf(middle)) >= reach
+        enough = (
+            average(shares[:, cells], family.map(lambda p: p[:, cells]).cdf(middle)) >= reach[cells]
+        )
         high[cells[enough]] = middle[enough]
         low[cells[~enough]] = middle[~enough] + 1
     return high
 
 
-def _trace(family: Family, shares: Array, levels: list[float]) -> Iterator[Array]:
+def _trace(family: Family, shares: Array, levels: Array) -> Iterator[Array]:
     """Follow the quantile through rising levels, each search starting where the last ones point.
 
     A positive outcome is sought by its logarithm.
     """
-    if not levels:
+    if not levels.size:
+        yield from np.zeros((len(levels), 0))
         return
-    low, high = family.bracket(levels[0])[0].min(axis=0), family.bracket(levels[-1])[1].max(axis=0)
+    low, high = _bracket(family, levels)
     means, zeros = family.mean(), np.zeros(shares.shape[1])
     centre = average(shares, means)
     if family.positive:
@@ -61,38 +86,31 @@ def _trace(family: Family, shares: Array, levels: list[float]) -> Iterator[Array
         centre, sd = np.log(centre), np.ones(1)
     else:
         sd = np.sqrt(average(shares, family.variance() + (means - centre) ** 2))
-    bend: Array | float
-    last, t, slope, bend = -np.inf, centre, centre, 0.0
+    last, t, slope, bend = np.full(1, -np.inf), centre, centre, np.zeros(1)
     for level in levels:
-        score = float(special.ndtri(level))
-        gap, guess, before = score - last, centre + sd * score, slope
+        score = special.ndtri(level)
+        gap, before = score - last, slope
         with np.errstate(all="ignore"):
-            if gap < _CLOSE:
-                guess = np.where(
-                    np.isfinite(slope + bend), t + gap * (slope + gap * bend / 2), guess
-                )
+            guided = (gap < _CLOSE) & np.isfinite(slope + bend)
+            guess = np.where(guided, t + gap * (slope + gap * bend / 2), centre + sd * score)
+            guess = np.clip(np.where(np.isfinite(guess), guess, (low + high) / 2), low, high)
             t, slope = _search_reals(
-                family,
-                shares,
-                level,
-                np.clip(np.where(np.isfinite(guess), guess, (low + high) / 2), low, high),
-                low,
-                np.where(zeros >= level, low, high),
+                family, shares, score, guess, low, np.where(zeros >= level, low, high)
             )
-            bend = (slope - before) / gap if gap < _CLOSE else 0.0
+            bend = np.where(gap < _CLOSE, (slope - before) / gap, 0.0)
         last, low = score, t
         yield np.where(zeros >= level, 0.0, np.exp(t)) if family.positive else t
 
 
 def _search_reals(
-    family: Family, shares: Array, level: float, t: Array, low: Array, high: Array
+    family: Family, shares: Array, score: Array, t: Array, low: Array, high: Array
 ) -> tuple[Array, Array]:
     """Newton's method on the normal score of the cdf, which is nearly a straight line.
 
     A step that leaves the bracket, or fails to halve the last, gives way to bisection. Returns the
     quantiles, and their slopes in that score.
     """
-    score, going = special.ndtri(level), high > low
+    score, going = np.broadcast_to(score, t.shape), high > low
     found, cells = np.clip(t, low, high), np.arange(len(t))
     slopes, last = np.full((2, len(t)), np.inf)
     for _ in range(_MOST_STEPS):
@@ -100,11 +118,13 @@ def _search_reals(
             break
         if not going.all():
             family, shares = family.map(lambda p, keep=going: p[:, keep]), shares[:, going]  # type: ignore[misc]
-            t, low, high, cells, last = (each[going] for each in (t, low, high, cells, last))
+            t, low, high, cells, last, score = (
+                each[going] for each in (t, low, high, cells, last, score)
+            )
         y = np.exp(t) if family.positive else t
-        tail, density = (average(shares, each) for each in family._tail_and_density(y, level > 0.5))
+        tail, density = (average(shares, each) for each in family._tail_and_density(y, score > 0))
         density = density * y if family.positive else density
-        reached = special.ndtri(np.clip(tail, 0, 1)) * (1 if level <= 0.5 else -1)
+        reached = special.ndtri(np.clip(tail, 0, 1)) * np.where(score > 0, -1, 1)
         miss = reached - score
         slopes[cells] = slope = np.exp(-(reached**2) / 2) / (math.sqrt(2 * math.pi) * density)
         step = miss * slope

@@ -22,14 +22,14 @@ class Support(Stored, kind="support"):
             narrower one would spike on rounded outcomes.
     """
 
-    low: float = -math.inf
-    high: float = math.inf
+    low: Array | float = -math.inf
+    high: Array | float = math.inf
     centre: Array | float = 0.0
     spread: Array | None = None
     narrowest: Array | float = 0.0
 
     @property
-    def ends(self) -> tuple[float, float]:
+    def ends(self) -> tuple[Array | float, Array | float]:
         return self.low, self.high
 
     def softened(self, log_probs: Array, y: Array) -> Array:

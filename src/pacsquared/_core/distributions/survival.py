@@ -11,6 +11,7 @@ from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.distributions.members import as_numbers
 from pacsquared.errors import InputError
 
+_BEYOND = 1e-13
 _BRIER_LEVELS, _BRIER_TIMES = (0.1, 0.9), 25
 
 
@@ -45,7 +46,8 @@ def outcome_ends(
         return np.where(np.isnan(low) & ~np.isnan(other), -np.inf, low), np.fmin(other, np.inf)
     if not np.isin(other, (0, 1)).all():
         raise InputError("event must be 1 where the event was seen, and 0 where it is censored")
-    return low, np.where(other == 1, low, np.inf)
+    # A censored row outlasted its time, which matters where times are whole numbers.
+    return np.where(other == 1, low, low + _BEYOND * np.abs(low)), np.where(other == 1, low, np.inf)
 
 
 def only_right_censored(low: Array, high: Array) -> bool:

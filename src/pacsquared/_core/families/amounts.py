@@ -1,6 +1,5 @@
 """Distributions of amounts, which a shift multiplies."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -32,7 +31,7 @@ class GammaFamily(Continuous):
     def bracket(self, level: float) -> tuple[Array, Array]:
         # The cdf is below z ** a / a!, and Cantelli's inequality holds above.
         a = self.concentration
-        low = np.exp(np.maximum((math.log(level) + special.gammaln(a + 1)) / a, -600))
+        low = np.exp(np.maximum((np.log(level) + special.gammaln(a + 1)) / a, -600))
         return self.scale * low, self.scale * (a + np.sqrt(a * level / (1 - level)))
 
     def mean(self) -> Array:

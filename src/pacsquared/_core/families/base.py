@@ -1,6 +1,5 @@
 """What a family must do. It holds arrays of parameters, all of one shape, and works elementwise."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -46,9 +45,11 @@ class Family(ABC):
         """Return the probability of more than ``y``."""
         return 1 - self.cdf(y)
 
-    def _tail_and_density(self, y: Array, upper: bool) -> tuple[Array, Array]:
+    def _tail_and_density(self, y: Array, upper: Array) -> tuple[Array, Array]:
         """Return ``sf`` or ``cdf``, and the density: what the search for a quantile asks for."""
-        return self.sf(y) if upper else self.cdf(y), np.exp(self.log_prob(y))
+        if upper.all() or not upper.any():
+            return self.sf(y) if upper.all() else self.cdf(y), np.exp(self.log_prob(y))
+        return np.where(upper, self.sf(y), self.cdf(y)), np.exp(self.log_prob(y))
 
     def mass(self, y: Array) -> Array:
         """Return the probability of exactly ``y``."""
@@ -98,6 +99,10 @@ class Family(ABC):
         """The shape that the parameters share."""
         first = getattr(self, fields(self)[0].name)
         return tuple((first[0] if isinstance(first, tuple) else first).shape)
+
+    def output(self, number: int) -> "Family":
+        """Of several targets on the last axis, return the family of that of this ``number``."""
+        return self.map(lambda parameter: parameter[..., number])
 
     def map(self, change: Callable[[Array], Array]) -> Self:
         """Index or reshape every parameter alike."""
@@ -162,5 +167,5 @@ class Count(Family):
 
     def bracket(self, level: float) -> tuple[Array, Array]:
         # Cantelli's inequality, on either side.
-        mean, sd, odds = self.mean(), np.sqrt(self.variance()), math.sqrt(level / (1 - level))
+        mean, sd, odds = self.mean(), np.sqrt(self.variance()), np.sqrt(level / (1 - level))
         return np.maximum(np.floor(mean - sd / odds), 0), np.ceil(mean + sd * odds)

@@ -97,7 +97,7 @@ class Draws(Family):
         return np.broadcast_to(self.value.std(axis=0), self.shape)
 
     def quantiles(self, shares: Array, levels: Array) -> list[Array]:
-        """Return, for each level, the least draws at which the weighted cdf reaches it."""
+        """Return, for each row of levels, the least draws at which the weighted cdf reaches it."""
         values, _, reached = self._sorted(shares)
         short = (np.sum(reached[:-1] < level * (1 - 1e-12), axis=0) for level in levels)
         return [values[count, np.arange(len(count))] for count in short]

@@ -34,9 +34,10 @@ class NormalFamily(Continuous):
     def cdf(self, y: Array) -> Array:
         return special.ndtr((y - self.loc) / self.scale)
 
-    def _tail_and_density(self, y: Array, upper: bool) -> tuple[Array, Array]:
+    def _tail_and_density(self, y: Array, upper: Array) -> tuple[Array, Array]:
         """From one exponential, in place: with SciPy, 99 quantiles take a third longer."""
-        z = self.loc - y if upper else y - self.loc
+        z = y - self.loc
+        z *= np.where(upper, -1.0, 1.0)
         z /= self.scale
         passed = z > 0
         np.minimum(np.abs(z, out=z), 40, out=z)
@@ -84,6 +85,19 @@ def expected_between(low: Array, high: Array) -> Array:
         inside = normal.log_between(low, high)
         mean = np.exp(normal.log_prob(low) - inside) - np.exp(normal.log_prob(high) - inside)
     return np.asarray(np.clip(np.nan_to_num(mean), low, high))
+
+
+def variance_between(low: Array, high: Array) -> Array:
+    """Its variance, for finite ends."""
+    normal = NormalFamily(np.zeros(1), np.ones(1))
+    with np.errstate(all="ignore"):
+        inside = normal.log_between(low, high)
+        square = (
+            1
+            + low * np.exp(normal.log_prob(low) - inside)
+            - high * np.exp(normal.log_prob(high) - inside)
+        )
+    return np.asarray(np.clip(np.nan_to_num(square - expected_between(low, high) ** 2), 0, 1))
 
 
 def _polynomial(terms: tuple[float, ...], x: Array) -> Array:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._core.privacy import FEWEST_ROWS, rough
 from pacsquared._storage.codec import Stored
 
 WILD = 50.0
 """Targets further out than this many scales are pulled in to it, for training only."""
 
-_GAP, _TAIL, _ROWS_TO_A_WILD_ONE = 30.0, 8, 200
+_GAP, _TAIL = 30.0, 8
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,19 @@ class Scaling(Stored, kind="scaling"):
 
 def standardisation(y: Array, least: float) -> Scaling:
     centre, spread = robust_scale(y)
-    spread = max(spread, float(np.abs(y[~is_wild(y)] - centre).max()) / (WILD - 5))
+    spread = max(spread, rough(np.abs(y[~is_wild(y)] - centre).max() + 1e-300) / (WILD - 10))
     centre += spread * float(np.clip((y - centre) / spread, -5, 5).mean())
     overall = np.sqrt(np.mean(np.minimum(np.abs(y - centre) / spread, 1e15) ** 2))
     return Scaling(centre, spread, 0.0, math.log(max(least / spread, 1e-6)), math.log(overall))
 
 
-def is_wild(y: Array) -> Array:
+def is_wild(y: Array, rows_to_one: int = 200) -> Array:
     """Mark the few values that lie so far beyond all others that no tail leads to them.
 
     A heavy tail thins out gradually, so a gap must also be large beside those within the tail.
     """
     distance = np.abs(y / 2 - np.quantile(y, 0.5, method="lower") / 2)
-    most = 1 + len(y) // _ROWS_TO_A_WILD_ONE
+    most = 1 + len(y) // rows_to_one
     top = np.sort(distance[distance > 0])[::-1][: most + _TAIL + 1]
     if len(top) < _TAIL + 2:
         return np.zeros(len(y), bool)
@@ -81,7 +82,9 @@ def resolution(y: Array) -> float:
 
 def robust_scale(values: Array) -> tuple[float, float]:
     """Return the median, and a standard deviation that a few wild values cannot inflate."""
-    centre = float(np.quantile(values, 0.5, method="lower"))
+    ordered = np.sort(values).astype(float)
+    middle = ordered[max(len(ordered) // 2 - FEWEST_ROWS // 2, 0) :][:FEWEST_ROWS]
+    centre = float(middle[0] + np.sum(middle / len(middle) - middle[0] / len(middle)))
     distance = np.abs(values / 2 - centre / 2)  # Halved, so that the largest floats subtract.
     if not distance.any():
         return centre, abs(centre) or 1.0

@@ -30,6 +30,7 @@ class Amount(Target, kind="amount"):
                 "an exposure needs counts or amounts, but the target has values below 0"
             )
         unbounded = sample.outcomes.ends is None and sample.high == math.inf and sample.low <= 0
+        unbounded &= not sample.piles
         if not (sample.exposed or (sample.skewed and unbounded)):
             return {}
         names = ["negative-binomial"] * sample.whole
@@ -60,6 +61,7 @@ class Amount(Target, kind="amount"):
 
     def _limited(self, y: Array, log_exposure: Array) -> Self:
         high = np.max(np.log(np.maximum(y, 1e-30)) - self.offsets(log_exposure), axis=0)
+        high = np.ceil(4 * high) / 4
         limits = {"most": high + math.log(2), "ceiling": high + math.log(1.5)}
         return replace(self, scaling=replace(self.scaling, **limits))
 

@@ -1,5 +1,6 @@
 """What a kind of target must say: how it is learned, and how predictions become distributions."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -16,6 +17,7 @@ from pacsquared._core.likelihoods.base import Likelihood
 from pacsquared._core.likelihoods.normal import Normal
 from pacsquared._core.likelihoods.scaling import Scaling
 from pacsquared._core.outcomes import Outcomes
+from pacsquared._core.privacy import rough_range
 from pacsquared._core.targets.heads import Heads
 from pacsquared._core.targets.sample import Sample
 from pacsquared._storage.codec import Stored
@@ -71,15 +73,22 @@ class Target(Stored, kind="located"):
             raise InputError(
                 'these bounds need the likelihood "auto", "normal" or "lognormal", and no exposure'
             )
-        y, weights = sample.outcomes.y.T, sample.outcomes.weights
-        each = [
-            likelihood.scaling(column, np.exp(sample.log_exposure, dtype=float)) for column in y
-        ]
-        baseline = list(map(likelihood.baseline, y, [weights] * len(y), each))
-        scaling = Scaling(*np.array(list(map(astuple, each)), float).T)
-        target = cls(likelihood, scaling, np.column_stack(baseline))
+        y, weights = sample.outcomes.y[:, 0], sample.outcomes.weights
+        scaling = likelihood.scaling(y, np.exp(sample.log_exposure, dtype=float))
+        baseline = likelihood.baseline(y, weights, scaling)[:, None]
+        target = cls(likelihood, Scaling(*np.array(astuple(scaling), float)[:, None]), baseline)
         return target._limited(
             target.encoded(sample.outcomes)[0].astype(float), sample.log_exposure
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the target of several outputs, from ``parts`` of one likelihood."""
+        scaling = Scaling(
+            *map(np.concatenate, zip(*(astuple(each.scaling) for each in parts), strict=True))
+        )
+        return replace(
+            parts[0], scaling=scaling, baseline=np.hstack([each.baseline for each in parts])
         )
 
     def encoded(self, outcomes: Outcomes) -> tuple[Array, Array | None]:
@@ -90,12 +99,11 @@ class Target(Stored, kind="located"):
         """Return the target of the output of this ``number`` alone."""
         one = slice(number, number + 1)
         scaling = Scaling(*(value[one] for value in astuple(self.scaling)))
-        return replace(self, scaling=scaling, baseline=self.baseline[:, one])
+        return replace(self, scaling=scaling, baseline=self.baseline[:, one], support=Support())
 
     def _limited(self, y: Array, log_exposure: Array) -> Self:
         """Keep members within reach of the training targets."""
-        levels = self.link(y, self.offsets(log_exposure))
-        low, high = levels.min(axis=0), levels.max(axis=0)
+        low, high = rough_range(self.link(y, self.offsets(log_exposure)))
         span = high - low
         limits = {"least": low - 2 * span, "most": high + 2 * span, "ceiling": np.log(span)}
         return replace(self, scaling=replace(self.scaling, **limits))

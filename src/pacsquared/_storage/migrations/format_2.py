@@ -53,15 +53,29 @@ def table(header: dict[str, Any], parts: dict[str, Any]) -> Any:
         "columns": header["schema"],
         "targets": header["targets"],
         "exposure": header["exposure"],
-        "settings": Record("settings", settings),
-        "roles": roles and Record("roles", roles),
+        "settings": settings,
+        "roles": roles,
         "adjustments": () if scores is None else (Record("conformal", {"scores": scores}),),
         "account": parts["selection"],
-        "row_digests": parts["fingerprints"],
+        "sketches": (_sketch(parts["fingerprints"]),),
     }
     arrays: dict[str, Any] = {}
     model = encode(Record("table", fields), arrays)
     return {"kind": "table", "model": model, "extra": header["extra"]}, arrays
+
+
+def _sketch(kept: Any) -> Record:
+    """Files held the lowest digests of their rows: 4,096, and later 32,768 with their counts."""
+    values, counts = kept.T if kept.ndim == 2 else (kept, np.ones(len(kept), int))
+    size, whole = 8 * -(-len(values) // 4), len(values) < (2**15 if kept.ndim == 2 else 4096)
+    fields = {
+        "bits": np.packbits(np.bincount(values % size, minlength=size) > 0),
+        "rows": int(counts.sum()),
+        "repeats": float(counts[counts > 1].sum() / counts.sum()),
+        "checksum": int(values.astype(np.uint64) @ counts.astype(np.uint64) % 2**20),
+        "upto": 2**32 if whole else int(values[-1]),
+    }
+    return Record("sketch", fields)
 
 
 def register_old_modules() -> None:
@@ -120,7 +134,8 @@ def _target(
     if likelihood.kind == "categorical":
         return Record("classes", fields | {"ordered": ordered})
     if link is not None:
-        return Record("latent", fields | support | {"link": link, "exponential": exponential})
+        each = {"links": (link,) * len(outputs), "exponential": (exponential,) * len(outputs)}
+        return Record("latent", fields | support | each)
     # A user's likelihood is known to take an exposure by having had no lower limit.
     by_log_mean = likelihood.kind in _BY_LOG_MEAN or (
         np.isinf(limits["least"]).all() and np.isfinite(limits["most"]).all()

@@ -21,7 +21,6 @@ from pacsquared._core.likelihoods import BY_NAME
 from pacsquared._core.likelihoods.hurdle_gamma import HurdleGamma
 from pacsquared._core.likelihoods.zero_inflated import ZeroInflated
 from pacsquared._core.targets.base import Target
-from pacsquared._core.targets.sample import Sample
 from pacsquared._engine.devices import Placement
 from pacsquared._engine.fitted import Fitted
 from pacsquared._engine.folds import FoldTrainer
@@ -41,10 +40,10 @@ from pacsquared._tables.diagnosing.network import (
 )
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.holding_out import copies
+from pacsquared._tables.labelled import Labelled, labelled_rows
 from pacsquared._tables.learners.member import Features
-from pacsquared._tables.posing import options
-from pacsquared._tables.preparing import Parsed, typed_columns
-from pacsquared._tables.rows import Labelled, labelled_rows
+from pacsquared._tables.parsed import Parsed, typed_columns
+from pacsquared._tables.posing import joined, options, samples_of
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 from pacsquared.objectives import Objective
@@ -93,16 +92,17 @@ class _Coded:
 def _encoded(rows: Labelled, roles: Roles, settings: Settings) -> _Coded:
     """The likelihood is taken as it is, with no link and no limits on its parameters."""
     schema, exposure = typed_columns(rows, roles, settings)
-    for column, outcomes in zip(rows.targets, rows.outcomes.y.T, strict=True):
-        read.check_spread(rows.table, column, outcomes)
+    if rows.outcomes.ends is not None:
+        raise InputError("a diagnosis needs every outcome exactly; use evaluate for censored ones")
     parsed = Parsed.of(rows, schema, exposure)
     encoder = Encoder.fit(schema.columns, parsed.values)
     features = encoder.encode(schema.columns, parsed.values, parsed.exposure)
     if isinstance(name := settings.likelihood, str):
         check_choice("likelihood", name, BY_NAME)
         settings = replace(settings, likelihood=BY_NAME[name])
-    sample = Sample(rows.outcomes, features.log_exposure, exposure is not None)
-    (target,) = options(rows, sample, settings)[0].values()
+    samples = samples_of(rows, features.log_exposure, exposure is not None, settings)
+    parts = [target for each in options(rows, samples, settings) for target in each.values()]
+    target = joined(parts, samples, settings)
     settings.check_size(sum(encoder.sizes[:3]), target.baseline.size)
     unlimited = replace(target.scaling, least=-np.inf, most=np.inf, ceiling=np.inf)
     return _Coded(schema, parsed.values, encoder, features, replace(target, scaling=unlimited))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
+from pacsquared._core.privacy import blurred
 from pacsquared._storage.codec import Stored
 
 _TAILS = np.array([0.001, 0.003, 0.008])
@@ -26,7 +27,7 @@ class Numbers(Stored, kind="numbers"):
 
     @classmethod
     def fit(cls, known: Array) -> Self:
-        known = np.sort(known) if len(known) else np.zeros(1)
+        known = blurred(known) if len(known) else np.zeros(1)
         points = np.unique(known[np.round(_LEVELS * (len(known) - 1)).astype(int)])
         counts = [np.searchsorted(known, points, side) for side in ("left", "right")]
         return cls(np.array([np.repeat(points, 2), np.ravel(counts, order="F") / len(known)]))
@@ -68,7 +69,7 @@ class Levels(Stored, kind="levels"):
             codes: The sample's levels.
             others: The sample's scores in other columns, ``[columns, rows]``.
         """
-        known, place = ~np.isnan(codes), np.zeros(len(counts))
+        known, place = codes >= 0, np.zeros(len(counts))
         if len(counts) > 2 and len(others):
             own = codes[known].astype(int)
             sizes = 1 + np.bincount(own, minlength=len(counts))

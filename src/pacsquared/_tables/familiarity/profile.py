@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
+from pacsquared._core.privacy import rough_range
 from pacsquared._reading.schema import Column
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.familiarity.copula import Copula
@@ -31,7 +32,7 @@ class Profile(Stored, kind="profile"):
         rows: How many rows it describes.
         missing: The share of them in which each column was missing.
         pooled: The share in which a category had a level too rare to be told from an unseen one.
-        edges: ``[2, columns]``: the least and the greatest value.
+        edges: ``[2, columns]``: the least and the greatest value, rounded outward.
         margins: ``[2, columns]``: how far beyond those an ordinary row may still lie.
         time: The column that orders rows in time, or -1. New rows are meant to lie beyond it.
         distances: Quantiles of how unusual the training rows were.
@@ -68,13 +69,16 @@ class Profile(Stored, kind="profile"):
         for j in sorted(set(range(count)) - set(categories)):
             known = parsed[j][~np.isnan(parsed[j])].astype(float)
             found[j], missing[j] = Numbers.fit(known), 1 - len(known) / rows
-            edges[:, j] = found[j].quantile(np.array([0, 1]))
+            edges[:, j] = rough_range(known, 64) if len(known) else 0
             margins[:, j] = [scales * _tail_scale(side * known) for side in (-1, 1)]
         numbers = np.nan_to_num([found[j].scores(values[j]) for j in list(found)[:_ORDERED_BY]])
         for j, levels in zip(categories, told_apart, strict=True):
             counts = np.bincount(parsed[j][parsed[j] >= 0], minlength=1)
             found[j] = Levels.fit(counts, values[j], numbers)
-            missing[j], pooled[j] = np.mean(parsed[j] < 0), counts[levels:].sum() / rows
+            missing[j], pooled[j] = (
+                np.mean(parsed[j] == -1),
+                np.mean((parsed[j] == -2) | (parsed[j] >= levels)),
+            )
             edges[1, j] = len(counts) - 1
         names, marginals = [column.name for column in columns], [found[j] for j in range(count)]
         scores = np.array([each.scores(row) for each, row in zip(marginals, values, strict=True)])

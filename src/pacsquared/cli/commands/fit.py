@@ -11,6 +11,7 @@ from pacsquared._tables.settings import (
     Execution,
     LikelihoodName,
     ObjectiveName,
+    Outliers,
     Settings,
 )
 from pacsquared.cli.columns import Columns
@@ -30,11 +31,6 @@ _MODEL = Parameter(group=Group("Model", sort_key=3))
 _TRAINING = Parameter(group=Group("Training", sort_key=4))
 _LONG = Parameter(group=Group("Long fits", sort_key=5))
 
-_KEEPS_ROWS = (
-    "The Gaussian process keeps training rows in the model file. To keep none, pass "
-    "--learners network,trees or run distill."
-)
-
 
 def fit(
     data: PathOrDash,
@@ -45,6 +41,7 @@ def fit(
     json: bool = False,
     quiet: bool = False,
     bounds: Annotated[str, _TARGET, Parameter(allow_leading_hyphen=True)] = "auto",
+    outliers: Annotated[Outliers, _TARGET] = Settings.outliers,
     event: Annotated[str | None, _TARGET] = None,
     upper: Annotated[str | None, _TARGET] = None,
     ordered: Annotated[list[str] | None, _TARGET] = None,
@@ -83,7 +80,9 @@ def fit(
         Show no progress bar in a terminal.
     bounds
         The least and greatest outcome, such as 0:100 or 0: for no upper bound. auto looks for
-        them in the target, and none allows any outcome.
+        them in the target, and none allows any outcome. Of several targets: claim=0:,share=0:100.
+    outliers
+        What becomes of outcomes far beyond all others. auto keeps all but plain slips.
     event
         The column that says whether the target was seen (yes), or is only known to be larger (no).
     upper
@@ -98,7 +97,7 @@ def fit(
     conformal
         Set rows aside to guarantee the coverage of intervals and class sets.
     learners
-        Some of network,trees,gaussian-process. Those that suit the table's size unless given.
+        Some of network,trees,gaussian-process,linear. Those that suit the table unless given.
     objective
         What the networks minimise. auto blends the CRPS and the mixture's log loss.
     likelihood
@@ -147,6 +146,7 @@ def fit(
         seed=seed,
         learners="auto" if learners in (None, ["auto"]) else words([",".join(learners or ())]),
         bounds=bounds_of(bounds),
+        outliers=outliers,
         ordered=words(ordered) if ordered else None,
     )
     refuse_standard_output(out, "model.p2")
@@ -180,7 +180,6 @@ def _summarise(model: "TableModel", out: str, seconds: float) -> None:
         "classes": listing(model.classes, most=8),
         "features": listing(features, most=8) or "none",
         **model.selection.lines(),
-        "privacy": _KEEPS_ROWS * model.keeps_rows,
         "saved": f"{out}, after {seconds:.1f} s",
     }
     show_columns(line for line in lines.items() if line[1])
@@ -196,7 +195,6 @@ def _summarise_as_json(model: "TableModel", out: str, seconds: float) -> None:
             "features": [column.name for column in model.schema.columns],
             "left_out": model.schema.skipped,
             "selection": model.selection.to_json(),
-            "keeps_training_rows": model.keeps_rows,
             "model": out,
             "seconds": round(seconds, 2),
         }

@@ -21,6 +21,8 @@ _STYLES = {
     ", detailed": Style(1.5, amplitude=0.3),
     ", smooth": Style(0.15, decay=0.15, gain_decay=0.1),
 }
+# Fewer rows overfit sooner, and cannot support periodic features, which then start fainter.
+_ROWS_FOR_DETAIL, _FAINTEST = 1200, 0.2
 _LOG_LOSS_BESIDE_CRPS = 0.1  # The CRPS alone sees little of a far tail.
 
 
@@ -69,18 +71,20 @@ class Gated(SplitLearner):
             np.log(rows), np.log([100, 400, 3e3, 2e4, 1e6]), [300, 450, 550, 3e3, 1.2e4]
         )
         usual = (96, 96) if rows < 15_000 else (128, 128, 128)
+        detail = float(np.clip(rows / _ROWS_FOR_DETAIL, _FAINTEST, 1))
         for suffix, style in _STYLES.items():
             name, scores, weights = self._scores(problem, smooth=suffix == ", smooth")
             recipes[name + suffix] = Recipe(
                 scores,
                 weights,
-                style,
+                style._replace(amplitude=style.amplitude * detail),
                 self.heads,
                 usual if self.hidden is None else self.hidden,
                 self.steps or int(steps),
                 self.batch_size or (64 if rows < 1000 else 128 if rows < 15_000 else 256),
                 self.learning_rate,
                 open_ended=self.steps is None,
+                first_stops=(1 / 32, 1 / 16) * (detail < 0.5),
             )
         return recipes
 

@@ -32,6 +32,7 @@ class Recipe:
 
     Attributes:
         open_ended: Whether a run that is still learning may go on beyond ``steps``.
+        first_stops: Shares of the run at which it may stop, before the usual ones.
     """
 
     scores: tuple[Score, ...]
@@ -43,6 +44,7 @@ class Recipe:
     batch_size: int
     learning_rate: float
     open_ended: bool = False
+    first_stops: tuple[float, ...] = ()
 
     def initial(self, problem: Problem, rng: np.random.Generator) -> Tree:
         """Start near the baseline. Without hidden layers nothing is periodic, so all is linear."""

@@ -58,7 +58,13 @@ def train(
     )
     training = Training(steps=1, batch_size=recipe.batch_size, learning_rate=recipe.learning_rate)
     loop = Loop(
-        job, source, training, executor.placement, key, _STOPPING_POINTS, stop=executor.stop
+        job,
+        source,
+        training,
+        executor.placement,
+        key,
+        (*recipe.first_stops, *_STOPPING_POINTS),
+        stop=executor.stop,
     )
     with _compiling:  # One step, or every thread would compile its own.
         loop.run()
@@ -79,7 +85,9 @@ def train(
     # A run that overfits stops. One that was still learning fast at its end goes on, for longer.
     watch = len(held) >= _LEAST_WATCHED
     again = watch and recipe.open_ended and all(len(each.held) for each in problem.folds)
-    loop.score, patience = (score, _PATIENCE) if watch else (None, None)
+    loop.score, patience = (
+        (score, _PATIENCE + len(recipe.first_stops) // 2) if watch else (None, None)
+    )
     for steps in (recipe.steps, _LONGER * recipe.steps)[: 1 + again]:
         left = None if seconds is None else max(deadline - time.time(), 1e-3)
         loop.training = replace(
@@ -97,6 +105,7 @@ def train(
         ):
             break
         loop.job, loop.key = replace(job, start=progress.kept[-1]), key + 1
+        loop.stopping_points = _STOPPING_POINTS
     return run
 
 

@@ -1,1 +1,1 @@
-"""A Gaussian process: smooth, and exact near its training rows."""
+"""A Gaussian process, which is smooth and needs few rows."""

@@ -11,15 +11,19 @@ from scipy import linalg
 
 from pacsquared._arrays import Array, blocks
 from pacsquared._core.families.normal import expected_between
+from pacsquared._core.privacy import FEWEST_ROWS
 from pacsquared._tables.learners.executor import Task
 from pacsquared._tables.learners.learner import Candidate, Problem, SplitLearner
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.learners.process.kernel import Kernel, Process, distances_to, process_inputs
+from pacsquared._tables.learners.process.points import inducing_points
 from pacsquared._tables.learners.readout import scored_candidate
 
 PROCESS = "gaussian-process"
 
-_MOST_ROWS, _MOST_INPUTS, _MOST_TARGETS = 3000, 200, 12
+_MOST_ROWS, _MOST_POINTS, _MOST_INPUTS, _MOST_TARGETS = 4500, 1400, 200, 12
+_ROWS_TO_SHARE_LENGTHS, _SUBSET_OF_A_FOLD, _STEPS_OF_A_FOLD = 700, 200, 30
+_JITTER = 1e-6
 _SUBSET, _STEPS, _RATE = 320, 50, 0.15
 _LEAST_NOISE = 1e-6
 _IMPUTATIONS = 6
@@ -28,14 +32,14 @@ _PROBES, _ROUNDING = 64, 0.01
 
 @dataclass(frozen=True)
 class GaussianProcess(SplitLearner):
-    """It costs the cube of its rows, so of a larger table it takes 3,000 at random."""
+    """It is written through points that are not rows, and learns from at most 4,500 rows."""
 
     @staticmethod
     def suits(problem: Problem) -> bool:
         rows, inputs = len(problem.y), sum(part.shape[1] for part in problem.features[:2])
         left = problem.executor.seconds_left or math.inf
-        small = rows <= 1.5 * _MOST_ROWS and inputs <= _MOST_INPUTS and _cost(rows) < 2 * left
-        return small and problem.response.width <= _MOST_TARGETS
+        small = FEWEST_ROWS <= rows <= _MOST_ROWS and inputs <= _MOST_INPUTS
+        return small and _cost(rows) < 2 * left and problem.response.width <= _MOST_TARGETS
 
     def tasks(self, problem: Problem) -> list[Task]:
         def run(seconds: float | None) -> Any:
@@ -50,43 +54,89 @@ class GaussianProcess(SplitLearner):
 
 
 def _cost(rows: int) -> float:
-    return 0.05 + 0.7 * (min(rows, _SUBSET) / _SUBSET) ** 2 + (min(rows, _MOST_ROWS) / 2400) ** 3
+    return (
+        0.05 + 0.7 * (min(rows, _SUBSET) / _SUBSET) ** 2 + rows * min(rows, _MOST_POINTS) ** 2 / 6e9
+    )
 
 
 def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]:
     """Return the process on all training rows, and what it would score without each fold."""
-    rng = np.random.default_rng(problem.seed)
+    rng, deadline = (
+        np.random.default_rng(problem.seed),
+        time.monotonic() + (seconds or math.inf) / 2,
+    )
     weights = np.max([fold.weights for fold in problem.folds], axis=0)
     used = np.sort(rng.permutation(np.flatnonzero(weights))[:_MOST_ROWS])
-    x = process_inputs(problem.features.take(used)).astype(np.float32)
+    x, counts = process_inputs(problem.features.take(used)), weights[used] / weights[used].mean()
     y = problem.response.link(problem.y.astype(float), problem.offsets)[used]
-    mean, spread = np.average(y, axis=0, weights=weights[used]), y.std(axis=0) + 1e-9
-    relative = weights[used] / weights[used].mean()
-    deadline = time.monotonic() + (seconds or math.inf) / 2
-    modelled = slice(1 if problem.classifies and y.shape[1] == 2 else None)
-    kernel, noise = _learn_kernel(
-        x.astype(float), ((y - mean) / spread)[:, modelled], relative, rng, deadline
-    )
-    covariances = kernel.against(x.astype(float))
-    covariance = np.vstack([covariances(x[rows].astype(float)) for rows in blocks(len(x), 32)])
-    precision = _inverse(covariance + np.diag(noise / relative))
+    mean, spread = np.average(y, axis=0, weights=counts), y.std(axis=0) + 1e-9
+    y, ends = (y - mean) / spread, None
     if problem.censored and problem.ends is not None:
-        y = _imputed(
-            y, problem.ends[used, 0].T - problem.offsets[used, 0], mean, precision / spread**2
-        )
-    process = Process(kernel, x, precision @ (y - mean), mean, problem.classifies)
+        ends = (problem.ends[used, 0].T - problem.offsets[used, 0] - mean) / spread
+    modelled = y[:, : 1 if problem.classifies and y.shape[1] == 2 else None]
+    folds = [fold for fold in problem.folds if len(fold.held)]
+    seen = [fold.weights[used] > 0 for fold in folds]
+    # Lengths learned from few rows would flatter those rows, so then each fold has its own.
+    apart = len(used) < _ROWS_TO_SHARE_LENGTHS and len(folds) > 1
+    effort = (_SUBSET_OF_A_FOLD, _STEPS_OF_A_FOLD) if apart else (_SUBSET, _STEPS)
+    logs = [
+        _learn_kernel(x[own], modelled[own], counts[own], rng, deadline, *effort)
+        for own in (seen if apart else [slice(None)])
+    ]
+    kernel, noise = _kernel(np.mean(logs, axis=0))
+    rates = np.sqrt(kernel.variances @ kernel.rates**2)
+    points = inducing_points(x, rates, min(len(x), _MOST_POINTS), rng).astype(np.float32)
+    whole = _Regression(kernel, noise, points, x, counts)
+
+    def process(regression: _Regression, rows: Array) -> Process:
+        coefficients = regression.coefficients(rows, y, ends) * spread
+        return Process(regression.kernel, points, coefficients, mean, problem.classifies)
+
     held_out = []
-    for fold in (fold for fold in problem.folds if len(fold.held)):
-        out = fold.weights[used] == 0
-        coefficients = process.coefficients.copy()
-        if out.any():
-            coefficients -= precision[:, out] @ linalg.solve(
-                precision[np.ix_(out, out)], coefficients[out], assume_a="pos", check_finite=False
-            )
-        own = Process(kernel, x[~out], coefficients[~out], mean, problem.classifies)
-        held_out.append(own.scores(problem.features.take(fold.held)))
-    probes = problem.features.take(used[:_PROBES])
-    return _rounded(process, probes, math.sqrt(noise) * spread.min()), held_out
+    for k, (fold, rows) in enumerate(zip(folds, seen, strict=True)):
+        own = _Regression(*_kernel(logs[k]), points, x, counts) if apart else whole
+        held_out.append(process(own, rows).scores(problem.features.take(fold.held)))
+    probes, final = problem.features.take(used[:_PROBES]), process(whole, np.ones(len(x), bool))
+    return _rounded(final, probes, math.sqrt(noise) * spread.min()), held_out
+
+
+class _Regression:
+    """The process as a ridge regression on its covariances with the points, made orthogonal."""
+
+    def __init__(
+        self, kernel: Kernel, noise: float, points: Array, x: Array, counts: Array
+    ) -> None:
+        covariances = kernel.against(points.astype(float))
+        among, with_rows = (
+            np.vstack([covariances(each[rows].astype(float)) for rows in blocks(len(each), 32)])
+            for each in (points, x)
+        )
+        among[np.diag_indices(len(points))] += _JITTER * kernel.variances.sum()
+        self.kernel, self.root = kernel, linalg.cholesky(among, lower=True, check_finite=False)
+        self.precisions = np.sqrt(counts / noise)[:, None]
+        basis = linalg.solve_triangular(self.root, with_rows.T, lower=True, check_finite=False)
+        self.design = basis.T * self.precisions
+        self.gram = self.design.T @ self.design + np.eye(len(points))
+
+    def coefficients(self, rows: Array, y: Array, ends: Array | None) -> Array:
+        """Fit the marked rows. A censored one stands at its expected value, given the others."""
+        left_out, design, precisions = self.design[~rows], self.design[rows], self.precisions[rows]
+        factor = linalg.cho_factor(
+            self.gram - left_out.T @ left_out, lower=True, check_finite=False
+        )
+        y = y[rows]
+        if ends is not None:
+            hidden, scale = ends[0, rows] < ends[1, rows], 1 / precisions[:, 0]
+            leverage = np.sum(linalg.solve_triangular(factor[0], design.T, lower=True) ** 2, axis=0)
+            for _ in range(_IMPUTATIONS):
+                fitted = design @ linalg.cho_solve(factor, design.T @ (y * precisions)) / precisions
+                loc, sd = (
+                    y[:, 0] - (y - fitted)[:, 0] / (1 - leverage),
+                    scale / np.sqrt(1 - leverage),
+                )
+                y[hidden, 0] = (loc + sd * expected_between(*(ends[:, rows] - loc) / sd))[hidden]
+        solved = linalg.cho_solve(factor, design.T @ (y * precisions), check_finite=False)
+        return linalg.solve_triangular(self.root, solved, lower=True, trans="T", check_finite=False)
 
 
 def _rounded(process: Process, probes: Features, noise: float) -> Process:
@@ -94,16 +144,6 @@ def _rounded(process: Process, probes: Features, noise: float) -> Process:
     single = replace(process, coefficients=process.coefficients.astype(np.float32))
     error = np.abs(single.scores(probes) - process.scores(probes)).max()
     return single if error < _ROUNDING * noise else process
-
-
-def _imputed(y: Array, ends: Array, mean: Array, precision: Array) -> Array:
-    """Put each censored target at its expected value, given the process on the other rows."""
-    y, censored = y.copy(), ends[0] < ends[1]
-    scale = np.diag(precision)[censored] ** -0.5
-    for _ in range(_IMPUTATIONS):
-        loc = y[censored, 0] - (precision[censored] @ (y - mean))[:, 0] * scale**2
-        y[censored, 0] = loc + scale * expected_between(*(ends[:, censored] - loc) / scale)
-    return y
 
 
 def _inverse(matrix: Array) -> Array:
@@ -115,26 +155,38 @@ def _inverse(matrix: Array) -> Array:
 
 
 def _learn_kernel(
-    x: Array, y: Array, weights: Array, rng: np.random.Generator, deadline: float
-) -> tuple[Kernel, float]:
-    """Adam on the marginal likelihood of subsets: in turn random, and the neighbours of one row."""
+    x: Array,
+    y: Array,
+    weights: Array,
+    rng: np.random.Generator,
+    deadline: float,
+    subset: int,
+    steps: int,
+) -> Array:
+    """Adam on the marginal likelihood of subsets: in turn random, and the neighbours of one row.
+
+    Returns the logarithms of the rates, the variances and the noise.
+    """
     inputs = x.shape[1]
     start = np.concatenate([np.full(2 * inputs, -0.5 * math.log(inputs)), np.log([1.0, 0.2, 0.1])])
     start[inputs : 2 * inputs] -= 0.7
     logs, first, second = start.copy(), 0.0, 0.0
-    for step in range(1, _STEPS + 1):
-        kernel = Kernel(np.exp(logs[:-3]).reshape(2, -1), np.exp(logs[-3:-1]))
+    for step in range(1, steps + 1):
+        kernel, noise = _kernel(logs)
         rows = rng.permutation(len(x))
         if step % 2 == 0:
             rows = np.argsort(np.sum(((x - x[rows[0]]) * kernel.rates[0]) ** 2, axis=1))
-        rows = rows[:_SUBSET]
-        noise = (math.exp(logs[-1]) + _LEAST_NOISE) / weights[rows]
-        gradient = _gradient(kernel, x[rows], y[rows], noise) + 0.1 * (logs - start)
+        rows = rows[:subset]
+        gradient = _gradient(kernel, x[rows], y[rows], noise / weights[rows]) + 0.1 * (logs - start)
         first, second = 0.8 * first + 0.2 * gradient, 0.95 * second + 0.05 * gradient**2
         move = first / (1 - 0.8**step) / (np.sqrt(second / (1 - 0.95**step)) + 1e-3)
-        logs = np.clip(logs - 2 * _RATE * (1 - step / (_STEPS + 1)) * move, -14, 5)
+        logs = np.clip(logs - 2 * _RATE * (1 - step / (steps + 1)) * move, -14, 5)
         if time.monotonic() > deadline:
             break
+    return logs
+
+
+def _kernel(logs: Array) -> tuple[Kernel, float]:
     kernel = Kernel(np.exp(logs[:-3]).reshape(2, -1), np.exp(logs[-3:-1]))
     return kernel, math.exp(logs[-1]) + _LEAST_NOISE
 

@@ -58,25 +58,23 @@ class Kernel(Stored, kind="kernel"):
 
 @dataclass(frozen=True, eq=False)
 class Process(Scorer, kind="process"):
-    """The posterior mean. Its sign of error is how unlike the nearest training row a row is.
+    """The posterior mean. Its sign of error is how unlike the nearest point a row is.
 
     Attributes:
-        rows: The training rows' inputs.
-        coefficients: ``[rows, targets]``: the inverse of their covariance, times their targets.
+        points: The inputs through which it is written.
+        coefficients: ``[points, targets]``: the weights of a row's covariances with them.
             Predictions are worked out in their precision.
     """
 
     kernel: Kernel
-    rows: Array
+    points: Array
     coefficients: Array
     mean: Array
     classifies: bool
 
-    attributes = {"points": "rows"}  # noqa: RUF012
-
     def scores(self, features: Features) -> Array:
         x, parts = process_inputs(features), []
-        covariances = self.kernel.against(self.rows.astype(self.coefficients.dtype))
+        covariances = self.kernel.against(self.points.astype(self.coefficients.dtype))
         for block in blocks(len(x), _BLOCK_ROWS):
             near = covariances(x[padded(block, _BLOCK_ROWS).reshape(-1, _ROWS_TO_A_PRODUCT)])
             both = np.dstack([near @ self.coefficients, near.max(axis=-1)])

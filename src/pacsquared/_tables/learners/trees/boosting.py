@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._core.privacy import FEWEST_ROWS
 from pacsquared._tables.learners.executor import Task
 from pacsquared._tables.learners.learner import Candidate, Fold, Problem, SplitLearner
 from pacsquared._tables.learners.readout import scored_candidate
@@ -81,7 +82,9 @@ class Trees(SplitLearner):
             "rounds": rounds,
             "learning_rate": 0.2 if self.quick else float(np.clip(20 / rounds, 0.05, 0.2)),
             "num_leaves": 12 if self.quick else 24 if rows < 15_000 else 63,
-            "min_data_in_leaf": int(np.clip(rows // 100, 2, 20 if way == "greedy" else 5)),
+            "min_data_in_leaf": int(
+                np.clip(rows // 100, FEWEST_ROWS, 20 if way == "greedy" else FEWEST_ROWS)
+            ),
             "feature_fraction": 1.0 if columns < 4 else 0.7 if columns < 100 else 0.3,
             "bagging_fraction": 0.8 if rows < 200_000 else 160_000 / rows,
             "bagging_freq": 1,

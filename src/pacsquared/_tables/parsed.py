@@ -1,0 +1,57 @@
+"""Labelled rows' features, typed and parsed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacsquared._arrays import Array
+from pacsquared._core.outcomes import Outcomes
+from pacsquared._reading.schema import Column, Schema, infer_column
+from pacsquared._tables.labelled import Labelled
+from pacsquared._tables.settings import Roles, Settings
+from pacsquared._tables.targets import read_exposure
+from pacsquared.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """Some rows' feature columns, exposures and outcomes."""
+
+    values: list[Array]
+    exposure: Array
+    outcomes: Outcomes
+
+    @classmethod
+    def of(cls, rows: Labelled, schema: Schema, exposure: Column | None) -> "Parsed":
+        return cls(schema.parse(rows.table), read_exposure(rows.table, exposure), rows.outcomes)
+
+    def take(self, rows: Array | slice) -> "Parsed":
+        return Parsed(
+            [each[rows] for each in self.values], self.exposure[rows], self.outcomes.take(rows)
+        )
+
+    def followed_by(self, more: "Parsed") -> "Parsed":
+        values = list(map(np.concatenate, zip(self.values, more.values, strict=True)))
+        return Parsed(
+            values, np.r_[self.exposure, more.exposure], self.outcomes.followed_by(more.outcomes)
+        )
+
+
+def typed_columns(rows: Labelled, roles: Roles, settings: Settings) -> tuple[Schema, Column | None]:
+    """Return the features' columns, and the exposure's."""
+    table, others = (
+        rows.table,
+        (roles.weight, roles.exposure, roles.group, roles.event, roles.upper),
+    )
+    reserved = [table.find(name) for name in (*roles.targets, *others) if name is not None]
+    if len(set(reserved)) < len(reserved):
+        raise InputError("a column is named twice among the targets and the other roles")
+    # Typing very many columns is slow, so the size is checked before it too.
+    settings.check_size(len(table.names) - len(reserved) - len(roles.drop), 1)
+    keep = roles.keep if roles.time is None else (*roles.keep, roles.time)
+    schema = Schema.infer(
+        table, (*reserved, *roles.drop), roles.categorical, keep, rows.outcomes.y, pool=True
+    )
+    if not schema.columns:
+        raise InputError(f"{table.source} has no columns left to predict from; add a feature")
+    return schema, None if roles.exposure is None else infer_column(table, roles.exposure, "number")
