@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pacsquared._arrays import Array
 from pacsquared._core.adjustments.base import Adjustment, adjusted, fit_in_turn
-from pacsquared._core.adjustments.conformal import Conformal
 from pacsquared._core.adjustments.scale import Scale
 from pacsquared._core.adjustments.shift import Shift
 from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.registry import ADJUSTMENTS, named
 from pacsquared._tables.blend import HeldOut
+from pacsquared._tables.guarantee import conformalised
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.rows import Rows
@@ -40,6 +39,7 @@ def completed(model: TableModel, rows: Rows, features: Features, outcomes: Outco
     model, aside = model.with_mean_prediction(features, outcomes.weights), rows.calibration
     if not model.settings.conformal:
         return model
+    model = replace(model, grouping=rows.grouping)
     labels = rows.seen.outcomes.y[:, 0] if model.classes else None
     return conformalised(model, model.encode(aside.values, aside.exposure), aside.outcomes, labels)
 
@@ -56,22 +56,3 @@ def _levelled(model: TableModel, features: Features, outcomes: Outcomes) -> Tabl
     (scale, _, *own), known = model.adjustments, outcomes.take(some)
     shift = Shift().fit(scale(model.blend.predict(features.take(some))), known, known.log_loss)
     return replace(model, adjustments=(scale, shift, *own))
-
-
-def conformalised(
-    model: TableModel, features: Features, outcomes: Outcomes, labels: Array | None = None
-) -> TableModel:
-    """Calibrate on rows that played no other part.
-
-    A row whose class is not among the training ``labels`` stands for the new rows of classes that
-    the model has never heard of, which no set of known classes holds.
-    """
-    model = replace(model, adjustments=model.unguaranteed)
-    scores: list[Any] = [
-        Conformal().fit(predicted, outcomes.take(rows), outcomes.log_loss).scores
-        for rows, predicted in model.predict_blocks(features)
-    ]
-    found = np.concatenate(scores)
-    if labels is not None and not model.blend.response.ordered:
-        found *= np.isin(outcomes.y[:, 0], labels)
-    return replace(model, adjustments=(*model.adjustments, Conformal(found)))

@@ -54,11 +54,13 @@ def distill(model: TableModel, table: Table, hidden: tuple[int, ...], steps: int
     with executor.running(progress=False), single_threaded():
         members = train(recipe, problem, y, 0, rng, None).members[-1:]
     blend = Blend(response, members, np.ones(1), np.zeros(1), trained_on=model.blend.trained_on)
+    selection = model.selection
     if model.conformal:
+        selection = replace(selection, coverage=None, guarantee=None)
         warn("the distilled model has no conformal guarantee; recalibrate it on new rows if needed")
     student = replace(model, blend=blend, adjustments=model.unguaranteed)
     lost = _lost(model.predict(checked), student.predict(checked), rng)
-    selection = replace(model.selection, learners={NETWORK: 1.0}, contributions={}, distilled=lost)
+    selection = replace(selection, learners={NETWORK: 1.0}, contributions={}, distilled=lost)
     return replace(student, selection=selection)
 
 

@@ -18,6 +18,7 @@ from pacsquared._tables.familiarity.profile import Profile, stacked
 from pacsquared._tables.familiarity.scenarios import widened
 from pacsquared._tables.familiarity.screening import Screen, Screened
 from pacsquared._tables.fingerprints import Sketch
+from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.mixture import Blend
 from pacsquared._tables.selection import Selection
@@ -42,6 +43,7 @@ class TableModel:
         profile: What the training rows' features were like. Files of format 1 do not say.
         marginal: Evenly spaced quantiles of the training targets, as ``[quantiles, targets]``.
         mean_prediction: Each target's or class's, over the training rows, at an exposure of 1.
+        grouping: The groups within which a conformal adjustment calibrates.
     """
 
     schema: Schema
@@ -59,6 +61,7 @@ class TableModel:
     profile: Profile | None = None
     marginal: Array | None = None
     mean_prediction: Array | None = None
+    grouping: Grouping | None = None
 
     @property
     def task(self) -> Task:
@@ -96,6 +99,8 @@ class TableModel:
 
     def encode(self, parsed: Sequence[Array], exposure: Array) -> Features:
         features = self.encoder.encode(self.schema.columns, parsed, exposure)
+        if self.grouping is not None:
+            features = features._replace(groups=self.grouping.numbers(parsed))
         return features if self.profile is None else self.screen.screened(features, parsed)
 
     @cached_property
@@ -159,4 +164,7 @@ class TableModel:
             predicted = self.blend.predict(features)
         if not self.classes:
             predicted = predicted.replace(names=[target.name for target in self.targets])
-        return adjusted(predicted, self.adjustments)
+        predicted = adjusted(predicted, self.adjustments)
+        if features.groups is not None and predicted.conformity is not None:
+            predicted = predicted.replace(conformity=predicted.conformity.within(features.groups))
+        return predicted

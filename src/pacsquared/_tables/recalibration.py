@@ -19,12 +19,13 @@ from pacsquared._core.targets.oddities import few
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table
-from pacsquared._tables.adjusting import conformalised
 from pacsquared._tables.familiarity.screening import Screened
 from pacsquared._tables.fingerprints import Sketch, row_digests
+from pacsquared._tables.guarantee import conformalised
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.outcomes import read_outcomes
 from pacsquared._tables.overlap import SeenRowsError, check_unseen
+from pacsquared._tables.rows import MOST_CALIBRATION_ROWS
 from pacsquared._tables.settings import Roles
 from pacsquared._tables.targets import read_amounts, read_exposure
 from pacsquared.errors import InputError
@@ -45,7 +46,7 @@ class Recalibrated:
 
 def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalibrated:
     """``table`` holds the features, the targets, and any censoring and weights that have roles."""
-    screen, conformal = model.screen, model.settings.conformal
+    screen, conformal = model.screen, bool(model.settings.conformal)
     table, outcomes = _labelled(model, table, roles)
     if len(table) < (least := _LEAST_CONFORMAL_ROWS if conformal else _LEAST_ROWS):
         raise InputError(
@@ -60,7 +61,7 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
         screen.announce(features.values, table.source)
     # The guarantee needs rows that played no part in tuning, drawn with no look at them.
     order = np.random.default_rng(model.settings.seed).permutation(len(table))
-    set_aside, rows = np.split(order, [min(len(table) // 2, _MOST_ROWS) * conformal])
+    set_aside, rows = np.split(order, [min(len(table) // 2, MOST_CALIBRATION_ROWS) * conformal])
     rows = np.sort(rows[:_MOST_ROWS])
     # Rare outcomes are too few to say whether their chance has changed, so that part stays.
     rare = tuple(each for each in model.adjustments if isinstance(each, Rare))

@@ -14,6 +14,7 @@ from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table
 from pacsquared._tables import targets as read
 from pacsquared._tables.fingerprints import Sketch, row_digests
+from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.labelled import Labelled, labelled_rows
 from pacsquared._tables.odd_rows import odd_rows
 from pacsquared._tables.parsed import Parsed, typed_columns
@@ -21,7 +22,7 @@ from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 from pacsquared.objectives import Score
 
-_CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5000
+_CALIBRATION_SHARE, _ROWS_FOR_ONE_GUARANTEE, MOST_CALIBRATION_ROWS = 0.2, 5000, 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Rows:
         validation: The user's own held-out rows.
         rare: What allows for the real outcomes that are too odd to be among those seen.
         sketch: Of all of them.
+        grouping: The groups within which coverage is to be guaranteed.
     """
 
     labelled: Labelled
@@ -46,12 +48,15 @@ class Rows:
     validation: Parsed | None
     rare: Rare
     sketch: Sketch
+    grouping: Grouping | None
 
 
 def read_rows(table: Table, roles: Roles, settings: Settings, validation: Table | None) -> Rows:
     _check_names(settings)
     rows = labelled_rows(table, roles, settings)
     _check_censoring(rows, settings)
+    if settings.conformal == "per-class" and rows.labels is None:
+        raise InputError("a numeric target has no classes to cover; name a feature's groups")
     order, (schema, exposure) = _order(rows.table, roles), typed_columns(rows, roles, settings)
     every, calibration = (
         Parsed.of(rows, schema, exposure),
@@ -76,7 +81,9 @@ def read_rows(table: Table, roles: Roles, settings: Settings, validation: Table 
             )
         digests = np.concatenate([digests, row_digests(given.values, given.outcomes.y)])
     parts = part(picked), order[picked], every.take(calibration), given
-    return Rows(rows, schema, exposure, *parts, rare, Sketch.of(digests))
+    by = list(map(table.find, roles.conformal_by))
+    grouping = Grouping.fit(by, schema.columns, parts[0].values) if by else None
+    return Rows(rows, schema, exposure, *parts, rare, Sketch.of(digests), grouping)
 
 
 def _check_names(settings: Settings) -> None:
@@ -117,4 +124,6 @@ def _calibration_rows(order: Array, roles: Roles, settings: Settings) -> Array:
     if not settings.conformal:
         return np.arange(0)
     units = order if roles.time is not None else shuffled_units(order, settings.seed)
-    return last_rows(units, min(round(_CALIBRATION_SHARE * len(order)), _MOST_CALIBRATION_ROWS))
+    several = roles.conformal_by or settings.conformal == "per-class"
+    most = MOST_CALIBRATION_ROWS if several else _ROWS_FOR_ONE_GUARANTEE
+    return last_rows(units, min(round(_CALIBRATION_SHARE * len(order)), most))

@@ -1,5 +1,6 @@
 """A table model as a JSON header and named arrays, and back."""
 
+import warnings
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from pacsquared._storage.codec import Record, UnknownClassError, decode, encode
 from pacsquared._storage.container import Contents
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.settings import Roles, Settings
-from pacsquared.errors import InputError
+from pacsquared.errors import DataWarning, InputError
 
 _KIND = "table"
 # The attributes that the schema has under other names.
@@ -65,7 +66,8 @@ def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[s
         parts["roles"] = parts["roles"] and Roles(**parts["roles"])
         attributes = {field: name for name, field in _FIELDS.items()}
         model = TableModel(**{attributes.get(field, field): part for field, part in parts.items()})
-        _try_out(model)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            _try_out(model)
         return model, dict(header["extra"])
     except UnknownClassError as error:
         raise InputError(

@@ -28,7 +28,9 @@ class Selection(Stored, kind="account"):
         contributions: For each kind, how much worse the pool is without it: ``nll`` in nats a row
             and, where there is one, ``crps`` as a share.
         likelihood, findings: The likelihood of a numeric target, and what its values showed.
-        coverage: The share of held-out outcomes within their 90% interval or set.
+        coverage: The share of held-out outcomes within their 90% interval or set; of a conformal
+            model, the share of its calibration rows.
+        guarantee: What a conformal model promises, and delivers, in words.
         bias: The held-out rows' predicted total less their true one, over the sum of their sizes,
             before the fit corrected it.
         distilled: Of a distilled model, the ``nll`` and ``crps`` that it loses if outcomes follow
@@ -46,6 +48,7 @@ class Selection(Stored, kind="account"):
     coverage: float | None = None
     bias: float | None = None
     distilled: dict[str, float] | None = None
+    guarantee: str | None = None
 
     attributes = {"objectives": "weights"}  # noqa: RUF012
 
@@ -65,10 +68,12 @@ class Selection(Stored, kind="account"):
         if parts := [self._part(name) for name, share in shares if share >= 0.005]:
             lines["learners"] = ", ".join(parts)
         held = f"log loss {self.nll:.3f} on {self.rows:,} rows that the members had not seen"
-        if self.coverage is not None:
+        if self.coverage is not None and self.guarantee is None:
             regions = "intervals" if self.likelihood else "sets of classes"
             held += f"; 90% {regions} held {self.coverage:.0%} of them"
         lines["held out"] = held
+        if self.guarantee is not None:
+            lines["guarantee"] = self.guarantee
         if self.distilled is not None:
             crps = f"CRPS {self.distilled['crps']:+.1%}, " if "crps" in self.distilled else ""
             lines["distilled"] = (

@@ -49,6 +49,7 @@ class Settings:
         batch_size: Rows a step; by default set from the row count.
         time_budget: Seconds within which training should end.
         conformal: Whether to set rows aside for intervals and sets of guaranteed coverage.
+            "per-class" guarantees it for each class.
         seed: Fixes every random choice.
         learners: "auto", or a tuple of names and ``TableLearner`` objects.
         bounds: The least and the greatest outcome, where None is open; "auto" to look for them;
@@ -66,7 +67,7 @@ class Settings:
     learning_rate: float = 0.01
     batch_size: int | None = None
     time_budget: float | None = None
-    conformal: bool = False
+    conformal: bool | Literal["per-class"] = False
     seed: int = 0
     learners: Any = "auto"
     bounds: Any = "auto"
@@ -96,8 +97,8 @@ class Settings:
             check_count("the batch size", self.batch_size, most=2**20)
         if self.time_budget is not None:
             check_positive("the time budget", self.time_budget)
-        if self.conformal not in (True, False):
-            raise InputError(f"conformal must be True or False, not {self.conformal!r}")
+        if self.conformal not in (True, False, "per-class"):
+            raise InputError(f'conformal is True, False or "per-class", not {self.conformal!r}')
         check_count("the seed", self.seed, least=0, most=2**32 - 1)
 
     def bounds_of(self, target: str) -> Any:
@@ -172,6 +173,7 @@ class Roles:
         keep: Columns to use although they look like row identifiers.
         event: Whether the target was seen. Where it was not, it is only known to be larger.
         upper: The upper end of an interval in which the outcome lies; the target is the lower.
+        conformal_by: Features, within each of whose groups a conformal fit guarantees coverage.
     """
 
     targets: tuple[str, ...]
@@ -185,6 +187,7 @@ class Roles:
     keep: tuple[str, ...] = ()
     event: str | None = None
     upper: str | None = None
+    conformal_by: tuple[str, ...] = ()
 
     @property
     def censored(self) -> bool:

@@ -48,7 +48,7 @@ from pacsquared.sklearn._tables import (
     unused_name,
 )
 
-_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered")
+_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered", "conformal_by")
 _ARGUMENTS = {"weight": "sample_weight", "group": "groups", "event": "event", "upper": "y_upper"}
 
 format_1.register_old_classes()
@@ -68,7 +68,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     learning_rate: float = Settings.learning_rate
     batch_size: int | None = Settings.batch_size
     time_budget: float | None = Settings.time_budget
-    conformal: bool = Settings.conformal
+    conformal: bool | Literal["per-class"] = Settings.conformal
+    conformal_by: Sequence[str | int] = ()
     adjustments: Sequence[str | Adjustment] = Settings.adjustments
     time: str | int | None = None
     categorical: Sequence[str | int] = ()
@@ -117,6 +118,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         targets = encode(y)
         names = [unused_name(name, features.names) for name in targets.names]
         roles = self._roles(features, tuple(names))
+        if roles.conformal_by and not settings.conformal:
+            settings = replace(settings, conformal=True)
         if isinstance(encoded := labels.pop("ordered", None), list):
             settings = replace(settings, ordered=tuple(encoded))
         late = given.pop("validation", {})
@@ -206,6 +209,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         try:
             stored: Any = vars(model.settings) | {"random_state": model.settings.seed}
             stored |= {"exposure": exposure[0].name} if exposure else {}
+            stored |= {"conformal_by": model.roles.conformal_by} if model.roles else {}
             for name, value in extra.pop("parameters", {}).items():
                 stored[name] = tuple(value) if isinstance(value, list) else value
             estimator = cls(**{name: stored[name] for name in cls().get_params() if name in stored})
@@ -296,7 +300,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
         def several(columns: Any) -> tuple[str, ...]:
             listed = [columns] if isinstance(columns, str | Integral) else columns
-            return tuple(column_name(features, column) for column in listed)
+            return tuple(column_name(features, x) for x in (() if listed is None else listed))
 
         return Roles(
             targets,
@@ -305,6 +309,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             time=one(self.time),
             categorical=several(self.categorical),
             keep=several(self.keep),
+            conformal_by=several(self.conformal_by),
         )
 
     def _matched(self, X: Any, columns: Iterable[str], named: bool, source: str = "X") -> Table:

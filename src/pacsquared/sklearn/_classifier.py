@@ -30,7 +30,8 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """Predicts class probabilities for each row of a table.
 
     Its arguments are those of ``PAC2Regressor``, less ``likelihood``, ``bounds`` and
-    ``exposure``. Here ``conformal`` calibrates class sets.
+    ``exposure``. Here ``conformal`` calibrates class sets, and ``conformal="per-class"`` guarantees
+    their coverage for the rows of each class.
 
     Args:
         ordered: The labels from the lowest to the highest, for ratings and the like. An ordered

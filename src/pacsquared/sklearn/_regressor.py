@@ -50,6 +50,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         time_budget: Seconds within which training should end. The result then depends on the
             machine's speed.
         conformal: Whether to set a fifth of the rows aside, for intervals of guaranteed coverage.
+        conformal_by: Columns within each of whose groups that guarantee holds. It implies
+            ``conformal``. A number with many values is cut into five bands.
         adjustments: Your own ``Adjustment`` objects, to fit on held-out rows after the usual ones.
         exposure: The column, by name or position, over which a count or an amount was taken.
         time: The column that orders rows in time. Later rows then judge fits to earlier ones.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions import members as m
-from pacsquared._core.distributions.conformal import threshold
 from pacsquared._core.distributions.dependence import Dependence
 from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.distributions.members import average, log_average
@@ -95,8 +95,8 @@ class ClassDistribution(Predictive):
     def sets(self, level: ArrayLike = 0.9) -> NDArray[np.bool_]:
         """Mark, as ``[rows, classes]``, the fewest classes whose probabilities reach ``level``.
 
-        Ordered classes are neighbours. A conformal set has its coverage guaranteed, and always
-        holds the likeliest class. Where the guarantee needs classes that training lacked, every
+        Ordered classes are neighbours. A conformal set has its coverage guaranteed, and is
+        never empty. Where the guarantee needs classes that training lacked, every
         class is marked, which means that it could be anything. A list of levels adds a first axis.
         """
         levels = m.as_levels(level)
@@ -138,18 +138,16 @@ class ClassDistribution(Predictive):
     def _set(self, level: float) -> NDArray[np.bool_]:
         probabilities = self.probabilities()
         if self.conformity is not None:
-            top, least = (
-                probabilities.max(axis=-1, keepdims=True),
-                threshold(self.conformity, level),
-            )
-            if not least:
+            least = self.conformity.thresholds(level)
+            if self.conformity.own is None and not least.any():
                 warnings.warn(
                     f"the calibration rows rule out no class at level {level:g}, not even a new "
                     "one, so these sets mean anything; ask for a lower level, or add rows",
                     DataWarning,
                     stacklevel=4,
                 )
-            marked = probabilities >= np.minimum(least, top)
+            marked, top = probabilities >= least, probabilities.max(axis=-1, keepdims=True)
+            marked |= (probabilities == top) & ~marked.any(axis=-1, keepdims=True)
             return _without_gaps(marked) if self.ordered else marked
         if self.ordered:
             return _shortest_run(probabilities, level)
@@ -181,7 +179,10 @@ def relabelled(base: ClassDistribution, order: Array, classes: Array) -> ClassDi
     """Give the columns ``order`` these labels, and unless they are ordered, that order too."""
     if base.ordered:
         return base.replace(classes=classes[np.argsort(order)])
-    return base.replace(logits=base.logits[..., order], classes=classes)
+    found = base.conformity
+    if found is not None and found.own is not None and found.own.shape[1] > 1:
+        found = replace(found, own=found.own[:, order])
+    return base.replace(logits=base.logits[..., order], classes=classes, conformity=found)
 
 
 def _without_gaps(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array, blocks, map_blocks
 from pacsquared._core.distributions import members as m
-from pacsquared._core.distributions.conformal import threshold
 from pacsquared._core.distributions.crps import mixture_crps
 from pacsquared._core.distributions.dependence import Dependence
 from pacsquared._core.distributions.expectation import mixture_expectation
@@ -172,11 +171,13 @@ class Distribution(Predictive):
             return low, high
         low, high = (np.full(levels.shape + self.shape, end) for end in self.support.ends)
         for which in np.ndindex(levels.shape):
-            for output in np.ndindex(self.shape[1:]):
-                least = threshold(self.conformity[:, *output], float(levels[which]))
-                if (tail := min(least - _ROUNDING, 0.5)) > _UNRESOLVED:
-                    ends = self.quantile([tail, 1 - tail])[:, :, *output]
-                    low[*which, :, *output], high[*which, :, *output] = ends
+            least = self.conformity.thresholds(float(levels[which])) - _ROUNDING
+            tails = np.minimum(least.reshape(-1, *self.shape[1:] and least.shape[1:]), 0.5)
+            for tail in np.unique(tails[tails > _UNRESOLVED]):
+                marked = np.broadcast_to(tails == tail, self.shape)
+                rows = marked.reshape(len(self), -1).any(axis=1)
+                ends = (self if rows.all() else self[rows]).quantile([tail, 1 - tail])
+                low[*which, marked], high[*which, marked] = ends[:, marked[rows]]
         return low, high
 
     def mean(self) -> Array:

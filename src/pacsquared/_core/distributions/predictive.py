@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions import members as m
+from pacsquared._core.distributions.conformal import Conformity, joined
 from pacsquared._core.distributions.dependence import Dependence, Independent, SharedMember
 from pacsquared._core.distributions.mixing import Mixing
 from pacsquared.errors import InputError
@@ -35,7 +36,8 @@ class Predictive(ABC):
     ) -> None:
         if index is not None and len(index) != len(self):
             raise InputError(f"the index has {len(index)} labels for {len(self)} rows")
-        self.mixing, self.conformity = mixing, conformity
+        self.mixing = mixing
+        self.conformity = None if conformity is None else Conformity.of(conformity)
         self.index = np.asarray(index) if isinstance(index, list | tuple | range) else index
         self.dependence = dependence or SharedMember()
 
@@ -51,6 +53,7 @@ class Predictive(ABC):
         rows = m.as_rows(rows, len(self))
         return self._combined([self], lambda arrays: arrays[0][:, rows]).replace(
             mixing=self.mixing.take(rows),
+            conformity=None if self.conformity is None else self.conformity.take(rows),
             dependence=self.dependence.take(rows),
             index=rows if self.index is None else self.index[rows],
         )
@@ -78,6 +81,7 @@ class Predictive(ABC):
             framed = all(hasattr(each, "append") for each in indices)
             index = indices[0].append(indices[1:]) if framed else np.concatenate(indices)
         return first._combined(parts, lambda arrays: np.concatenate(arrays, axis=1)).replace(
+            conformity=joined([part.conformity for part in parts]),
             mixing=Mixing.joined([part.mixing for part in parts], list(map(len, parts))),
             dependence=first.dependence.joined([part.dependence for part in parts[1:]]),
             index=index,

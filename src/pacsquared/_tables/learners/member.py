@@ -18,12 +18,14 @@ class Features(NamedTuple):
         ranks: The numbers that take many values, again as ranks in [-1, 1].
         codes: The levels of large categories, numbered together from 1; 0 stands for rare ones.
         log_exposure: One value a row; 0 without an exposure.
+        groups: Those within which coverage is guaranteed. They are not for members to read.
     """
 
     dense: Array
     ranks: Array
     codes: Array
     log_exposure: Array
+    groups: Array | None = None
 
     @property
     def rows(self) -> int:
@@ -32,11 +34,12 @@ class Features(NamedTuple):
 
     def take(self, rows: Any) -> "Features":
         """Return the features of these ``rows``."""
-        return Features(*(array[rows] for array in self))
+        return Features._make(None if array is None else array[rows] for array in self)
 
     def followed_by(self, more: "Features") -> "Features":
         """Return these rows, and then those of ``more``."""
-        return Features(*map(np.concatenate, zip(self, more, strict=True)))
+        pairs = zip(self, more, strict=True)
+        return Features._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
 
 
 class Member(Stored, ABC):

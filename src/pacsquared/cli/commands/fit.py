@@ -17,7 +17,7 @@ from pacsquared._tables.settings import (
 from pacsquared.cli.columns import Columns
 from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.hosts import device_count, join
-from pacsquared.cli.lists import bounds_of, widths, words
+from pacsquared.cli.lists import bounds_of, column_names, widths, words
 from pacsquared.cli.output import refuse_standard_output
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.cli.terminal import show_columns, show_json
@@ -47,7 +47,8 @@ def fit(
     ordered: Annotated[list[str] | None, _TARGET] = None,
     validation: Annotated[PathOrDash | None, _HELD_OUT] = None,
     time: Annotated[str | None, _HELD_OUT] = None,
-    conformal: Annotated[bool, _HELD_OUT] = Settings.conformal,
+    conformal: Annotated[bool, _HELD_OUT] = False,
+    conformal_by: Annotated[list[str] | None, _HELD_OUT] = None,
     learners: Annotated[list[str] | None, _MODEL] = None,
     objective: Annotated[ObjectiveName, _MODEL] = Settings.objective,
     likelihood: Annotated[LikelihoodName, _MODEL] = Settings.likelihood,
@@ -96,6 +97,8 @@ def fit(
         The column that orders rows in time. Later rows then judge fits to earlier ones.
     conformal
         Set rows aside to guarantee the coverage of intervals and class sets.
+    conformal_by
+        Guarantee it within each group of these columns. Name the target for each class.
     learners
         Some of network,trees,gaussian-process,linear. Those that suit the table unless given.
     objective
@@ -159,6 +162,9 @@ def fit(
         held_out = None if validation is None else reading.table(validation)
         roles = columns.roles(table, time)
         roles = replace(roles, event=event and table.find(event), upper=upper and table.find(upper))
+        if by := column_names(table, conformal_by or ()):
+            roles = replace(roles, conformal_by=tuple(x for x in by if x not in roles.targets))
+            settings = replace(settings, conformal=by == roles.conformal_by or "per-class")
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
     from pacsquared._tables.fitting import fit_table

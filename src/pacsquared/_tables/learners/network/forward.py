@@ -73,7 +73,7 @@ def _outputs(params: Tree, features: Features) -> Array:
     for rows in blocks(features.rows, _BLOCK_ROWS):
         size = rows.stop - rows.start
         x = features.take(padded(rows, size + -size % _ROWS_TO_A_PRODUCT))
-        parts.append(forward(params, Features(*map(np.asfortranarray, x)), _product))
+        parts.append(forward(params, Features(*map(np.asfortranarray, x[:4])), _product))
     return np.hstack(parts)[:, : features.rows]
 
 
