@@ -14,7 +14,8 @@ from benchmarks.tables.data import scoringbench
 from pacsquared import DataWarning
 from pacsquared.sklearn import PAC2Regressor
 
-TABLES = ("AIRFOIL", "concrete_compressive_strength", "diamonds", "houses", "kin8nm")
+TUNED_ON = ("AIRFOIL", "concrete_compressive_strength", "diamonds", "houses", "kin8nm")
+TABLES = (*TUNED_ON, "218_house_8L", "Bike_Sharing_Demand", "CPS1988", "space_ga", "wine_quality")
 CASES = ("blanked", "withheld")
 TRAINING_ROWS = 1200
 EXPLAINED, COMPARED_ROWS, LARGE_BACKGROUND = "cpu_act", 5, 128

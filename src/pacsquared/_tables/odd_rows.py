@@ -16,7 +16,7 @@ _FORETOLD = (
 
 
 def odd_rows(rows: Labelled, seen: Parsed, picked: Array, settings: Settings) -> tuple[Array, Rare]:
-    """Mark the ``seen`` rows that members must not learn from, and return what allows for real ones.
+    """Mark the ``seen`` rows that members must not learn from, and allow for the real ones.
 
     ``picked`` has their numbers among all ``rows``.
     """

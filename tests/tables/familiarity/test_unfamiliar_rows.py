@@ -9,6 +9,7 @@ import pytest
 
 import pacsquared as p2
 from pacsquared._core.targets.heads import Heads
+from pacsquared._tables.familiarity.extrapolation import STEPS, carried_on
 from pacsquared._tables.familiarity.thinning import SLOTS, thinned
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
@@ -86,14 +87,34 @@ def test_an_unseen_level_is_covered_as_one_more_of_its_kind(pair):
     assert np.all((found > 0.87) & (found < 0.98))
 
 
-def test_the_interval_grows_with_the_distance_up_to_the_targets_range(line):
-    far = pd.concat([one_row(x0=value) for value in (2, 6, 10, 100, 1e308)])
-    predicted = line.predict_distribution(far)
-    low, high = predicted.interval(0.9)
-    assert np.all(np.diff(high - low)[:3] > 3)
-    assert low[1] < 18 < high[1]
-    assert low[2] < 30 < high[2]
-    assert 10 < predicted.std()[-1] < 30
+@pytest.mark.parametrize("learners", ["linear", "gaussian-process"])
+def test_the_interval_grows_smoothly_and_holds_a_straight_line_at_any_distance(learners):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, (300, 1))
+    model = PAC2Regressor(learners=learners).fit(x, 3 * x[:, 0] + rng.normal(size=300))
+    far = np.array([10.2, 10.5, 15, 40, 1e4])
+    predicted = model.predict_distribution(far[:, None])
+    assert covered(predicted, 3 * far) == 1
+    assert np.all(np.diff(predicted.std()) > 0)
+    assert predicted.std()[1] < 1.1 * predicted.std()[0]
+    assert predicted.mean()[2] == pytest.approx(45, abs=2)
+    assert np.isfinite(model.predict_distribution([[1e308], [-1e308]]).interval(0.9)).all()
+
+
+def test_a_path_goes_on_in_the_way_that_predicts_its_own_tail():
+    straight, levelled = 5 - 2 * STEPS, 5 - 8 * np.maximum(STEPS - 0.6, 0)
+    paths = np.transpose([straight, levelled, np.sin(9 * STEPS)])
+    mean, variance = carried_on(paths, paths[0], np.full(3, 10.0), np.full(3, 1e-8))
+    assert mean[:2] == pytest.approx([20, 0], abs=1e-3)
+    assert variance[0] < 0.01
+    assert variance[2] > 100
+
+
+def test_the_low_edge_of_a_skewed_column_is_where_its_values_end():
+    rng = np.random.default_rng(0)
+    x = rng.choice(500 * 1.26 ** np.arange(17), (200, 1))
+    model = PAC2Regressor(learners="linear").fit(x, np.log(x[:, 0]) + rng.normal(size=200))
+    assert model.model_.screen.outside(np.array([[300.0, 500.0]])).tolist() == [[True, False]]
 
 
 def test_columns_that_grow_together_carry_their_trend_beyond_the_range():
@@ -177,9 +198,10 @@ def test_counts_and_amounts_widen_and_stay_of_their_kind(likelihood):
     assert 0.86 < covered(predicted, y[400:]) < 0.96
     assert predicted.mean().mean() == pytest.approx(y[400:].mean(), rel=0.05)
     assert predicted.discrete == (likelihood == "poisson")
-    # A size that is far from what the length says, and then far from anything.
-    odd = model.predict_distribution(x[:3].assign(size=[1, 0, 1e9], length=3.0))
-    assert odd.std().max() < 2 * np.ptp(y)
+    # Sizes far from what the length says; then far from anything, where the mean goes straight on.
+    odd = model.predict_distribution(x[:4].assign(size=[1, 0, 1e3, 1e5], length=3.0, hours=1.0))
+    assert odd.std()[:2].max() < 2 * np.ptp(y)
+    assert odd.mean()[3] / odd.mean()[2] == pytest.approx(100, rel=0.1)
     assert odd.quantile(0.001).min() >= 0
 
 

@@ -70,7 +70,7 @@ def _questions(
         for code in range(min(len(shares), _MOST_LEVELS, len(column.levels))):
             yield quote(column.levels[code]), shares[code], np.mean(known == code), *sizes
         # As many new levels are to be expected as training had levels of one row (Good-Turing).
-        once = shares[shares * sizes[0] < 1.5].sum()
+        once = max(shares[shares * sizes[0] < 1.5].sum(), profile.pooled[j])
         if (new := float(np.mean(marginal.share(known) == 0))) > once:
             yield "a level not seen before", once, new, *sizes
     elif column.kind == "boolean":

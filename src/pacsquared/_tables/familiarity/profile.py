@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._core.privacy import rough_range
+from pacsquared._core.privacy import rough
 from pacsquared._reading.schema import Column
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.familiarity.copula import Copula
@@ -32,7 +32,7 @@ class Profile(Stored, kind="profile"):
         rows: How many rows it describes.
         missing: The share of them in which each column was missing.
         pooled: The share in which a category had a level too rare to be told from an unseen one.
-        edges: ``[2, columns]``: the least and the greatest value, rounded outward.
+        edges: ``[2, columns]``: the means of the few least and the few greatest values.
         margins: ``[2, columns]``: how far beyond those an ordinary row may still lie.
         time: The column that orders rows in time, or -1. New rows are meant to lie beyond it.
         distances: Quantiles of how unusual the training rows were.
@@ -69,8 +69,9 @@ class Profile(Stored, kind="profile"):
         for j in sorted(set(range(count)) - set(categories)):
             known = parsed[j][~np.isnan(parsed[j])].astype(float)
             found[j], missing[j] = Numbers.fit(known), 1 - len(known) / rows
-            edges[:, j] = rough_range(known, 64) if len(known) else 0
-            margins[:, j] = [scales * _tail_scale(side * known) for side in (-1, 1)]
+            edges[:, j] = found[j].corners[0, [0, -1]]
+            ends = zip((-known, known), edges[:, j] * [-1, 1], strict=True)
+            margins[:, j] = [_margin(*end, scales) for end in ends]
         numbers = np.nan_to_num([found[j].scores(values[j]) for j in list(found)[:_ORDERED_BY]])
         for j, levels in zip(categories, told_apart, strict=True):
             counts = np.bincount(parsed[j][parsed[j] >= 0], minlength=1)
@@ -185,10 +186,11 @@ def normal_nodes(count: int) -> Array:
     return np.asarray(special.ndtri((np.arange(count) + 0.5) / count))
 
 
-def _tail_scale(known: Array) -> float:
-    """The mean excess of the few greatest values over the next."""
+def _margin(known: Array, edge: float, scales: float) -> float:
+    """To the greatest value, and so many times the mean excess of the few greatest beyond it."""
     if len(known) < 2:
         return 0.0
     top = min(_TAIL_ROWS, len(known) // 4 + 1)
     tail = np.partition(known, -top - 1)[-top - 1 :] / 64
-    return min(float(np.mean(tail[1:] - tail[0])), 1e300) * 64
+    margin = tail.max() - edge / 64 + scales * np.mean(tail[1:] - tail[0])
+    return rough(min(margin, 1e300)) * 64 if margin > 0 else 0.0

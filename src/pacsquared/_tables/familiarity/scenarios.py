@@ -1,8 +1,8 @@
 """An unfamiliar row's prediction, as a mixture of familiar rows' predictions.
 
 There is a fixed number of equally likely scenarios. In each, an unknown cell has another plausible
-value; and a number beyond the range is brought back to its edge, from where the trend at that edge
-goes on at another plausible rate.
+value; and a number beyond the range is brought back to its edge, from where the prediction is
+carried on by another plausible amount.
 """
 
 from collections.abc import Callable
@@ -14,9 +14,10 @@ import numpy as np
 from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._core.distributions.members import average, log_average
 from pacsquared._core.distributions.mixing import EVERY_MEMBER, Mixing
-from pacsquared._core.targets.base import Target
 from pacsquared._core.targets.heads import Heads
 from pacsquared._tables.encoding import Encoder
+from pacsquared._tables.familiarity.extrapolation import STEPS, carried_on
+from pacsquared._tables.familiarity.marginals import Numbers
 from pacsquared._tables.familiarity.profile import normal_nodes, unstacked
 from pacsquared._tables.familiarity.screening import Screen, Screened
 from pacsquared._tables.familiarity.thinning import thinned
@@ -24,12 +25,8 @@ from pacsquared._tables.mixture import Blend
 
 SCENARIOS = 16
 _NODES = normal_nodes(SCENARIOS)
-_PROBES = np.array([0.1, 0.25, 0.5])  # Shares of the way from the edge to the median.
-_TREND, _TREND_SD = 0.9, 0.6  # Shares of the slope at the edge.
-_LOGIT_REACH, _LOG_REACH, _PLAIN_REACH = 4.0, 1.5, 6.0
-_LOGIT_TREND = 1.0  # The furthest that a trend moves a logit, so that doubt outgrows it.
 _WHOLE_CYCLES = np.array([364.0, 7.0, 1.0])  # Days that leave a date's year, week or day in place.
-_FARTHEST = 1e9
+_FARTHEST = 1e6
 _LINKED = 0.8  # A correlation.
 
 
@@ -39,14 +36,20 @@ class Widened:
 
     each: list[Heads]
     deviations: Array
-    log_exposure: Array
+    rows: Screened
 
     def distribution(self, blend: Blend) -> Any:
-        """Mix them by the blend's weights."""
-        extra = len(self.each) - len(blend.members)
-        factors = np.r_[blend.log_factors, [0.0] * extra]
-        longer = replace(blend, weights=np.r_[blend.weights, [1.0] * extra], log_factors=factors)
-        predicted = longer.distribution(self.each, self.deviations, self.log_exposure)
+        """Mix them by the blend's weights. Unfamiliar rows may leave the targets' range."""
+        extra, scaling = len(self.each) - len(blend.members), blend.response.scaling
+        free = np.where(self.rows.unfamiliar, np.inf, 0)[:, None]
+        scaling = replace(scaling, most=scaling.most + free, ceiling=scaling.ceiling + free)
+        longer = replace(
+            blend,
+            response=replace(blend.response, scaling=scaling),
+            weights=np.r_[blend.weights, [1.0] * extra],
+            log_factors=np.r_[blend.log_factors, [0.0] * extra],
+        )
+        predicted = longer.distribution(self.each, self.deviations, self.rows.log_exposure)
         if not extra:
             return predicted
         shares, owners = predicted.mixing.shares, predicted.mixing.owners
@@ -77,7 +80,7 @@ def widened(blend: Blend, encoder: Encoder, screen: Screen, rows: Screened) -> W
         each = [Heads(raw, shares * ~marked) for raw, shares in each] + [
             _replaced(Heads(idle, np.zeros(idle.shape[1:3])), marked, found[0])
         ]
-    return Widened(each, deviations, rows.log_exposure)
+    return Widened(each, deviations, rows)
 
 
 def _replaced(heads: Heads, rows: Array, new: Heads) -> Heads:
@@ -110,28 +113,36 @@ def _scenarios(
         filled[j][:, unseen[j]] = ((_dealt(j) + 0.5) / SCENARIOS * levels[j] // 1)[:, None]
     distinct = gappy | (np.arange(SCENARIOS) == 0)[:, None]
     place = np.where(distinct, np.cumsum(distinct).reshape(distinct.shape) - 1, np.arange(rows))
-    probes = filled[:, :1, far] + _whole(inward[:, None, far] * _PROBES[:, None], periods[:, None])
+    wanted = inward[:, None, far] * STEPS[1:, None]
+    taken = _whole(wanted, periods[:, None])
+    themselves = np.where(unknown, filled[:, 0], values)[:, None, far]
+    probes = np.hstack([filled[:, :1, far] + taken, themselves])
     each = heads_of(np.hstack([filled[:, distinct], probes.reshape(len(values), -1)]))
-    centres = blend.response.centre(Heads.mixed(each, blend.weights))
+    pooled, noise = Heads.mixed(each, blend.weights), np.ones((far.sum(), 1))
+    centres = blend.response.centre(pooled)
     if blend.response.classifies:
-        centres = centres - average(np.full(len(centres), 1 / len(centres)), centres)
+        centres = centres - _mean(centres)
+        steps = steps / (1 + steps)  # Far along any line, a logit would say that all is certain.
+    elif blend.response.likelihood.has_scale:
+        raw, shares = pooled.take(place[0, far])
+        noise = average(shares, np.exp(2 * np.maximum(raw[1], blend.response.scaling.floor)))
     centres = np.moveaxis(centres, 0, -1)
     own = centres[place]
-    rises = own[0, far] - centres[distinct.sum() :].reshape(len(_PROBES), *own[0, far].shape)
-    slopes = rises / _PROBES[:, None, None, None]
-    # Effects tend to level off. Doubt is of the slope, and of a random walk about it.
-    distance = steps[far, None, None]
-    doubt = _TREND_SD * np.sqrt(_mean(slopes**2) * distance * (1 + distance))
+    edge = own[:1, far]
+    probed = centres[distinct.sum() :].reshape(len(STEPS), *edge.shape[1:])
+    # Where a date went a whole cycle, and so further than wanted, the path is interpolated.
+    part = np.divide(wanted, taken, np.ones(taken.shape), where=taken != 0).min(axis=0)
+    path = np.concatenate([edge, edge + part[..., None, None] * (probed[:-1] - edge)])
     trend, variance = np.zeros((2, *own.shape[1:]))
-    reach = _reach(blend.response)
-    furthest = _LOGIT_TREND if blend.response.classifies else reach
-    trend[far] = _saturated(_TREND * _mean(slopes) * np.log1p(distance), furthest)
-    variance[far] = _saturated(doubt, reach) ** 2
+    doubt = noise[..., None] / screen.profile.rows
+    trend[far], variance[far] = carried_on(path, probed[-1], steps[far, None, None], doubt)
     # A few levels understate how levels vary: this is close to Student's interval for one more.
     few = np.max(unseen * 4 / np.maximum(levels - 1, 1), axis=0)
     variance += few[:, None, None] * _mean((own - _mean(own)) ** 2)
     nodes = _NODES[np.transpose([_dealt(len(values) + k) for k in range(own[0, 0].size)])]
     moves = trend + np.sqrt(variance) * nodes.reshape(SCENARIOS, 1, *own.shape[2:])
+    if blend.response.deviance in ("counts", "amounts"):  # Their mean, not its log, goes straight.
+        moves = np.minimum(moves, np.log1p(np.abs(moves)))
     return [heads.take(place.ravel()) for heads in each], own + moves, moves
 
 
@@ -142,7 +153,7 @@ def _anchored(
 
     Returns:
         The rows brought back; a step from there, away from where they were, that takes some column
-        to its median; and how many such steps they were brought back by.
+        to the middle of its values; and how many such steps they were brought back by.
     """
     # Quarters, so that the largest floats subtract.
     quarter, fences, edges = values / 4, screen.fences / 4, screen.profile.edges[..., None] / 4
@@ -153,23 +164,23 @@ def _anchored(
         np.maximum(2 * fenced - quarter, edges[1]),
         np.minimum(2 * fenced - quarter, edges[0]),
     )
-    medians, plain = np.zeros((len(values), 1)), ~screen.categories & (periods == 0)
+    middles, plain = np.zeros((len(values), 1)), ~screen.categories & (periods == 0)
     shares, loadings = np.zeros(values.shape), screen.profile.copula.loadings
     leaders = np.flatnonzero(beyond.any(axis=1))
     linked = (np.abs(loadings @ loadings[leaders].T) > _LINKED) & plain & plain[leaders].T
     for j in np.union1d(leaders, np.flatnonzero(linked.any(axis=1))):
-        medians[j] = screen.profile.marginals[j].quantile(0.5) / 4
+        if isinstance(marginal := screen.profile.marginals[j], Numbers):
+            middles[j] = np.median(marginal.corners[0] / 4)  # Ties count once, so it is inside.
     # Columns that rise and fall together come back together, or the row would be like no other.
     for j, followers in zip(leaders, linked.T, strict=True):
         rows = beyond[j]
-        share = (slid - quarter)[j, rows] / (medians[j] - quarter[j, rows])
+        share = (slid - quarter)[j, rows] / (middles[j] - quarter[j, rows])
         shares[np.ix_(followers, rows)] = np.maximum(shares[np.ix_(followers, rows)], share)
-    led = quarter + shares * (medians - quarter)
+    led = quarter + shares * (middles - quarter)
     follows = np.abs(led - quarter) > 1.001 * np.where(beyond, np.abs(slid - quarter), 0)
     slid, beyond = np.where(follows, led, slid), beyond | follows
     back = np.where(beyond, slid - quarter, 0)
-    # Where most rows lie at one edge, the median gives no room, and part of the range does.
-    room = np.maximum(np.abs(slid - medians), (edges[1] - edges[0]) / 4)
+    room = np.abs(slid - middles)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         each = np.where(beyond & (room > 0), np.minimum(np.abs(back) / room, _FARTHEST), 0)
     steps = each.max(axis=0)
@@ -185,21 +196,6 @@ def _whole(moves: Array, periods: Array) -> Array:
     return np.where(periods > 0, whole, moves)
 
 
-def _reach(response: Target) -> Any:
-    """How far a prediction may move, in the members' units: about the range of the target."""
-    if response.classifies:
-        return _LOGIT_REACH
-    scaling = response.scaling
-    if response.logarithmic or not response.likelihood.in_support(np.array(-1.0)):
-        return np.reshape(_LOG_REACH / scaling.spread, (-1, 1))
-    span = np.exp(scaling.ceiling)
-    return np.reshape(np.where(np.isfinite(span), span, _PLAIN_REACH), (-1, 1))
-
-
-def _saturated(values: Array, reach: Any) -> Array:
-    return np.asarray(values / np.hypot(1, values / reach))
-
-
 def _mean(values: Array) -> Array:
     return average(np.full(len(values), 1 / len(values)), values)
 
@@ -212,17 +208,18 @@ def _mixed(blend: Blend, each: list[Heads], centres: Array, moves: Array) -> lis
     """Mix the scenarios: within each member for classes, and into one member for numbers."""
     response, rows = blend.response, moves.shape[1]
     shift = np.moveaxis(moves.reshape(-1, *moves.shape[2:]), -1, 0)
-    each = [response.settled(response.moved(heads, shift)) for heads in each]
+    for heads in each:
+        response.likelihood.restrain(heads.raw, response.scaling)
+    each = [response.moved(heads, shift) for heads in each]
     if response.classifies:
         even = np.full(SCENARIOS, 1 / SCENARIOS)
-        split = (heads.raw.reshape(len(shift), SCENARIOS, rows, 1) for heads in each)
+        split = (response.centre(heads).reshape(len(shift), SCENARIOS, rows, 1) for heads in each)
         return [Heads.of(log_average(even, own.swapaxes(0, 1))) for own in split]
     raw, shares = Heads.mixed(each, blend.weights / SCENARIOS)
     raw = raw.reshape(*raw.shape[:2], SCENARIOS, rows, -1)
     if response.likelihood.has_scale:
         factors = np.repeat(blend.log_factors, [len(heads.shares) for heads in each])
-        limits = response.scaling.least, response.scaling.most
-        blur = _blur(np.clip(centres[..., 0], *limits))
+        blur = _blur(centres[..., 0])
         raw[1] = np.log(np.hypot(np.exp(raw[1] + factors[:, None, None, None]), blur) + 1e-300)
     pooled = Heads(raw.reshape(len(raw), -1, *raw.shape[3:]), shares.reshape(-1, rows))
     return [thinned(pooled, response.likelihood)]
