@@ -5,6 +5,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DEMO = build/demo
 LOWEST = .venv-lowest
+# Installing compiles these.
+KERNELS = $(wildcard src/pacsquared/_kernels/*.[ch]) hatch_build.py
 EXTRAS = test,lint,docs
 # With ruff on the path, the reference's signatures are formatted.
 MKDOCS = PATH="$(abspath $(BIN)):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs
@@ -60,11 +62,11 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 	$(INSTALL) --upgrade pip
 
-$(VENV)/base.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
+$(VENV)/base.stamp: pyproject.toml $(KERNELS) | $(VENV)/pyvenv.cfg
 	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/development.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
+$(VENV)/development.stamp: pyproject.toml $(KERNELS) | $(VENV)/pyvenv.cfg
 	$(INSTALL) --editable '.[$(EXTRAS)]'
 	@touch $@ $(VENV)/base.stamp
 

@@ -13,7 +13,9 @@ from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import average
 from pacsquared._core.families.base import Family
 from pacsquared._core.families.draws import Draws
+from pacsquared._core.families.normal import NormalFamily
 from pacsquared._core.families.spliced import Spliced
+from pacsquared._kernels import normal_quantiles
 
 _LEAST_POSITIVE = 1e-300
 _MOST_STEPS = 200
@@ -38,6 +40,8 @@ def _rising(family: Family, shares: Array, levels: Array) -> Array:
     if isinstance(family, Spliced):
         return family.quantiles(levels, lambda body, inner: _rising(body, shares, inner))
     family, outcome = family.latent()
+    if type(family) is NormalFamily:
+        return outcome(normal_quantiles(family.loc, family.scale, shares, levels))
     if isinstance(family, Draws):
         found = family.quantiles(shares, levels)
     elif family.discrete:

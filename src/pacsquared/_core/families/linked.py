@@ -8,15 +8,15 @@ is an interval of the latent value.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.families.base import Family
 from pacsquared._core.families.normal import NormalFamily
+from pacsquared._kernels import normal_moment
 from pacsquared._storage.codec import Stored
 
 
@@ -56,7 +56,7 @@ class Link(Stored, kind="link"):
         return self.smooth(y) + self.stretch * passed if self.piles else self.smooth(y)
 
     def outcome(self, z: Array) -> Array:
-        starts = self.latent(np.array(self.piles), within=0)
+        starts = self.latent(np.array(self.piles), within=0) if self.piles else ()
         y = z - sum(np.clip(z - start, 0, self.stretch) for start in starts)
         if self.offset is not None:
             bend = math.log(self.knee)
@@ -83,6 +83,31 @@ class Link(Stored, kind="link"):
 
     def has_density(self, y: Array) -> Array:
         return ~((y <= self.low) | (y >= self.high) | np.isin(y, self.piles))
+
+    @cached_property
+    def pieces(self) -> Array:
+        """``outcome`` in pieces: each one's end, whether it curves, its level, slope and shift."""
+        if self.step:
+            points = np.arange(self.low, self.high + self.step / 2, self.step)
+            ends = [*self.above(points[:-1]), np.inf]
+            return np.array([(end, 0, y, 0, 0) for end, y in zip(ends, points, strict=True)])
+        flats = np.array([self.low, *self.piles, self.high])
+        ends, bend = self.smooth(flats), math.log(self.knee)
+        pieces = [(ends[0], 0.0, self.low, 0.0, 0.0)] if ends[0] > -np.inf else []
+        for passed, (end, flat) in enumerate(zip(ends[1:], flats[1:], strict=True)):
+            shift = passed * self.stretch
+            if self.offset is None:
+                pieces.append((end + shift, 0, 0, 1, shift))
+            else:
+                if ends[passed] < bend:
+                    pieces.append((min(end, bend) + shift, 1, -self.offset, 0, shift))
+                if end > bend:
+                    level = self.knee - self.offset
+                    pieces.append((end + shift, 0, level, self.knee, bend + shift))
+            if flat < np.inf:
+                last = passed == len(self.piles)
+                pieces.append((np.inf if last else end + shift + self.stretch, 0, flat, 0, 0))
+        return np.array(pieces, float)
 
     def _steps(self, y: Array) -> Array:
         return (y - self.low) / self.step
@@ -125,10 +150,10 @@ class LinkedFamily(Family):
         return np.exp(self.log_between(y, y))
 
     def mean(self) -> Array:
-        return np.clip(self._origin + self._moment(1), self.link.low, self.link.high)
+        return np.clip(self._moment(variance=False), self.link.low, self.link.high)
 
     def variance(self) -> Array:
-        return np.maximum(self._moment(2) - self._moment(1) ** 2, 0)
+        return self._moment(variance=True)
 
     def sample(self, rng: np.random.Generator) -> Array:
         return self.link.outcome(self.normal.sample(rng))
@@ -149,59 +174,7 @@ class LinkedFamily(Family):
     def unit(self) -> Array:
         return self.normal.unit()
 
-    @property
-    def _origin(self) -> Array | float:
-        """What moments are taken about, so that large values lose no digits."""
-        link = self.link
-        if link.step or link.offset is not None:
-            return link.low if link.step else -float(link.offset or 0)
-        return link.outcome(self.normal.loc)
-
-    def _moment(self, power: int) -> Array:
-        link, normal, origin = self.link, self.normal, self._origin
-        total = np.zeros(self.shape)
-        if (points := self.lattice) is not None:
-            for point, rise in zip(points, np.diff((points - origin) ** power), strict=False):
-                total += rise * self.sf(point)
-            return total
-        ends = np.array([link.low, *link.piles, link.high])
-        if link.smooth(ends[0]) > -np.inf:
-            total += (link.low - origin) ** power * normal.cdf(link.latent(ends[0]))
-        if link.high < np.inf:
-            total += (link.high - origin) ** power * normal.sf(link.latent(ends[-1]))
-        for pile in ends[1:-1]:
-            total += (pile - origin) ** power * (self.cdf(pile) - normal.cdf(link.below(pile)))
-        for passed, (start, end) in enumerate(pairwise(link.smooth(ends).tolist())):
-            total += self._between(
-                normal.shifted(np.array(-passed * link.stretch)), start, end, power
-            )
-        return total
-
-    def _between(self, normal: NormalFamily, start: float, end: float, power: int) -> Array:
-        """The moment of the part whose smooth latent value lies between two ends."""
-        link = self.link
-        if link.offset is None:
-            return _partial_moment(normal, self._origin, start, end, power)
-        bend = math.log(link.knee)
-        tilted = NormalFamily(normal.loc + power * normal.scale**2, normal.scale)
-        inside = tilted.log_between(np.array(start), np.array(min(end, bend)))
-        total = np.exp(power * normal.loc + (power * normal.scale) ** 2 / 2 + inside)
-        if end > bend:
-            total += link.knee**power * _partial_moment(normal, bend - 1, bend, end, power)
-        return total
-
-
-def _partial_moment(
-    normal: NormalFamily, origin: Array | float, start: float, end: float, power: int
-) -> Array:
-    """The first or second moment about ``origin`` of the part between two ends."""
-    centre, scale = normal.loc - origin, normal.scale
-    total = centre if power == 1 else centre**2 + scale**2
-    whole = total
-    for edge, side in ((start, -1), (end, 1)):
-        if math.isfinite(edge):
-            z = (edge - normal.loc) / scale
-            height = side * scale * np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
-            tilt = 1 if power == 1 else centre + edge - origin
-            total = total - whole * special.ndtr(-side * z) - tilt * height
-    return total
+    def _moment(self, variance: bool) -> Array:
+        link, normal = self.link, self.normal
+        origins = (link.low, link.high) if link.offset is None else (-link.offset,) * 2
+        return normal_moment(normal.loc, normal.scale, link.pieces, origins, variance)

@@ -13,15 +13,6 @@ from pacsquared._core.families.base import Continuous
 OPEN = 1e3  # The open end of an interval, in standard deviations.
 
 
-# The normal tail beyond z, over exp(-z² / 2), is the ratio of these polynomials (Hart, 1968).
-_HART = (
-    (0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871,
-     221.213596169931, 220.206867912376),
-    (0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674,
-     637.333633378831, 793.826512519948, 440.413735824752),
-)  # fmt: skip
-
-
 @dataclass(frozen=True)
 class NormalFamily(Continuous):
     loc: Array
@@ -33,22 +24,6 @@ class NormalFamily(Continuous):
 
     def cdf(self, y: Array) -> Array:
         return special.ndtr((y - self.loc) / self.scale)
-
-    def _tail_and_density(self, y: Array, upper: Array) -> tuple[Array, Array]:
-        """From one exponential, in place: with SciPy, 99 quantiles take a third longer."""
-        z = y - self.loc
-        z *= np.where(upper, -1.0, 1.0)
-        z /= self.scale
-        passed = z > 0
-        np.minimum(np.abs(z, out=z), 40, out=z)
-        tail, density = (_polynomial(terms, z) for terms in _HART)
-        tail /= density
-        np.multiply(z, z, out=density)
-        density *= -0.5
-        tail *= np.exp(density, out=density)
-        density /= self.scale
-        density *= 1 / math.sqrt(2 * math.pi)
-        return np.abs(np.subtract(passed, tail, out=tail), out=tail), density
 
     def sf(self, y: Array) -> Array:
         return special.ndtr((self.loc - y) / self.scale)
@@ -98,15 +73,6 @@ def variance_between(low: Array, high: Array) -> Array:
             - high * np.exp(normal.log_prob(high) - inside)
         )
     return np.asarray(np.clip(np.nan_to_num(square - expected_between(low, high) ** 2), 0, 1))
-
-
-def _polynomial(terms: tuple[float, ...], x: Array) -> Array:
-    total = terms[0] * x
-    for term in terms[1:-1]:
-        total += term
-        total *= x
-    total += terms[-1]
-    return total
 
 
 def _mean_absolute(loc: Array, scale: Array) -> Array:

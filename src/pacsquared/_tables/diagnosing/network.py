@@ -22,8 +22,9 @@ from pacsquared._engine.model import Model, Prior
 from pacsquared._engine.networks import MLP, Network
 from pacsquared._engine.posteriors import Ensemble
 from pacsquared._engine.supervised import NetworkModel
+from pacsquared._kernels import EMBEDDING
 from pacsquared._tables.learners.member import Features
-from pacsquared._tables.learners.network.forward import EMBEDDING, forward, periods
+from pacsquared._tables.learners.network.forward import forward, periods
 
 _INITIAL_SPREAD = 0.5
 _REACH = 0.3

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pacsquared._arrays import Tree
+from pacsquared._kernels import EMBEDDING
 from pacsquared._tables.learners.learner import Problem
-from pacsquared._tables.learners.network.forward import EMBEDDING, periods
+from pacsquared._tables.learners.network.forward import periods
 from pacsquared.objectives import Score
 
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pacsquared._arrays import Array, blocks, padded
+from pacsquared._arrays import Array
+from pacsquared._kernels import Covariances
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.learners.readout import Scorer
-
-_BLOCK_ROWS = 64  # Smaller blocks keep threads waiting for the interpreter.
-_ROWS_TO_A_PRODUCT = 8  # With more, OpenBLAS on AVX2 rounds a row according to its place.
 
 
 def process_inputs(features: Features) -> Array:
@@ -73,14 +72,12 @@ class Process(Scorer, kind="process"):
     classifies: bool
 
     def scores(self, features: Features) -> Array:
-        x, parts = process_inputs(features), []
-        covariances = self.kernel.against(self.points.astype(self.coefficients.dtype))
-        for block in blocks(len(x), _BLOCK_ROWS):
-            near = covariances(x[padded(block, _BLOCK_ROWS).reshape(-1, _ROWS_TO_A_PRODUCT)])
-            both = np.dstack([near @ self.coefficients, near.max(axis=-1)])
-            parts.append(both.reshape(_BLOCK_ROWS, -1))
-        found = np.vstack(parts, dtype=float)[: len(x)]
-        return self.arranged(found[:, :-1], found[:, -1])
+        found = self._covariances(process_inputs(features)).astype(float)
+        return self.arranged(found[:-1].T, found[-1])
+
+    @cached_property
+    def _covariances(self) -> Covariances:
+        return Covariances(self.points, self.kernel.rates, self.kernel.variances, self.coefficients)
 
     def arranged(self, fitted: Array, nearest: Array) -> Array:
         if self.classifies:

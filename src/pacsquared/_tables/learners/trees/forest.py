@@ -1,26 +1,17 @@
-"""Trees as plain arrays, and a way to sum them that never walks one.
+"""Trees as plain arrays."""
 
-Each split rules out the leaves on its other side. So a feature's value leaves a set of leaves in
-every tree, kept as bits, and the one leaf that all features leave is the row's (the idea of
-QuickScorer, Lucchese et al. 2015).
-"""
-
-import weakref
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from pacsquared._arrays import Array, blocks
+from pacsquared._arrays import Array
+from pacsquared._kernels import Trees
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.learners.readout import Scorer
-
-_TREES_AT_ONCE = 512
-_ROWS_AT_ONCE = 256
-
-_tables: "weakref.WeakKeyDictionary[Forest, Any]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,45 +55,11 @@ class Forest(Stored, kind="forest"):
 
     def __call__(self, x: Array) -> Array:
         """Return ``[rows, sums]`` for columns ``[features, rows]``."""
-        if self not in _tables:
-            size = max(_TREES_AT_ONCE // len(self.start), 1) * len(self.start)
-            _tables[self] = [self._table(trees) for trees in blocks(len(self.values), size)]
-        total = np.tile(self.start.astype(float), (x.shape[1], 1))
-        for everything, columns, values in _tables[self]:
-            places = [(np.searchsorted(cuts, x[f]), kept) for f, cuts, kept in columns]
-            first = np.arange(len(values)) * values.shape[1]
-            for rows in blocks(x.shape[1], _ROWS_AT_ONCE):
-                left = np.tile(everything, (rows.stop - rows.start, 1))
-                for place, kept in places:
-                    left &= kept.take(place[rows], axis=0)
-                found = values.take(np.bitwise_count(left - 1) + first)
-                total[rows] += found.reshape(len(found), -1, len(self.start)).sum(axis=1)
-        return total
+        return self._trees(x, self.start).T
 
-    def _table(self, trees: slice) -> tuple[Array, list[tuple[int, Array, Array]], Array]:
-        """The trees' leaves, and those that each stretch of each feature leaves in."""
-        feature, threshold = self.feature[trees], self.threshold[trees]
-        children, values = self.children[:, trees].astype(int), self.values[trees]
-        bits = np.uint32 if values.shape[1] <= 32 else np.uint64
-        each, under = np.arange(len(feature)), np.zeros(children.shape, bits)
-        for split in reversed(range(feature.shape[1])):
-            for side, child in enumerate(children[:, :, split]):
-                leaf = bits(1) << np.maximum(~child, 0).astype(bits)
-                inner = under[0, each, np.maximum(child, 0)] | under[1, each, np.maximum(child, 0)]
-                under[side, :, split] = np.where(child < 0, leaf, inner)
-        columns = []
-        for f in np.unique(feature[feature >= 0]).tolist():
-            tree, at = np.nonzero(feature == f)
-            cuts, place = np.unique(threshold[tree, at], return_inverse=True)
-            gone = np.zeros((2, len(cuts) + 1, len(feature)), bits)
-            np.bitwise_or.at(gone[0], (place + 1, tree), under[0, tree, at])
-            np.bitwise_or.at(gone[1], (place, tree), under[1, tree, at])
-            above, below = (
-                np.bitwise_or.accumulate(gone[0]),
-                np.bitwise_or.accumulate(gone[1, ::-1]),
-            )
-            columns.append((f, cuts, ~(above | below[::-1])))
-        return under[0, :, 0] | under[1, :, 0], columns, values
+    @cached_property
+    def _trees(self) -> Trees:
+        return Trees(self.feature, self.threshold, self.children, self.values)
 
 
 @dataclass(frozen=True, eq=False)

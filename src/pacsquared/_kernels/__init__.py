@@ -1,0 +1,183 @@
+"""Prediction's inner loops, in C. They leave the interpreter free for other threads.
+
+C trusts the sizes that it is given, and a model file may be damaged. So every call is made from
+here, after the sizes have been checked against the arrays.
+"""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from pacsquared._arrays import Array
+
+EMBEDDING = 4
+_UNITS, _LEAVES, _VECTOR_BYTES = 6, 64, 32
+_SPLIT = np.dtype([("feature", "i4"), ("left", "i4"), ("right", "i4"), ("threshold", "f4")])
+_MOST_PIECES = 10_000
+# Of more levels than this, some are interpolated, where that proves right to this share of an sd.
+_LEVELS_SOLVED, _INTERPOLATED = 32, 1e-4
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    """Load the build that suits this processor. ``hatch_build.py`` makes them."""
+    config: Any = np.show_config("dicts")
+    simd = config.get("SIMD Extensions", {})
+    found = {*simd.get("baseline", ()), *simd.get("found", ())}
+    name = "avx2" if "X86_V3" in found or {"AVX2", "FMA3"} <= found else "plain"
+    path = Path(__file__).with_name(f"kernels.{name}.{'dll' if sys.platform == 'win32' else 'so'}")
+    if not path.exists():
+        raise ImportError(f"{path} has not been built; install pacsquared with pip, which does so")
+    return ctypes.CDLL(str(path))
+
+
+def _call(name: str, *arguments: Array | int | float) -> None:
+    getattr(_library(), name)(
+        *[
+            ctypes.c_void_p(x.ctypes.data)
+            if isinstance(x, np.ndarray)
+            else (ctypes.c_double if isinstance(x, float) else ctypes.c_int64)(x)  # type: ignore[arg-type]
+            for x in arguments
+        ]
+    )
+
+
+def _scratch(vectors: int) -> Array:
+    """Room for so many vectors, none of which straddles two lines of the cache."""
+    room = np.zeros(_VECTOR_BYTES * vectors + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :]
+
+
+def _require(sound: object) -> None:
+    if not sound:
+        raise ValueError("the arrays do not fit together")
+
+
+class Network:
+    """A table network's parameters, laid out in the order in which its pass reads them.
+
+    Args:
+        gains: A factor for each dense input.
+        waves: ``[periods, ranks, 3]``: each periodic feature's frequency, phase and amplitude.
+        embedding: ``[levels, EMBEDDING]``.
+        layers: Each one's weights ``[units, inputs]``, biases, and floors under its units.
+        heads: How many of the last outputs are logits of shares.
+    """
+
+    def __init__(
+        self,
+        gains: Array,
+        waves: Array,
+        embedding: Array,
+        layers: Sequence[tuple[Array, Array, ArrayLike]],
+        heads: int,
+    ) -> None:
+        widths = [layers[0][0].shape[1], *(len(weight) for weight, _, _ in layers)]
+        periods, ranks, _ = waves.shape
+        codes, rest = divmod(widths[0] - gains.size - periods * ranks, EMBEDDING)
+        _require(codes >= 0 and not rest and 0 <= heads <= widths[-1])
+        _require(waves.shape[2] == 3 and embedding.shape[1:] == (EMBEDDING,))
+        parts = [gains, waves, embedding]
+        for inputs, (weight, bias, floor) in zip(widths, layers, strict=False):
+            _require(weight.shape == (len(bias), inputs))
+            tiles = np.zeros((len(weight) + -len(weight) % _UNITS, 2 + inputs), np.float32)
+            tiles[: len(weight)] = np.column_stack([bias, np.full(len(bias), floor), weight])
+            parts.append(tiles.reshape(-1, _UNITS, 2 + inputs).swapaxes(1, 2))
+        self._parameters = np.concatenate([part.ravel() for part in parts], dtype=np.float32)
+        self._inputs, self._widest = (gains.size, ranks, codes), max(*widths, ranks) + _UNITS
+        sizes = *self._inputs, periods, len(embedding), self._widest, len(layers), *widths
+        self._sizes, self._heads, self._outputs = np.array(sizes, np.int64), int(heads), widths[-1]
+
+    def __call__(self, dense: Array, ranks: Array, codes: Array) -> Array:
+        """Return ``[outputs, rows]``. Ranks or codes that it has no use for are ignored."""
+        rows, given = len(dense), []
+        for x, width, kind in zip((dense, ranks, codes), self._inputs, "ffi", strict=True):
+            _require(x.shape == (rows, width) or not width)
+            given.append(np.ascontiguousarray(x, kind))
+        out, room = np.empty((self._outputs, rows)), _scratch(4 * self._widest)
+        _call("network", self._sizes, self._parameters, self._heads, rows, *given, out, room)
+        return out
+
+
+class Trees:
+    """The arrays of a ``Forest``, as one list of splits."""
+
+    def __init__(self, feature: Array, threshold: Array, children: Array, values: Array) -> None:
+        used = feature >= 0
+        self._lengths = used.sum(axis=1, dtype=np.int64)
+        self._splits = np.empty(self._lengths.sum(), _SPLIT)
+        for name, field in zip(_SPLIT.names or (), (feature, *children, threshold), strict=True):
+            self._splits[name] = field[used]
+        self._values = np.zeros((len(used), _LEAVES), np.float32)
+        self._values[:, : values.shape[1]] = values
+        self._features = int(feature.max(initial=-1)) + 1
+
+    def __call__(self, x: Array, start: Array) -> Array:
+        """Return ``[sums, rows]`` for ``x [features, rows]``. Trees add to each sum in turn."""
+        _require(len(x) >= self._features and start.ndim == 1 and len(start))
+        x, rows = np.ascontiguousarray(x, np.float32), x.shape[1]
+        out = np.repeat(start.astype(float)[:, None], rows, axis=1)
+        trees = len(self._lengths), self._lengths, self._splits, self._values
+        room = _scratch(4 * self._features)
+        _call("forest", *trees, self._features, rows, x, len(start), out, room)
+        return out
+
+
+class Covariances:
+    """Weighted sums of a row's covariances with some points, in the weights' precision."""
+
+    def __init__(self, points: Array, rates: Array, variances: Array, weights: Array) -> None:
+        _require(rates.shape == (2, points.shape[1]) and variances.shape == (2,))
+        _require(weights.ndim == 2 and len(weights) == len(points))
+        kind = np.float32 if weights.dtype == np.float32 else np.float64
+        self._rates, self._name = rates[..., None], f"process_{kind.__name__}"
+        self._points, self._variances, self._weights = (
+            np.ascontiguousarray(x, kind) for x in (points[..., None] * rates.T, variances, weights)
+        )
+
+    def __call__(self, x: Array) -> Array:
+        """Return ``[sums + 1, rows]`` for ``x [rows, inputs]``; the last is the greatest one."""
+        (count, inputs, _), sums = self._points.shape, self._weights.shape[1]
+        _require(x.shape[1:] == (inputs,))
+        scaled = np.ascontiguousarray(self._rates * x.T, self._points.dtype)
+        out, room = np.empty((sums + 1, len(x)), scaled.dtype), _scratch(8 * inputs + 4 * sums + 4)
+        model = count, inputs, self._points, self._variances, sums, self._weights
+        _call(self._name, *model, len(x), scaled, out, room)
+        return out
+
+
+def normal_moment(
+    loc: Array, scale: Array, pieces: Array, origins: tuple[float, float], variance: bool
+) -> Array:
+    """Return the mean or the variance of a function of normal values. See ``moments.c``."""
+    _require(pieces.shape[1:] == (5,) and 0 < len(pieces) <= _MOST_PIECES)
+    if loc.shape != scale.shape:
+        loc, scale = np.broadcast_arrays(loc, scale)
+    pieces, ends, *normal = (np.ascontiguousarray(x, float) for x in (pieces, origins, loc, scale))
+    out = np.empty(loc.shape)
+    _call("moments", len(pieces), pieces, ends, variance, out.size, *normal, out)
+    return out
+
+
+def normal_quantiles(loc: Array, scale: Array, shares: Array, levels: Array) -> Array:
+    """Return mixtures' quantiles, for ``[members, cells]`` and rising ``[levels, cells or 1]``."""
+    parameters = [np.require(x, float, "A") for x in (loc, scale, shares)]
+    if not loc.shape == scale.shape == shares.shape:
+        parameters = list(np.broadcast_arrays(*parameters))
+    (members, cells), own = parameters[0].shape, levels.shape[1] != 1
+    _require(levels.shape[1] == cells or not own)
+    strides = np.array([x.strides for x in parameters], np.int64) // 8
+    levels, out = np.ascontiguousarray(levels.T, float), np.empty((cells, len(levels)))
+    if out.size:
+        tolerance = _INTERPOLATED * (out.shape[1] > _LEVELS_SOLVED)
+        mixtures = members, out.shape[1], cells, *parameters, strides
+        room = _scratch(3 * (members // 4 + 2))
+        _call("quantiles", *mixtures, levels, special.ndtri(levels), own, tolerance, out, room)
+    return out.T

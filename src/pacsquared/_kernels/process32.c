@@ -1,0 +1,3 @@
+#define SINGLE
+#define PROCESS process_float32
+#include "process.h"

@@ -1,0 +1,2 @@
+#define PROCESS process_float64
+#include "process.h"
