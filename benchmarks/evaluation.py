@@ -77,7 +77,7 @@ def count(model: Any, target: str, rows: int, planted: bool, trials: int) -> int
     rng = np.random.default_rng([rows, planted])
     x = features(rows, rng)
     moved = x.assign(size=x["size"] + SHIFT * planted * (x["region"] == "east"))
-    draws = model.predict_distribution(moved).sample(trials, rng)
+    draws = model.predict_distribution(moved).sample(trials, rng, joint=False)
     results = (model.evaluate(x, **observed(target, y, rng)) for y in draws)
     if not planted:
         return sum(bool(found.faults) for found in results)

@@ -34,6 +34,26 @@ def test_predict_writes_novelty_and_chances_with_one_notice(cli, folder):
     assert "finite" in cli("predict", folder / "m.p2", folder / "new.csv", "--exceed", "nan").error
 
 
+def test_predict_writes_totals_by_label_in_the_labels_order(cli, folder):
+    rows = pd.read_csv(folder / "later.csv").assign(week=[10, 9] * 50)
+    d = PAC2Regressor.load(folder / "m.p2").predict_distribution(rows)
+
+    def total(rows, *flags):
+        text = rows.to_csv(index=False).encode()
+        return cli("predict", folder / "m.p2", "-", "--total", *flags, stdin=text)
+
+    (whole,) = total(rows).rows
+    assert float(whole["sd"]) == pytest.approx(d.total().std()[0], rel=0.05)
+    weeks = pd.DataFrame(total(rows, "--by", "Week").rows).astype(float)
+    assert weeks.week.tolist() == [9, 10]
+    assert weeks["mean"].tolist() == pytest.approx(d.total(rows.week).mean(), abs=0.5)
+    spelt = total(rows.assign(week=["b", "=a", " B", "b"] * 25), "--by", "week").rows
+    assert [row["week"].lower() for row in spelt] == ["'=a", "b"]
+    assert "line 3" in total(rows.assign(week=["a", ""] * 50), "--by", "week").error
+    assert "no rows" in total(rows[:0]).error
+    assert "add --total" in cli("predict", folder / "m.p2", "-", "--by", "week").error
+
+
 def test_explain_adds_up_to_what_predict_writes(cli, folder):
     files = folder / "m.p2", folder / "new.csv"
     written = pd.DataFrame(cli("explain", *files, "--of", "0.9").rows).astype(float)

@@ -22,7 +22,7 @@ KINDS = [p2.Shift(), p2.Scale(), p2.Conformal()]
 
 
 def fitted(adjustment, predicted, truth):
-    outcomes = p2.Outcomes.of(truth.sample(1)[0])
+    outcomes = p2.Outcomes.of(truth.sample(1, joint=False)[0])
     return adjustment.fit(predicted, outcomes, outcomes.log_loss)
 
 
@@ -33,7 +33,7 @@ def regions(d):
 @pytest.mark.parametrize("truth", TRUTHS.values(), ids=TRUTHS)
 @pytest.mark.parametrize("adjustment", KINDS, ids=repr)
 def test_the_contract(adjustment, truth):
-    y, wrong, arrays = truth.sample(1, seed=1)[0], truth.widened(-0.3), {}
+    y, wrong, arrays = truth.sample(1, seed=1, joint=False)[0], truth.widened(-0.3), {}
     assert_allclose(regions(adjustment(wrong[:20])), regions(wrong[:20]))
     found = fitted(adjustment, wrong, truth)
     assert type(found(wrong)) is type(wrong)

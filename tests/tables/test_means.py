@@ -169,6 +169,12 @@ def test_totals_share_the_doubt_about_the_fit():
     assert_allclose(joint.std(axis=0).mean(), d.std().mean(), rtol=0.03)
 
 
+def test_targets_are_drawn_at_the_correlation_of_their_errors():
+    y = X[:, :2] + np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 600)
+    drawn = PAC2Regressor(learners="linear").fit(X, y).predict_distribution(X[:1]).sample(4000)
+    assert np.corrcoef(drawn[:, 0].T)[0, 1] == pytest.approx(0.9, abs=0.03)
+
+
 def test_a_distribution_keeps_the_index_of_its_rows():
     frame = pd.DataFrame(X, columns=list("abc"), index=np.arange(600)[::-1] * 2)
     d = quick().fit(frame, NOISE).predict_distribution(frame)

@@ -117,7 +117,9 @@ def fit(
         loop.score = _held_out_loss(job, words, validation, validation_weights)
     with stop_on_interrupt() as loop.stop, progress_bar(progress) as loop.advance:
         result = loop.run()
-    return Fitted(model, posterior, jax.device_put(result.kept[0]), result.history(), key=words)
+    state, rows = jax.device_put(result.kept[0]), float(source.total_weight)
+    rows *= not isinstance(objective, FirstOrder)
+    return Fitted(model, posterior, state, result.history(), key=words, trained_on=rows)
 
 
 _parted: Callable[..., Tree] = bounded_jit()(parted)

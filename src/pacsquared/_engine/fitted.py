@@ -14,6 +14,7 @@ import numpy as np
 
 from pacsquared._arrays import Array, Tree, blocks, padded
 from pacsquared._checks import check_count
+from pacsquared._core.distributions.copula import Copula
 from pacsquared._core.distributions.dependence import Following
 from pacsquared._core.distributions.members import log_average, member_weights
 from pacsquared._core.keeping import kept_log_prob, kept_shares, mean_to_keep
@@ -51,6 +52,9 @@ class Fitted:
         key: The seed or key that draws them.
         first_order: After "auto" has found a gain, the first-order fit whose means are kept.
         share: The weight that this posterior's tilted members then have beside that fit.
+        trained_on: After second-order learning, the number of training rows. Members then also
+            stand in for noise, so the rows of a joint draw share only the error of a mean of that
+            many. At 0 they share a member.
     """
 
     model: Model
@@ -61,6 +65,7 @@ class Fitted:
     key: Any = 0
     first_order: "Fitted | None" = field(default=None, kw_only=True)
     share: float = field(default=0.0, kw_only=True)
+    trained_on: float = field(default=0.0, kw_only=True)
     _exact_noise: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -181,7 +186,8 @@ class Fitted:
         raw, likelihood, first = self._raw(x), self.model.likelihood, self.first_order
         outputs = 0 if self.model.outputs == 1 else slice(None)
         if first is None:
-            return likelihood.predictive(raw[..., outputs])
+            alone = likelihood.predictive(raw[..., outputs])
+            return alone.replace(dependence=Copula(self.trained_on)) if self.trained_on else alone
         plain, rows = first._raw(x), (as_data(x),)
         means = first._means_to_keep(rows), self._by_block(_means, rows)
         shares = kept_shares(*means, plain.shape[1], self.share)
@@ -191,7 +197,7 @@ class Fitted:
     predict_distribution = predict
 
     def sample(self, x: Any, draws: int = 1, seed: int = 0) -> Array:
-        """Draw outcomes of a ``Simulator`` or a ``NetworkModel``, picking a member for each.
+        """Draw outcomes of a ``Simulator`` or a ``NetworkModel``. A network's rows move together.
 
         Args:
             x: Features, with rows on the first axis.

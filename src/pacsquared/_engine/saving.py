@@ -50,6 +50,7 @@ def write(path: str | Path, parts: dict[str, Any]) -> None:
         "key": np.asarray(jax.random.key_data(noise.as_key(parts["key"]))).tolist(),
         "draws": parts["draws"],
         "kept": first and {"share": parts["share"], "draws": first.draws},
+        "trained_on": parts["trained_on"],
         "exact_noise": parts["_exact_noise"],
     }
     write_model(path, header, arrays)
@@ -76,6 +77,7 @@ def read(path: str | Path, model: Model, posterior: Posterior | None) -> tuple[d
             "history": History(**history) if history else None,
             "draws": header["draws"],
             "key": np.array(header["key"], np.uint32).reshape(2),
+            "trained_on": float(header.get("trained_on", 0)),
             "_exact_noise": bool(header["exact_noise"]),
         }
     except InputError:
@@ -102,7 +104,11 @@ def read(path: str | Path, model: Model, posterior: Posterior | None) -> tuple[d
 
     if not kept:
         return fields(leaves), None
-    return fields(leaves) | {"share": kept[0]}, fields(firsts) | {"history": None, "draws": kept[1]}
+    return fields(leaves) | {"share": kept[0]}, fields(firsts) | {
+        "history": None,
+        "draws": kept[1],
+        "trained_on": 0.0,
+    }
 
 
 def _family(header: dict[str, Any], path: str | Path, given: Any) -> Posterior:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._core.adjustments.base import Adjustment, adjusted, fit_in_turn
+from pacsquared._core.adjustments.correlation import Correlation
 from pacsquared._core.adjustments.scale import Scale
 from pacsquared._core.adjustments.shift import Shift
 from pacsquared._core.outcomes import Outcomes
@@ -25,6 +26,7 @@ def adjust(held: HeldOut, settings: Settings) -> tuple[tuple[Adjustment, ...], A
     own = [
         named("each of adjustments", each, ADJUSTMENTS, Adjustment) for each in settings.adjustments
     ]
+    own += [Correlation()] * (held.outcomes.y.shape[1] > 1)
     alone = Scale().fit(held.predicted, held.outcomes, held.loss)
     together = Scale(alone.log_factor - held.gain)
     rest = fit_in_turn([Shift(), *own], together(held.predicted), held.outcomes, held.loss)

@@ -97,7 +97,7 @@ def _draws(blend: Blend, features: Features, rng: np.random.Generator) -> Array:
         levels = (np.arange(4 * _DRAWS)[:, None] + rng.random(rows)) / (4 * _DRAWS)
         return pick(predicted.probabilities().T, levels).T[..., None].astype(np.int32)
     latent = predicted.replace(members=predicted.members.latent()[0])
-    many = latent.sample(_DRAWS * _DRAWS_TO_A_STRATUM, rng).reshape(
+    many = latent.sample(_DRAWS * _DRAWS_TO_A_STRATUM, rng, joint=False).reshape(
         -1, rows, response.baseline.shape[1]
     )
     strata = _DRAWS_TO_A_STRATUM * np.arange(_DRAWS)[:, None] + rng.integers(
@@ -113,7 +113,7 @@ def _draws(blend: Blend, features: Features, rng: np.random.Generator) -> Array:
 
 def _lost(teacher: Any, student: Any, rng: np.random.Generator) -> dict[str, float]:
     """How much worse the student scores if outcomes follow the teacher."""
-    y = teacher.sample(1, rng).reshape(len(teacher), -1)
+    y = teacher.sample(1, rng, joint=False).reshape(len(teacher), -1)
     pool = Scorecard(Outcomes.of(y), teacher).pool([teacher, student])
     before, after = map(pool.weighted, np.eye(2))
     lost = {"nll": after.log_loss() - before.log_loss()}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, blocks, map_blocks
-from pacsquared._core.distributions.dependence import Doubt
+from pacsquared._core.distributions.copula import Copula
 from pacsquared._core.distributions.mixing import Mixing
 from pacsquared._core.targets.base import Target
 from pacsquared._core.targets.heads import Heads
@@ -78,13 +78,11 @@ class Blend(Stored, kind="blend"):
             heads = response.moved(heads, self.offset)
         mixing = Mixing(self.weights, heads.shares, np.repeat(np.arange(len(sizes)), sizes))
         predicted = response.distribution(heads.raw, mixing, log_exposure, factors)
-        if response.classifies or not self.trained_on:
-            return predicted
-        return predicted.replace(
-            dependence=Doubt(
-                deviations * response.scaling.spread, response.logarithmic, self.trained_on
-            )
-        )
+        if not response.classifies:
+            deviations = deviations * response.scaling.spread
+        moves = deviations if len(deviations) else None
+        copula = Copula(self.trained_on or np.inf, moves, response.logarithmic)
+        return predicted.replace(dependence=copula)
 
     def _heads(self, features: Features) -> tuple[list[Heads], Array]:
         response, alignment = self.response, self.alignment
@@ -107,4 +105,5 @@ class Blend(Stored, kind="blend"):
             response.moved(heads, moves[g], within_reach=True)
             for heads, g in zip(each, alignment.groups, strict=True)
         ]
-        return each, moves[len(centres) :, 0]
+        doubt = moves[len(centres) :]
+        return each, doubt[..., 0].swapaxes(1, 2) if response.classifies else doubt[:, 0]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import pacsquared._core.adjustments.correlation
 import pacsquared._core.adjustments.rare
 import pacsquared._core.likelihoods.bernoulli
 import pacsquared._core.likelihoods.categorical

@@ -30,12 +30,13 @@ class Predictions:
         quantiles: tuple[float, ...],
         limits: tuple[float, ...] = (),
         novelty: bool = False,
+        totals: bool = False,
     ):
         self._model = model
         self._quantiles = quantiles
         self._limits = limits
         self._novelty = novelty
-        self._classifies = model.task == "classification"
+        self._classifies = model.task == "classification" and not totals
         if self._classifies and quantiles:
             raise InputError("classes have no quantiles: drop --quantiles, or pass --level")
         if self._classifies and limits:
@@ -55,7 +56,7 @@ class Predictions:
             novelty = [[f"{share:.3f}" for share in self._model.novelty(table).tolist()]]
         if self._classifies:
             return self._class_columns(distribution) + novelty
-        return self._number_columns(distribution, len(table)) + novelty
+        return self.number_columns(distribution) + novelty
 
     def _class_header(self) -> list[str]:
         sets = [] if self._level is None else [f"set_{100 * self._level:.12g}"]
@@ -78,11 +79,11 @@ class Predictions:
             names += [f"{end}_{100 * self._level:.12g}" for end in ("lower", "upper")]
         names += [f"q{level}" for level in self._quantiles]
         names += [f"p_above_{limit:.15g}" for limit in self._limits]
-        if len(self._model.targets) == 1:
-            return names
-        return [f"{target.name}_{name}" for target in self._model.targets for name in names]
+        outputs = self._model.classes or [target.name for target in self._model.targets]
+        return names if len(outputs) == 1 else [f"{x}_{name}" for x in outputs for name in names]
 
-    def _number_columns(self, distribution: Any, rows: int) -> list[list[str]]:
+    def number_columns(self, distribution: Any) -> list[list[str]]:
+        rows = len(distribution)
         statistics = [distribution.mean(), np.sqrt(distribution.variance())]
         if self._level is not None:
             statistics.extend(distribution.interval(self._level))

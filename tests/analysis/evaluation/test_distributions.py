@@ -21,14 +21,14 @@ Y = pd.Series(MEANS + RNG.normal(size=ROWS), name="price")
 NORMAL = p2.Distribution(stats.norm(MEANS[None], 1))
 LOGITS = np.outer(X["size"], [0, 1, 2]) + np.array([0, 0, -3])
 CLASSES = p2.ClassDistribution(LOGITS[None], classes=["no", "maybe", "yes"])
-LABELS = CLASSES.sample()[0]
+LABELS = CLASSES.sample(joint=False)[0]
 RATES = np.exp(X["size"].to_numpy())
 SEEN = Y < 12
 TIMES = np.minimum(Y, 12)
 
 KINDS = {
     "normal": (NORMAL, Y, {}),
-    "draws": (p2.Distribution.from_draws(NORMAL.sample(300)), Y, {}),
+    "draws": (p2.Distribution.from_draws(NORMAL.sample(300, joint=False)), Y, {}),
     "no mean": (p2.Distribution(stats.cauchy(MEANS[None])), MEANS + RNG.standard_cauchy(ROWS), {}),
     "counts": (p2.Distribution(stats.poisson(RATES[None])), RNG.poisson(RATES), {}),
     "two targets": (
@@ -37,7 +37,11 @@ KINDS = {
         {},
     ),
     "censored": (NORMAL, TIMES, {"event": SEEN}),
-    "censored draws": (p2.Distribution.from_draws(NORMAL.sample(100)), TIMES, {"event": SEEN}),
+    "censored draws": (
+        p2.Distribution.from_draws(NORMAL.sample(100, joint=False)),
+        TIMES,
+        {"event": SEEN},
+    ),
     "between": (NORMAL, np.floor(Y), {"y_upper": np.floor(Y) + 1}),
     "classes": (CLASSES, LABELS, {}),
     "ordered": (CLASSES.replace(ordered=True), LABELS, {}),
@@ -96,7 +100,7 @@ def test_whole_weights_give_the_means_of_copies_but_not_their_certainty(kind):
 
 def test_uneven_weights_raise_no_false_alarms():
     weights = RNG.lognormal(0, 1.5, ROWS)
-    found = [p2.evaluate(NORMAL, y, weights=weights) for y in NORMAL.sample(60)]
+    found = [p2.evaluate(NORMAL, y, weights=weights) for y in NORMAL.sample(60, joint=False)]
     assert sum(bool(each.faults) for each in found) <= 3
     assert p2.evaluate(NORMAL, Y + 1, weights=weights).faults
 

@@ -13,7 +13,7 @@ KINDS = ["number", "zeros", "count", "censored", "ordered", "class"]
 
 
 def drawn(model, x, seed=0):
-    return model.predict_distribution(x).sample(1, seed)[0]
+    return model.predict_distribution(x).sample(1, seed, joint=False)[0]
 
 
 def evaluate(model, kind, x, y, **options):
@@ -32,7 +32,7 @@ def test_right_models_seldom_raise_an_alarm(fitted, rows):
     alarms = [
         bool(evaluate(fitted(kind), kind, x, y).faults)
         for kind in KINDS
-        for y in fitted(kind).predict_distribution(x).sample(10)
+        for y in fitted(kind).predict_distribution(x).sample(10, joint=False)
     ]
     assert np.mean(alarms) <= 0.05
 
@@ -163,7 +163,7 @@ def test_errors_that_persist_show_in_weekly_totals_though_each_row_is_right(rows
     (fault,) = found.faults
     assert "range of the total over each" in fault
     assert "independent" in found.notes[0]
-    assert not model.evaluate(later, predicted.sample()[0]).faults
+    assert not model.evaluate(later, predicted.sample(joint=False)[0]).faults
 
 
 def test_a_heavy_tail_does_not_hide_a_biased_segment(rows):

@@ -21,7 +21,7 @@ def new(fitted, rows):
     def outcomes(kind):
         x = rows(240, 20)
         predicted = fitted(kind).predict_distribution(x)
-        return fitted(kind), x, predicted, predicted.sample()[0]
+        return fitted(kind), x, predicted, predicted.sample(joint=False)[0]
 
     return outcomes
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pacsquared as p2
-from pacsquared._core.distributions.dependence import Doubt
+from pacsquared._core.distributions.copula import Copula, Part
 from pacsquared._core.distributions.mixing import Mixing
 from pacsquared._core.families.linked import Link, LinkedFamily
 from pacsquared._core.families.normal import NormalFamily
@@ -27,7 +27,7 @@ def from_torch(name, *parameters):
 def gated():
     shares = np.vstack([0.4 * BY_ROW[:2] / BY_ROW[:2].sum(axis=0), np.full(5, 0.6)])
     mixing = Mixing(np.array([0.4, 0.6]), shares, np.array([0, 0, 1]))
-    doubt = Doubt(rng.normal(size=(2, 5, 1)) / 3, False, 50.0)
+    doubt = Copula(50.0, rng.normal(size=(2, 5, 1)) / 3, parts=(Part(np.arange(5) // 2, LOC / 9),))
     return p2.Distribution(NORMAL, mixing, dependence=doubt, conformity=np.linspace(0, 0.5, 99))
 
 

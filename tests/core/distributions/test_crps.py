@@ -30,7 +30,7 @@ MEMBERS = {
 @pytest.mark.parametrize("kind", MEMBERS)
 def test_it_is_the_integral_of_the_squared_error_of_the_cdf(kind):
     d = p2.Distribution(MEMBERS[kind], [0.7, 0.25, 0.05])
-    y = d.sample()[0] * [1, 1, 0, -1, 30]
+    y = d.sample(joint=False)[0] * [1, 1, 0, -1, 30]
     low, high = d.quantile([1e-7, 1 - 1e-7])
     knots = np.sort([*d.quantile(np.linspace(0.002, 0.998, 99)), low, high, y], axis=0)
     x = np.linspace(knots[:-1], knots[1:], 33)
@@ -51,5 +51,5 @@ def test_an_ordinary_gamma_mixture_is_evaluated_with_few_of_its_costly_cdfs(monk
     calls, cdf = [], GammaFamily.cdf
     monkeypatch.setattr(GammaFamily, "cdf", lambda self, y: calls.append(y) or cdf(self, y))
     d = p2.Distribution(GammaFamily(*RNG.lognormal(0.5, 0.1, (2, 3, 200))))
-    p2.evaluate(d, d.sample()[0] ** 2)
+    p2.evaluate(d, d.sample(joint=False)[0] ** 2)
     assert len(calls) <= 4

@@ -66,7 +66,8 @@ def test_a_row_does_not_depend_on_the_others(family):
 def test_samples_are_seeded_and_pick_a_member_for_each_row():
     d = normals(np.outer([-1, 1], np.ones(400)), 0.01)
     assert_array_equal(d.sample(3, seed=5), d.sample(3, seed=5))
-    assert d.sample(500).sum(axis=1).std() == pytest.approx(20, rel=0.15)  # Shared members: 400.
+    spreads = [d.sample(500, joint=joint).sum(axis=1).std() for joint in (False, True)]
+    assert spreads == pytest.approx([20, 400], rel=0.15)
 
 
 def test_several_outputs_are_scored_and_drawn_jointly():

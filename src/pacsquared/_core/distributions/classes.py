@@ -11,6 +11,7 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions import members as m
+from pacsquared._core.distributions.copula import Copula
 from pacsquared._core.distributions.dependence import Dependence
 from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.distributions.members import average, log_average
@@ -116,7 +117,7 @@ class ClassDistribution(Predictive):
 
     def drawn(self, picks: Array, rng: np.random.Generator) -> NDArray[Any]:
         log_probs = self.logits[m.pick(self.mixing.shares, picks), np.arange(len(self))]
-        return self.classes[(log_probs + rng.gumbel(size=log_probs.shape)).argmax(axis=-1)]
+        return np.asarray((log_probs + rng.gumbel(size=log_probs.shape)).argmax(axis=-1))
 
     def to_frame(self) -> "pd.DataFrame":
         """Return each row's likeliest class and probabilities, under the index of the input."""
@@ -131,6 +132,9 @@ class ClassDistribution(Predictive):
 
     def _kind(self) -> object:
         return tuple(self.classes.tolist())
+
+    def _named(self, drawn: Array) -> Array:
+        return np.asarray(self.classes[drawn])
 
     def _summary(self) -> str:
         return f"{super()._summary()}, {len(self.classes)} classes"
@@ -182,6 +186,8 @@ def relabelled(base: ClassDistribution, order: Array, classes: Array) -> ClassDi
     found = base.conformity
     if found is not None and found.own is not None and found.own.shape[1] > 1:
         found = replace(found, own=found.own[:, order])
+    if isinstance(copula := base.dependence, Copula) and copula.moves is not None:
+        base = base.replace(dependence=replace(copula, moves=copula.moves[..., order]))
     return base.replace(logits=base.logits[..., order], classes=classes, conformity=found)
 
 

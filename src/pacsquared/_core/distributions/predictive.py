@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 from pacsquared._arrays import Array
 from pacsquared._core.distributions import members as m
 from pacsquared._core.distributions.conformal import Conformity, joined
-from pacsquared._core.distributions.dependence import Dependence, Independent, SharedMember
+from pacsquared._core.distributions.dependence import Dependence, Drawing, SharedMember
 from pacsquared._core.distributions.mixing import Mixing
+from pacsquared._core.distributions.totals import total
 from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from pacsquared._core.distributions.distribution import Distribution
 
 _ROWS_SHOWN = 5
 
@@ -96,21 +99,45 @@ class Predictive(ABC):
         return changed
 
     def sample(
-        self, draws: int = 1, seed: int | np.random.Generator = 0, *, joint: bool = False
+        self, draws: int = 1, seed: int | np.random.Generator = 0, *, joint: bool = True
     ) -> Array:
         """Draw outcomes.
 
         Args:
             draws: How many for each row.
             seed: Fixes the draws.
-            joint: Whether rows move together, as a total over rows needs. Each row's own
-                distribution is the same either way.
+            joint: Whether rows move together, as they do in life. Each row's own distribution
+                is the same either way.
 
         Returns:
             ``[draws, rows]``, or ``[draws, rows, outputs]``.
         """
-        rng = m.generator(draws, seed)
-        return (self.dependence if joint else Independent()).sample(self, draws, rng)
+        dependence = self.dependence if joint else self.dependence.apart()
+        return self._named(dependence.sample(self, Drawing.of(draws, m.generator(draws, seed))))
+
+    def total(
+        self, by: ArrayLike | None = None, *, seed: int | np.random.Generator = 0
+    ) -> "Distribution":
+        """Return the distribution of the rows' sum. Of classes, it is that of each one's count.
+
+        It is made of 4,096 joint draws, or of as few as 512 for many rows or labels.
+
+        Args:
+            by: A label for each row, such as its month.
+            seed: Fixes the draws.
+
+        Returns:
+            One row, or one for each label in sorted order. These rows move together too.
+
+        Example:
+            >>> import pacsquared as p2
+            >>> from scipy import stats
+            >>> d = p2.Distribution(stats.poisson([[1.0, 2.0, 4.0]]))
+            >>> d.total(by=["a", "a", "b"]).median()
+            array([3., 4.])
+        """
+        found: Distribution = total(self, by, seed)
+        return found
 
     @abstractmethod
     def log_prob(self, y: ArrayLike) -> Array:
@@ -143,6 +170,10 @@ class Predictive(ABC):
     @abstractmethod
     def _kind(self) -> object:
         """What distributions must share to be joined."""
+
+    def _named(self, drawn: Array) -> Array:
+        """Turn what was drawn into outcomes."""
+        return drawn
 
     def _summary(self) -> str:
         return f"{len(self.weights)} members"

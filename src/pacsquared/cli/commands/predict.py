@@ -23,6 +23,8 @@ def predict(
     exceed: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
     novelty: bool = False,
     carry: list[str] | None = None,
+    total: bool = False,
+    by: str | None = None,
     reading: Reading = DETECT,
 ) -> None:
     """Write a predictive distribution for each row, as CSV.
@@ -48,6 +50,10 @@ def predict(
         Add the share of training rows that were less unusual than each row, from 0 to 1.
     carry
         Input columns to copy to the output, such as an identifier.
+    total
+        Write the distribution of the rows' sum instead. For classes, that of each one's count.
+    by
+        With --total, a column for each of whose values to write a total.
     """
     levels = numbers("--quantiles", quantiles or (), float, "0.05,0.5,0.95")
     _check_probabilities("--quantiles", levels)
@@ -55,6 +61,10 @@ def predict(
     limits = numbers("--exceed", exceed or (), float, "5,10")
     if not all(map(math.isfinite, limits)):
         raise InputError("--exceed takes finite numbers: pass a list like 5,10")
+    if by is not None and not total:
+        raise InputError("--by parts a total: add --total")
+    if total and (carry or novelty):
+        raise InputError("a total has no --carry or --novelty: to label totals, pass --by")
     check_output(out, inputs=(model, data))
 
     from pacsquared._arrays import block_rows
@@ -62,9 +72,13 @@ def predict(
     from pacsquared.cli.predictions import Predictions
 
     fitted = load_model(model)
-    predictions = Predictions(
-        fitted, level, tuple(dict.fromkeys(levels)), tuple(dict.fromkeys(limits)), novelty
-    )
+    asked = tuple(dict.fromkeys(levels)), tuple(dict.fromkeys(limits))
+    predictions = Predictions(fitted, level, *asked, novelty, total)
+    if total:
+        from pacsquared.cli.totals import write_totals
+
+        write_totals(out, fitted, reading.chunks(data, fitted.block_rows), by, predictions)
+        return
     chunks = reading.chunks(data, min(fitted.block_rows, block_rows(len(predictions.header))))
     write_csv(out, chunks, carry or (), predictions.header, predictions.columns)
 
