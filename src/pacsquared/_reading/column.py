@@ -19,9 +19,10 @@ from pacsquared._reading.values.amounts import conversion
 from pacsquared._reading.values.kinds import is_truth, mostly_values
 from pacsquared._reading.values.labels import UNSEEN, match_levels, shared_levels
 from pacsquared._reading.values.text import FEWEST_ROWS, SPAN_UNIT, Cells, as_text
+from pacsquared._reading.wide.summary import magnitudes
 from pacsquared.errors import InputError
 
-Kind = Literal["number", "boolean", "date", "category"]
+Kind = Literal["number", "boolean", "date", "category", "text", "vector"]
 _EXPECTED = {"number": "a number", "boolean": "yes or no", "date": "a date"}
 
 
@@ -34,12 +35,17 @@ class Column:
     levels: tuple[str, ...] = ()
     style: Style = field(default_factory=Style)
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether a model reads it through a `Summary`."""
+        return self.kind in ("text", "vector")
+
     def parse(self, table: Table) -> Cells:
         """This column of `table` as an array, which may share the table's memory.
 
         Numbers, booleans (0 and 1) and dates (days since 1970) are floats, with NaN for missing.
         Categories are int32 indices into `levels`, with -1 for missing and -2 for any other.
-        A bound such as <5 is its number.
+        A bound such as <5 is its number. A text or a vector is its length.
         """
         return parse_columns(table, [self])[0]
 
@@ -69,6 +75,9 @@ class Column:
 
     def _read(self, table: Table, name: str) -> tuple[Cells, dict[str, Cells]]:
         """The values, and the rows to report under each description."""
+        if self.is_wide:
+            return magnitudes(table, name, self.kind == "text"), {}
+        refuse_vectors(table, name)
         if self.style.rules < 3 and (cells := table.cells(name)).dtype.kind == "T":
             table = replace(table, columns={name: np.strings.replace(cells, SPAN_UNIT, "")})
         table = without_codes(table, name, self.style.missing)
@@ -165,6 +174,14 @@ def parse_columns(table: Table, columns: Iterable[Column]) -> list[Cells]:
     for what, places in found.items():
         warn(_report(table, places, what))
     return arrays
+
+
+def refuse_vectors(table: Table, name: str) -> None:
+    if table.cells(name).dtype.kind == "O":
+        raise InputError(
+            f"{table.source}: column {quote(name)} holds lists of numbers: give each cell one "
+            "number, date or text"
+        )
 
 
 def match_labels(labels: Any, classes: Sequence[str]) -> Cells:

@@ -11,6 +11,7 @@ import pandas as pd
 from pacsquared._reading.limits import check_shape
 from pacsquared._reading.messages import quote
 from pacsquared._reading.values.text import TEXT, Cells, spell
+from pacsquared._reading.wide.vectors import MOST_PLAIN, as_vector, sparse_rows
 from pacsquared.errors import InputError
 
 _TIMES = (nw.Datetime, nw.Duration)
@@ -24,7 +25,9 @@ def split_columns(data: Any, source: str) -> list[tuple[object, Any]]:
         check_shape(source, 0, data.shape[1])
         return list(data.items())
     if hasattr(data, "toarray"):  # before mappings, as one sparse format is a dict
-        raise InputError(f"{source} is sparse, which is not supported: pass {source}.toarray()")
+        if data.ndim == 2 and data.shape[1] > MOST_PLAIN:
+            return [("x", sparse_rows(data))]
+        return _from_array(data.toarray(), source)
     if isinstance(data, Mapping):
         if all(isinstance(x, str | bytes) or not hasattr(x, "__len__") for x in data.values()):
             data = {label: [cell] for label, cell in data.items()}  # one record
@@ -53,6 +56,9 @@ def _from_narwhals(series: Any) -> Any:
     if dtype == nw.Datetime and dtype.time_zone:
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return pd.Series(utc).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+    if dtype in (nw.List, nw.Array):  # As arrays, or each number would be an object.
+        each = series.to_numpy()
+        return np.fromiter(each, dtype=object, count=len(each))
     whole = (dtype.is_integer() and "128" not in str(dtype)) or dtype == nw.Boolean
     if (whole and not series.null_count()) or dtype.is_float() or dtype in _TIMES:
         return series.to_numpy()
@@ -81,7 +87,7 @@ def _from_array(data: Any, source: str) -> list[tuple[object, Any]]:
 
 
 def as_cells(values: Any, source: str, name: str) -> Cells:
-    """Numbers, booleans, dates and durations keep their type; everything else becomes text."""
+    """Numbers, booleans, dates, durations and vectors keep their type; all else becomes text."""
     if isinstance(values.dtype, pd.DatetimeTZDtype):
         utc = values.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy()
         return cast(Cells, utc.view(np.dtype(utc.dtype.str, metadata={"zone": values.dt.tz})))
@@ -105,6 +111,8 @@ def as_cells(values: Any, source: str, name: str) -> Cells:
     if content == "string":
         cells[empty] = ""
         texts = cells.tolist()
+    elif not empty.all() and all(as_vector(cell) is not None for cell in cells[~empty]):
+        return np.fromiter(map(as_vector, cells), object, len(cells))
     else:
         for row, cell in enumerate(cells):
             if isinstance(cell, list | tuple | dict | set | np.ndarray | complex):

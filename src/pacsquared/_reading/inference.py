@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pacsquared._reading.codes import as_numbers, find_codes, without_codes
-from pacsquared._reading.column import Column, Kind, is_another_kind
+from pacsquared._reading.column import Column, Kind, is_another_kind, refuse_vectors
 from pacsquared._reading.messages import listing, quote, warn
 from pacsquared._reading.parsing import Parsed, parse_numbers
 from pacsquared._reading.quantities import read_quantities, typical_size
@@ -15,7 +15,7 @@ from pacsquared._reading.table import Table
 from pacsquared._reading.times import parse_dates
 from pacsquared._reading.values.amounts import is_known_unit, read_amount
 from pacsquared._reading.values.dates import read_local_date, read_local_dates
-from pacsquared._reading.values.kinds import is_truth, mostly_values, resembles_labels
+from pacsquared._reading.values.kinds import is_free_text, is_truth, mostly_values, resembles_labels
 from pacsquared._reading.values.labels import find_levels, match_levels
 from pacsquared._reading.values.readings import Readings
 from pacsquared._reading.values.text import FEWEST_ROWS, Cells, is_gap
@@ -24,16 +24,22 @@ _KIND_OF_DTYPE: dict[str, Kind] = {"b": "boolean", "M": "date"}  # any other is 
 _STORED_STRAYS = 20
 
 
-def infer_column(table: Table, name: str, kind: Kind | None = None) -> Column:
+def infer_column(table: Table, name: str, kind: Kind | None = None, wide: bool = False) -> Column:
     """Work out a column's type from its cells, or, given `kind`, only how it is written.
 
     A category has all its levels, as classes and groups need. See `Column.pooled`.
+    Free text and vectors are found only if `wide`, as only a feature can be either.
     """
     name = table.find(name)
+    if wide and not kind and table.cells(name).dtype.kind == "O":
+        return Column(name, "vector")
+    refuse_vectors(table, name)
+    if kind == "text":
+        return Column(name, kind)
     if kind == "number":
         find_codes(table, [name], adopt=False)
     kind = kind or ("category" if name in table.categorical else None)
-    column = _infer(without_codes(table, name), name, kind)
+    column = _infer(without_codes(table, name), name, kind, wide)
     private, rare = table.private_codes, column.style.rare
     if private:
         rare += float(np.mean(match_levels(table.cells(name), private) >= 0))
@@ -41,7 +47,7 @@ def infer_column(table: Table, name: str, kind: Kind | None = None) -> Column:
     return replace(column, style=replace(column.style, missing=missing, rare=rare))
 
 
-def _infer(table: Table, name: str, kind: Kind | None) -> Column:
+def _infer(table: Table, name: str, kind: Kind | None, wide: bool) -> Column:
     cells = table.cells(name)
     if cells.dtype.kind != "T":
         kind = kind or _KIND_OF_DTYPE.get(cells.dtype.kind, "number")
@@ -64,6 +70,8 @@ def _infer(table: Table, name: str, kind: Kind | None) -> Column:
             if kind or (good.any() and mostly_values(cells, good, dates.filled)):
                 return Column(name, "date", style=_style(cells, parse_dates(table, name, None)))
         kind = kind or ("boolean" if is_truth(cells) else None)
+    if wide and kind in (None, "category") and cells.dtype.kind == "T" and is_free_text(cells):
+        kind = "text"
     if kind not in (None, "category"):
         return Column(name, kind)
     levels = find_levels(cells, declared=name in table.categorical)

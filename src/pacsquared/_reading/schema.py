@@ -19,17 +19,20 @@ from pacsquared._reading.inference import infer_column
 from pacsquared._reading.limits import MAX_COLUMNS
 from pacsquared._reading.messages import listing, quote, warn
 from pacsquared._reading.table import Table
-from pacsquared._reading.values.kinds import is_free_text
 from pacsquared._reading.values.labels import match_levels
 from pacsquared._reading.values.text import FEWEST_ROWS, Cells, is_missing
+from pacsquared._reading.wide.summary import Summary
+from pacsquared._reading.wide.vectors import sizes
 from pacsquared.errors import InputError
 
 __all__ = ["Column", "Kind", "Schema", "infer_column"]
 
 Names = Iterable[str]
 _IDENTIFIER, _TEXT, _RARE, _EMPTY = "row identifier", "free text", "rare labels", "no values"
+_RAGGED = "lists of several lengths"
 _WHY = {
-    _IDENTIFIER: "a different value in nearly every row, like an identifier (see --keep)",
+    _RAGGED: _RAGGED,
+    _IDENTIFIER: "a different value in nearly every row, like an identifier (see --keep, --text)",
     _TEXT: "free text",
     _RARE: f"no label that {FEWEST_ROWS} rows share",
     _EMPTY: "no values",
@@ -38,10 +41,24 @@ _WHY = {
 
 @dataclass(frozen=True)
 class Schema:
-    """The feature columns in order, and the reason for each column that was left out."""
+    """The feature columns in order, and the reason for each column that was left out.
+
+    Last among them, a column of texts or vectors stands again for each number of its summary.
+    """
 
     columns: tuple[Column, ...]
     skipped: dict[str, str] = field(default_factory=dict)
+    summaries: tuple[Summary, ...] = ()
+
+    @property
+    def given(self) -> tuple[Column, ...]:
+        """Each of the table's columns that is used, once."""
+        return self.columns[: len(self.columns) - sum(each.width for each in self.summaries)]
+
+    def with_summary(self, summary: Summary) -> "Schema":
+        (column,) = (column for column in self.given if column.name == summary.name)
+        columns = self.columns + (column,) * summary.width
+        return Schema(columns, self.skipped, (*self.summaries, summary))
 
     @classmethod
     def infer(
@@ -52,24 +69,34 @@ class Schema:
         keep: Names = (),
         y: Cells | None = None,
         pool: bool = False,
+        text: Names | None = None,
     ) -> "Schema":
         """Type every column but those in `exclude`, leaving out those that can teach nothing.
 
         Columns in `categorical` are labels whatever they look like. Neither they nor those in
         `keep` are left out, or searched for missing codes. The targets, `y [rows, targets]`, help
         to tell serial numbers from measurements. `pool` pools rare levels, as a stored schema must.
+        Given `text`, those columns are free text, and any other that looks so is left out.
         """
         excluded, labels, kept = (set(map(table.find, x)) for x in (exclude, categorical, keep))
         names = [name for name in table.names if name not in excluded]
-        found = [infer_column(table, x, "category" if x in labels else None) for x in names]
+        kinds: dict[str, Kind] = dict.fromkeys(map(table.find, text or ()), "text")
+        kinds |= dict.fromkeys(labels, "category")
+        found = [infer_column(table, x, kinds.get(x), wide=x not in kinds) for x in names]
         columns, skipped = [column.pooled(table) for column in found], dict[str, str]()
         for whole, column in zip(found, columns, strict=True):
-            if column.name not in kept and column.name not in labels:
+            if column.kind == "vector":
+                if len(own_sizes := sizes(table.cells(column.name))) != 1:
+                    skipped[column.name] = _RAGGED if own_sizes else _EMPTY
+            elif column.kind == "text":
+                if text is not None and column.name not in kinds:
+                    skipped[column.name] = _TEXT
+            elif column.name not in kept and column.name not in labels:
                 cells = without_codes(table, column.name).cells(column.name)
                 if reason := _why_useless(whole, column, cells, y):
                     skipped[column.name] = reason
         if len(skipped) == len(columns):  # With nothing else to go on, a counter is an axis.
-            numeric = {column.name for column in columns if column.kind != "category"}
+            numeric = {x.name for x in columns if x.kind != "category" and not x.is_wide}
             skipped = {
                 name: reason
                 for name, reason in skipped.items()
@@ -89,7 +116,7 @@ class Schema:
 
     def parse(self, table: Table) -> list[Cells]:
         """One array for each column. The table may hold them in any order, and others too."""
-        absent = [column.name for column in self.columns if not table.matches(column.name)]
+        absent = [column.name for column in self.given if not table.matches(column.name)]
         if len(absent) > 1:
             raise InputError(
                 f"{table.source} lacks the columns {listing(list(map(quote, absent)), most=8)}: "
@@ -103,11 +130,12 @@ class Schema:
                     f"{table.source} has one column for both {quote(other)} and "
                     f"{quote(column.name)}: add the other, spelt exactly"
                 )
-        return parse_columns(table, self.columns)
+        numbers = (values for summary in self.summaries for values in summary(table))
+        return [*parse_columns(table, self.given), *numbers]
 
     def to_json(self) -> dict[str, Any]:
-        """Plain JSON values from which `from_json` rebuilds this schema."""
-        columns = [column.to_json() for column in self.columns]
+        """Plain JSON values from which `from_json` rebuilds this schema, but for its summaries."""
+        columns = [column.to_json() for column in self.given]
         return {"columns": columns, "skipped": dict(self.skipped)}
 
     @classmethod
@@ -132,7 +160,7 @@ def _why_useless(whole: Column, pooled: Column, cells: Cells, y: Cells | None) -
         return None
     labelled = int(np.count_nonzero(match_levels(cells, whole.levels) >= 0))
     if (unique := nearly_all_differ(len(whole.levels), labelled)) or not pooled.levels:
-        return _TEXT if is_free_text(cells) else _IDENTIFIER if unique else _RARE
+        return _IDENTIFIER if unique else _RARE
     return None
 
 

@@ -30,7 +30,9 @@ def sweep(
     columns = model.schema.columns
     if name not in (names := [column.name for column in columns]):
         raise InputError(f"the model does not use {quote(name)} as a feature; name another column")
-    marginal = model.screen.profile.marginals[j := names.index(name)]
+    if columns[j := names.index(name)].is_wide:
+        raise InputError(f"{quote(name)} holds {columns[j].kind}s, which have no axis; use explain")
+    marginal = model.screen.profile.marginals[j]
     if isinstance(marginal, Levels):
         grid = np.flatnonzero(marginal.shares[: len(columns[j].levels)])[:_MOST_LEVELS]
         if not len(grid):

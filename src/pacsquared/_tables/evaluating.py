@@ -48,7 +48,7 @@ def evaluate_table(
             by=by,
             groups=groups,
             weights=weights,
-            columns=[*model.schema.columns, *filter(None, [model.exposure])],
+            columns=[x for x in (*model.schema.given, model.exposure) if x and not x.is_wide],
             time=roles.time if roles.time is not None and table.matches(roles.time) else None,
         )
         table = table if cases.kept.all() else table.take(cases.kept)

@@ -50,11 +50,21 @@ class Explainer:
         if model.profile is not None:
             model.screen.announce(cells, table.source)
 
+        # A summary's numbers move together, so its column's cell says whose they are.
+        used, both = [x.name for x in model.schema.given], np.hstack([cells, self.background.cells])
+        places = {name: j for j, name in enumerate(used)}
+        owners = np.array([places[column.name] for column in columns])
+        wide, players = np.flatnonzero([x.is_wide for x in columns]), both[: len(used)].copy()
+        players[owners[wide]] = np.arange(both.shape[1])
+
         def predict(mixed: Array, rows: Array) -> Array:
+            mixed = mixed[owners]
+            mixed[wide] = both[wide[:, None], mixed[wide].astype(int)]
             return predict_cells(model, mixed, exposure[rows], self.statistic.of)
 
-        game = Game(predict, cells, self.background, model.block_rows)
-        parts, used = game.parts(progress), [column.name for column in columns]
+        background = self.background._replace(cells=players[:, len(table) :])
+        game = Game(predict, players[:, : len(table)], background, model.block_rows)
+        parts = game.parts(progress)
         shown = {name: _cells(table, name) for name in names or used}
         values, factors = (
             pd.DataFrame(each, columns=used)

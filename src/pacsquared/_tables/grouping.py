@@ -32,7 +32,7 @@ class Grouping(Stored, kind="grouping"):
 
     @classmethod
     def fit(cls, names: Sequence[str], columns: Sequence[Column], values: Sequence[Array]) -> Self:
-        known = [column.name for column in columns]
+        known = [None if column.is_wide else column.name for column in columns]
         if absent := [name for name in names if name not in known]:
             raise InputError(
                 f"coverage is guaranteed within groups of a feature, and {quote(absent[0])} is "

@@ -23,7 +23,7 @@ def announce_leaks(
     for target, outcomes in zip(targets, y[some].T, strict=True):
         test = _sorts if target.levels else _follows
         pairs = zip(columns, values, strict=True)
-        if found := [quote(c.name) for c, own in pairs if test(c, own[some], outcomes)]:
+        if found := sorted({quote(c.name) for c, own in pairs if test(c, own[some], outcomes)}):
             warn(
                 f"{source}: {listing(found)} alone gives {quote(target.name)} almost exactly, "
                 "which is likely a leak; drop it unless it is known before the outcome"

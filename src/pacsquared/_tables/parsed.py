@@ -49,9 +49,8 @@ def typed_columns(rows: Labelled, roles: Roles, settings: Settings) -> tuple[Sch
     # Typing very many columns is slow, so the size is checked before it too.
     settings.check_size(len(table.names) - len(reserved) - len(roles.drop), 1)
     keep = roles.keep if roles.time is None else (*roles.keep, roles.time)
-    schema = Schema.infer(
-        table, (*reserved, *roles.drop), roles.categorical, keep, rows.outcomes.y, pool=True
-    )
+    excluded, y = (*reserved, *roles.drop), rows.outcomes.y
+    schema = Schema.infer(table, excluded, roles.categorical, keep, y, pool=True, text=roles.text)
     if not schema.columns:
         raise InputError(f"{table.source} has no columns left to predict from; add a feature")
     return schema, None if roles.exposure is None else infer_column(table, roles.exposure, "number")

@@ -25,7 +25,8 @@ def find_subjects(
     """
     rows, codes = len(values[0]), {}
     for column, own in zip(columns, values, strict=True):
-        if column.kind != "category" and len(np.unique(own[:2000])) < 0.995 * min(rows, 2000):
+        measured = column.kind != "category" and not column.is_wide
+        if measured and len(np.unique(own[:2000])) < 0.995 * min(rows, 2000):
             distinct, numbered = np.unique(own, return_inverse=True)
             if _LEAST_VALUES <= len(distinct) <= rows / 2:
                 codes[column.name] = numbered.astype(np.int32)

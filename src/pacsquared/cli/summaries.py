@@ -20,7 +20,7 @@ def summarise_columns(table: Table) -> list[dict[str, Any]]:
     """One summary for each column, as plain JSON values."""
     schema = Schema.infer(table, pool=False)
     typed = {column.name: column for column in schema.columns}
-    columns = tuple(typed.get(name) or infer_column(table, name) for name in table.names)
+    columns = tuple(typed.get(name) or infer_column(table, name, wide=True) for name in table.names)
     return [
         _summarise(column, values) | {"left_out": schema.skipped.get(column.name)}
         for column, values in zip(columns, Schema(columns).parse(table), strict=True)
@@ -33,6 +33,8 @@ def as_row(summary: dict[str, Any]) -> tuple[str, ...]:
     if levels := summary.get("levels"):
         commonest = list(map(quote, summary["commonest"]))
         values = f"{counted(levels, 'level')}: {listing(commonest, levels, _LEVELS_SHOWN)}"
+    elif "length" in summary:
+        values = "mean length {length:.3g}".format_map(summary)
     elif "true" in summary:
         values = f"{summary['true']:,} true, {summary['false']:,} false"
     elif "mean" in summary:
@@ -71,6 +73,8 @@ def _describe_values(column: Column, values: np.ndarray) -> dict[str, Any]:
     if column.kind == "category":
         order = np.argsort(-np.bincount(values), kind="stable")[:_LEVELS_SHOWN]
         return {"levels": len(column.levels), "commonest": [column.levels[i] for i in order]}
+    if column.is_wide:
+        return {"length": float(values.mean())}
     if column.kind == "boolean":
         return {"true": int(np.sum(values == 1)), "false": int(np.sum(values == 0))}
     low, high = float(values.min()), float(values.max())

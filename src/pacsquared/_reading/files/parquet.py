@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import IO
+from typing import IO, Any
 
 from pacsquared._reading.files.origin import Origin
 from pacsquared._reading.limits import CHUNK_CELLS, check_shape
@@ -26,8 +26,8 @@ def read_parquet(file: IO[bytes], origin: Origin, rows: int | None) -> Iterator[
         rows = rows and min(rows, max(1, CHUNK_CELLS // max(1, len(fields))))
         check_shape(source, min(rows or length, length), len(fields))
         check_names(fields.names, source)
-        flat = [field.name for field in fields if not pa.types.is_nested(field.type)]
-        if nested := [quote(field.name) for field in fields if pa.types.is_nested(field.type)]:
+        flat = [x.name for x in fields if not pa.types.is_nested(x.type) or _is_embedding(x.type)]
+        if nested := [quote(name) for name in fields.names if name not in set(flat)]:
             origin.note(f"left out the nested {listing(nested)}")
         batches = parquet.iter_batches(rows, columns=flat) if rows and length else None
         start = 1
@@ -39,3 +39,8 @@ def read_parquet(file: IO[bytes], origin: Origin, rows: int | None) -> Iterator[
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{source} is not a sound Parquet file: write it again") from error
+
+
+def _is_embedding(kind: Any) -> bool:
+    """Whether Arrow's type is a list of floats."""
+    return "list<" in str(kind) and str(getattr(kind, "value_type", "")) in ("float", "double")

@@ -17,6 +17,7 @@ from pacsquared._reading.values.text import (
 
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_FEWEST_TEXTS = 20
 _WORD = re.compile(r"(?<!\S)[^\s\d@/]*[^\W\d_][^\s\d@/]*(?!\S)")
 
 
@@ -54,7 +55,7 @@ def is_free_text(cells: Cells) -> bool:
     texts, rows = distinct(cells)
     counts = np.bincount(rows) * np.array([not is_gap(text) for text in texts], bool)
     rare = np.flatnonzero((counts > 0) & (counts < FEWEST_ROWS))
-    if 2 * counts[rare].sum() <= counts.sum():
+    if len(rare) < _FEWEST_TEXTS or 2 * counts[rare].sum() <= counts.sum():
         return False
     sample = [_UNSPACED.subn(" ", texts[i]) for i in rare[:: 1 + len(rare) // 1000]]
     # An unspaced word has about two characters.

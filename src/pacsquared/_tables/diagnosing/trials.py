@@ -91,7 +91,9 @@ class _Coded:
 
 def _encoded(rows: Labelled, roles: Roles, settings: Settings) -> _Coded:
     """The likelihood is taken as it is, with no link and no limits on its parameters."""
-    schema, exposure = typed_columns(rows, roles, settings)
+    schema, exposure = typed_columns(rows, replace(roles, text=()), settings)
+    if any(column.is_wide for column in schema.columns):
+        raise InputError("a diagnosis takes no vectors or wide sparse matrix; pass plain columns")
     if rows.outcomes.ends is not None:
         raise InputError("a diagnosis needs every outcome exactly; use evaluate for censored ones")
     parsed = Parsed.of(rows, schema, exposure)

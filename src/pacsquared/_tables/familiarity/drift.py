@@ -43,7 +43,7 @@ class Drift:
 def drifted(profile: Profile, columns: Sequence[Column], parsed: Sequence[Array]) -> list[Drift]:
     found, rows = [], len(parsed[0])
     for j, column in enumerate(columns):
-        if j == profile.time or not rows:
+        if j == profile.time or not rows or (column.is_wide and column in columns[:j]):
             continue
         asked = _questions(profile, j, column, stacked([column], [parsed[j]])[0])
         words, *numbers = zip(*asked, strict=True)
@@ -51,7 +51,8 @@ def drifted(profile: Profile, columns: Sequence[Column], parsed: Sequence[Array]
         chances = _p_values(before, now, rows_before, rows_now) * len(words) * len(columns)
         sizes = np.abs(now - before) * (chances < _SIGNIFICANCE)
         if sizes[k := sizes.argmax()] >= _LEAST_SIZE:
-            phrase = f"{words[k]} in {now[k]:.0%} of rows, against {before[k]:.0%} in training"
+            subject = "length " * (column.is_wide and k > 0)
+            phrase = f"{subject}{words[k]} in {now[k]:.0%} of rows, against {before[k]:.0%} in training"
             found.append(Drift(column.name, float(sizes[k]), float(chances[k]), phrase))
     return sorted(found, key=lambda drift: -drift.size)
 

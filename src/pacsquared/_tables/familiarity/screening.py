@@ -89,7 +89,8 @@ class Screen:
         }
         parts = []
         for what, marked in kinds.items():
-            if names := [quote(c.name) for c in compress(self.columns, map(np.any, marked))]:
+            found = compress(self.columns, map(np.any, marked))
+            if names := list(dict.fromkeys(quote(column.name) for column in found)):
                 parts.append(f"{what} in {listing(names, most=8)}")
         if parts:
             warn(

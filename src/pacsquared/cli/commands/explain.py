@@ -73,7 +73,7 @@ def explain(
         raise InputError("--target is for several numeric targets: name a class with --of")
     others = None if background is None else reading.table(background)
     explainer = Explainer(fitted, statistic, others)
-    header = unique_names([column.name for column in fitted.schema.columns], ["base", "prediction"])
+    header = unique_names([column.name for column in fitted.schema.given], ["base", "prediction"])
 
     def columns(chunk: Table) -> list[list[str]]:
         found = explainer(chunk, progress=not quiet and sys.stderr.isatty())

@@ -1,0 +1,1 @@
+"""Free text, sparse matrices and embeddings, each summarised as a few numbers a row."""
