@@ -10,7 +10,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import scipy.sparse
 
 from pacsquared._reading import limits
 from pacsquared._reading.files import read_chunks
@@ -141,7 +140,6 @@ def test_the_callers_objects_are_left_alone():
         ([[1, 2], [3]], "differ in length"),
         ({"a": [1], "b": [1, 2]}, "differ in length"),
         (np.array([1j]), "Complex"),
-        (scipy.sparse.eye(3), "sparse"),
         (pd.DataFrame({"a": [1, [2]]}), "row 1: column 'a' holds a list"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -134,9 +135,10 @@ class Schema:
         return [*parse_columns(table, self.given), *numbers]
 
     def to_json(self) -> dict[str, Any]:
-        """Plain JSON values from which `from_json` rebuilds this schema, but for its summaries."""
+        """Plain JSON values, and any summaries, from which `from_json` rebuilds this schema."""
         columns = [column.to_json() for column in self.given]
-        return {"columns": columns, "skipped": dict(self.skipped)}
+        wide = {"summaries": list(self.summaries)} if self.summaries else {}
+        return {"columns": columns, "skipped": dict(self.skipped), **wide}
 
     @classmethod
     def from_json(cls, data: Any) -> "Schema":
@@ -146,7 +148,8 @@ class Schema:
                 columns = tuple(map(Column.from_json, stored))
                 texts = all(isinstance(text, str) for pair in skipped.items() for text in pair)
                 if texts and len({column.name for column in columns}) == len(columns):
-                    return cls(columns, dict(skipped))
+                    summaries = data.get("summaries", ())
+                    return reduce(Schema.with_summary, summaries, Schema(columns, dict(skipped)))
         raise InputError("the stored list of columns is damaged: fit the model again")
 
 

@@ -19,6 +19,7 @@ from pacsquared._tables.labelled import Labelled, labelled_rows
 from pacsquared._tables.odd_rows import odd_rows
 from pacsquared._tables.parsed import Parsed, typed_columns
 from pacsquared._tables.settings import Roles, Settings
+from pacsquared._tables.summarising import summarised
 from pacsquared.errors import InputError
 from pacsquared.objectives import Score
 
@@ -72,7 +73,8 @@ def read_rows(table: Table, roles: Roles, settings: Settings, validation: Table 
         picked = picked[~odd]
     for column, outcomes in zip(rows.targets, every.outcomes.y[picked].T, strict=True):
         read.check_spread(rows.table, column, outcomes)
-    given, digests = None, row_digests(every.values, every.outcomes.y)
+    schema, every, values = summarised(rows, schema, every, picked, order, roles)
+    given, digests = None, row_digests(values, every.outcomes.y)
     if validation is not None:
         given = Parsed.of(labelled_rows(validation, roles, settings, like=rows), schema, exposure)
         if (given.outcomes.ends is None) != (every.outcomes.ends is None):

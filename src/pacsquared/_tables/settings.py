@@ -174,6 +174,7 @@ class Roles:
         event: Whether the target was seen. Where it was not, it is only known to be larger.
         upper: The upper end of an interval in which the outcome lies; the target is the lower.
         conformal_by: Features, within each of whose groups a conformal fit guarantees coverage.
+        text: The columns of free text; by default those that look so.
     """
 
     targets: tuple[str, ...]
@@ -188,6 +189,7 @@ class Roles:
     event: str | None = None
     upper: str | None = None
     conformal_by: tuple[str, ...] = ()
+    text: tuple[str, ...] | None = None
 
     @property
     def censored(self) -> bool:

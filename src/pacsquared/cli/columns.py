@@ -29,6 +29,8 @@ class Columns:
         Columns to read as categories, whatever they look like.
     keep
         Columns to use although they look like row identifiers.
+    text
+        The columns of free text. Those with several words a row unless given.
     weight
         The column of the rows' relative weights.
     exposure
@@ -42,6 +44,7 @@ class Columns:
     drop: list[str] | None = None
     categorical: list[str] | None = None
     keep: list[str] | None = None
+    text: list[str] | None = None
     weight: str | None = None
     exposure: str | None = None
     group: str | None = None
@@ -51,4 +54,6 @@ class Columns:
         targets, drop, categorical, keep = (column_names(table, each or ()) for each in lists)
         singles = (self.weight, self.exposure, self.group, time)
         weight, exposure, group, time = (None if n is None else table.find(n) for n in singles)
-        return Roles(targets, self.task, weight, exposure, group, time, drop, categorical, keep)
+        text = None if self.text is None else column_names(table, self.text)
+        parts = weight, exposure, group, time, drop, categorical, keep
+        return Roles(targets, self.task, *parts, text=text)

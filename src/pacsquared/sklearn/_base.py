@@ -44,11 +44,13 @@ from pacsquared.sklearn._tables import (
     column_name,
     feature_table,
     has_names,
+    is_wide,
     joined,
+    stored_as,
     unused_name,
 )
 
-_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered", "conformal_by")
+_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered", "conformal_by", "text")
 _ARGUMENTS = {"weight": "sample_weight", "group": "groups", "event": "event", "upper": "y_upper"}
 
 format_1.register_old_classes()
@@ -74,6 +76,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     time: str | int | None = None
     categorical: Sequence[str | int] = ()
     keep: Sequence[str | int] = ()
+    text: str | Sequence[str | int] = "auto"
     random_state: Any = Settings.seed
     progress: bool = False
     checkpoint: str | Path | None = None
@@ -93,7 +96,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """Train members, and blend them on held-out rows.
 
         Args:
-            X: An array, or a pandas or polars frame. Text, dates and missing values are fine.
+            X: An array, a sparse matrix, or a pandas, polars or Dask frame. Text, dates, missing
+                values and a column of embeddings are fine.
             y: The targets. Rows without one are left out, with a warning.
             sample_weight: The rows' relative weights.
             groups: Rows that share a value are held out together.
@@ -128,6 +132,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         validation = None
         if X_val is not None:
             held_out = dict(zip(names, encode(y_val).columns.values(), strict=False))
+            X_val = stored_as(X_val, is_wide(X) and X.shape[1])
             matched = self._matched(X_val, features.names, named, "X_val")
             held_out |= {
                 getattr(roles, role): as_table(v, "y_val").cells("x0") for role, v in late.items()
@@ -140,7 +145,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             validation=validation,
             execution=Execution(self.progress, self.checkpoint, self.devices, self.n_jobs),
         )
-        return self._adopt(model, {"columns": list(features.names), "named": named, **labels})
+        extra = {"columns": list(features.names), "named": named, **labels}
+        return self._adopt(model, extra | ({"sparse": X.shape[1]} if is_wide(X) else {}))
 
     def distill(self, X: Any, *, hidden: Sequence[int] = (128, 128), steps: int = 4000) -> Self:
         """Return an estimator of one compact network that reproduces this one, for fast serving.
@@ -204,7 +210,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             other = "PAC2Regressor" if model.task == "regression" else "PAC2Classifier"
             raise InputError(f"{path} holds a {model.task} model; load it with {other}")
         exposure = [model.exposure] if model.exposure else []
-        columns = [column.name for column in (*model.schema.columns, *exposure)]
+        columns = [column.name for column in (*model.schema.given, *exposure)]
         extra = {"columns": columns, "named": True, **extra}
         try:
             stored: Any = vars(model.settings) | {"random_state": model.settings.seed}
@@ -259,7 +265,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def _target_encoding(self, y: Any) -> tuple[Callable[[Any], Table], dict[str, Any]]:
@@ -268,7 +274,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: TableModel, extra: dict[str, Any]) -> Self:
         self.model_, self.selection_, self._extra = model, model.selection, extra
-        self.n_features_in_ = len(extra["columns"])
+        self.n_features_in_ = extra.get("sparse", len(extra["columns"]))
         if extra["named"]:
             self.feature_names_in_ = np.array(extra["columns"], dtype=object)
         elif hasattr(self, "feature_names_in_"):
@@ -310,6 +316,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             categorical=several(self.categorical),
             keep=several(self.keep),
             conformal_by=several(self.conformal_by),
+            text=None if np.array_equal(self.text, "auto") else several(self.text),
         )
 
     def _matched(self, X: Any, columns: Iterable[str], named: bool, source: str = "X") -> Table:
@@ -324,9 +331,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             )
         return replace(table, columns=dict(zip(columns, table.columns.values(), strict=True)))
 
-    def _table(self, X: Any) -> Table:
+    def _table(self, X: Any, source: str = "X") -> Table:
         check_is_fitted(self)
-        return self._matched(X, self._extra["columns"], self._extra["named"])
+        X = stored_as(X, self._extra.get("sparse", 0))
+        return self._matched(X, self._extra["columns"], self._extra["named"], source)
 
     def _column_name(self, column: str | int) -> str:
         return column_name(as_table({name: [] for name in self._extra["columns"]}), column)
@@ -341,7 +349,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _explain(self, X: Any, statistic: Statistic, background: Any) -> Explanation:
         table, columns = self._table(X), self._extra["columns"]
         if background is not None:
-            background = self._matched(background, columns, self._extra["named"], "background")
+            background = self._table(background, "background")
         with using_jobs(self.n_jobs):
             explainer = Explainer(self.model_, statistic, background)
             return explainer(table, columns, X.index if hasattr(X, "iloc") else None, self.progress)

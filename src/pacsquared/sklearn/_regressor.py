@@ -57,6 +57,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         time: The column that orders rows in time. Later rows then judge fits to earlier ones.
         categorical: Columns to read as categories, whatever they look like.
         keep: Columns to use although they look like row identifiers.
+        text: The columns of free text. "auto" takes those with several words a row.
         random_state: Fixes every random choice.
         progress: Whether to show a progress bar.
         checkpoint: A folder in which training is saved as it goes. The same fit resumes there.

@@ -6,8 +6,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy
 
 from pacsquared._reading.table import Table, as_table
+from pacsquared._reading.wide.vectors import MOST_PLAIN
 from pacsquared.errors import InputError
 
 
@@ -19,12 +21,26 @@ def has_names(data: Any) -> bool:
     return names is not None and any(isinstance(name, str) for name in names)
 
 
+def is_wide(X: Any) -> bool:
+    """Whether a fit reads it as one column of vectors."""
+    return hasattr(X, "toarray") and X.shape[-1] > MOST_PLAIN
+
+
+def stored_as(X: Any, width: int) -> Any:
+    """Make rows sparse if a model was fitted to a wide matrix of this ``width``; of 0, dense."""
+    if not width:
+        return X.toarray() if hasattr(X, "toarray") else X
+    if np.shape(X)[1:] != (width,):
+        raise InputError(f"the model is expecting {width} features as input, not {np.shape(X)}")
+    return scipy.sparse.csr_array(X)
+
+
 def feature_table(X: Any, source: str = "X") -> Table:
     """Read features, refusing the shapes that scikit-learn refuses, in its words."""
     shape = getattr(X, "shape", None)
     if shape is None and not has_names(X):
         shape = np.asarray(X, dtype=object).shape
-    if shape is not None and len(shape) == 1 and not hasattr(X, "toarray"):
+    if shape is not None and len(shape) == 1:
         raise InputError(
             f"{source} has one dimension. Reshape your data with .reshape(-1, 1) if it is one "
             "feature, or .reshape(1, -1) if it is one row"

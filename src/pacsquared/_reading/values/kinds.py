@@ -17,7 +17,7 @@ from pacsquared._reading.values.text import (
 
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-_FEWEST_TEXTS = 20
+_FEWEST_TEXTS, _RARE_SHARE = 20, 0.2  # As a category, so many rows would have no label.
 _WORD = re.compile(r"(?<!\S)[^\s\d@/]*[^\W\d_][^\s\d@/]*(?!\S)")
 
 
@@ -48,14 +48,14 @@ def resembles_labels(cells: Cells, amounts: Readings) -> bool:
 
 
 def is_free_text(cells: Cells) -> bool:
-    """Whether cells hold several words each, and seldom the same ones, in any language.
+    """Whether cells hold several words each, and often new ones, in any language.
 
     Identifiers, addresses on the web and codes have too few words, and categories repeat.
     """
     texts, rows = distinct(cells)
     counts = np.bincount(rows) * np.array([not is_gap(text) for text in texts], bool)
     rare = np.flatnonzero((counts > 0) & (counts < FEWEST_ROWS))
-    if len(rare) < _FEWEST_TEXTS or 2 * counts[rare].sum() <= counts.sum():
+    if len(rare) < _FEWEST_TEXTS or counts[rare].sum() <= _RARE_SHARE * counts.sum():
         return False
     sample = [_UNSPACED.subn(" ", texts[i]) for i in rare[:: 1 + len(rare) // 1000]]
     # An unspaced word has about two characters.

@@ -52,7 +52,9 @@ def drifted(profile: Profile, columns: Sequence[Column], parsed: Sequence[Array]
         sizes = np.abs(now - before) * (chances < _SIGNIFICANCE)
         if sizes[k := sizes.argmax()] >= _LEAST_SIZE:
             subject = "length " * (column.is_wide and k > 0)
-            phrase = f"{subject}{words[k]} in {now[k]:.0%} of rows, against {before[k]:.0%} in training"
+            phrase = (
+                f"{subject}{words[k]} in {now[k]:.0%} of rows, against {before[k]:.0%} in training"
+            )
             found.append(Drift(column.name, float(sizes[k]), float(chances[k]), phrase))
     return sorted(found, key=lambda drift: -drift.size)
 

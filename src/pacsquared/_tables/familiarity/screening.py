@@ -54,6 +54,8 @@ class Screen:
         self._no_gaps = ~profile.learned(profile.missing)[:, None]
         # Members have learned what to make of any value in these.
         free = profile.learned(profile.pooled) | (np.arange(len(columns)) == profile.time)
+        # Of a text or a vector, only the length is judged: the rest is bounded by it.
+        free |= [x.is_wide and x in columns[:j] for j, x in enumerate(columns)]
         self._outward = np.where(free, np.inf, 0) + profile.margins
         self.fences = self._beyond_edges(self._outward)
 

@@ -179,7 +179,7 @@ def fit(
 def _summarise(model: "TableModel", out: str, seconds: float) -> None:
     from pacsquared._reading.messages import listing
 
-    features = [column.name for column in model.schema.columns]
+    features = [x.name + f" ({x.kind})" * x.is_wide for x in model.schema.given]
     lines = {
         "task": f"{model.task}: {model.task_reason}",
         "target": ", ".join(column.name for column in model.targets),
@@ -198,7 +198,7 @@ def _summarise_as_json(model: "TableModel", out: str, seconds: float) -> None:
             "task_reason": model.task_reason,
             "targets": [column.name for column in model.targets],
             "classes": model.classes,
-            "features": [column.name for column in model.schema.columns],
+            "features": [column.name for column in model.schema.given],
             "left_out": model.schema.skipped,
             "selection": model.selection.to_json(),
             "model": out,
