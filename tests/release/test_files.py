@@ -62,6 +62,11 @@ def tolerance(name):
 
 def assert_is_as_recorded(estimator, name, attributes="attributes"):
     known = expected(name)
+    if "classes_" in known[attributes]:  # Ordered classes are now sorted, as the changelog says.
+        order = np.argsort(known[attributes]["classes_"])
+        known[attributes]["classes_"] = np.take(known[attributes]["classes_"], order)
+        chances = known["predictions"]["predict_proba"]
+        known["predictions"]["predict_proba"] = np.take(chances, order, axis=1)
     assert_holds(recorded.attributes(estimator), known[attributes])
     found = recorded.predictions(estimator, table(name), known["columns"], known["target"])
     assert_holds(found, known["predictions"], tolerance=tolerance(name))
@@ -126,6 +131,15 @@ def test_unfamiliar_rows_are_still_wider(name):
         assert np.isfinite(unfamiliar).all(), way
         if np.mean(after) > 1.25 * np.mean(before):
             assert np.mean(unfamiliar) > 1.02 * np.mean(familiar), way
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", ["lognormal", "lognormal-object", "gamma-object", "hurdle-gamma"])
+def test_an_amount_far_beyond_the_range_does_not_explode(kind):
+    name = f"format-2/{kind}"
+    far = table(name)[expected(name)["columns"]].assign(a=1e4)
+    predicted = load(name).predict_distribution(far)
+    assert np.all(predicted.mean() < 1e6) and np.isfinite(predicted.std()).all()
 
 
 def test_a_model_file_knows_its_training_rows_and_its_doubt():

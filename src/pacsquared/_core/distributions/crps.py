@@ -21,7 +21,7 @@ _STRATA = 16
 
 # The grid of a density is even for about _BEND sds from its middle, and reaches 30 sds.
 _GRIDS, _BEND, _REACH = (56, 128), 3.0, 9.0
-_TOLERANCE = 1e-3  # Of the grid's checks. The score is then right to more digits than that.
+_TOLERANCE = 3e-4  # Of the grid's checks. The score is then right to more digits than that.
 _NODES_AT_ONCE = 8
 _MOST_COUNTS, _LEAST_TAIL = 100, 1e-5
 _MOST_PAIRED = 256  # Members, such as a posterior's draws. The closed form takes every pair.

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._core.distributions.members import average, log_average
 from pacsquared._core.distributions.mixing import EVERY_MEMBER, Mixing
+from pacsquared._core.likelihoods.base import Positive
 from pacsquared._core.targets.heads import Heads
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.extrapolation import STEPS, carried_on
@@ -118,15 +120,17 @@ def _scenarios(
     themselves = np.where(unknown, filled[:, 0], values)[:, None, far]
     probes = np.hstack([filled[:, :1, far] + taken, themselves])
     each = heads_of(np.hstack([filled[:, distinct], probes.reshape(len(values), -1)]))
-    pooled, noise = Heads.mixed(each, blend.weights), np.ones((far.sum(), 1))
-    centres = blend.response.centre(pooled)
+    pooled, doubt = Heads.mixed(each, blend.weights), np.array(1 / screen.profile.rows)
+    centres = np.moveaxis(blend.response.centre(pooled), 0, -1)
     if blend.response.classifies:
-        centres = centres - _mean(centres)
+        centres = centres - _mean(np.moveaxis(centres, -1, 0))[..., None]
+        chances = softmax(centres[place[0, far]], axis=-1)
+        doubt = doubt / (doubt + chances * (1 - chances))  # Rows say little of a rare class.
         steps = steps / (1 + steps)  # Far along any line, a logit would say that all is certain.
     elif blend.response.likelihood.has_scale:
         raw, shares = pooled.take(place[0, far])
         noise = average(shares, np.exp(2 * np.maximum(raw[1], blend.response.scaling.floor)))
-    centres = np.moveaxis(centres, 0, -1)
+        doubt = doubt * noise[..., None]
     own = centres[place]
     edge = own[:1, far]
     probed = centres[distinct.sum() :].reshape(len(STEPS), *edge.shape[1:])
@@ -134,15 +138,18 @@ def _scenarios(
     part = np.divide(wanted, taken, np.ones(taken.shape), where=taken != 0).min(axis=0)
     path = np.concatenate([edge, edge + part[..., None, None] * (probed[:-1] - edge)])
     trend, variance = np.zeros((2, *own.shape[1:]))
-    doubt = noise[..., None] / screen.profile.rows
     trend[far], variance[far] = carried_on(path, probed[-1], steps[far, None, None], doubt)
+    if blend.response.classifies:  # With distance, the trend turns into doubt.
+        lost = steps[:, None, None] * trend
+        trend, variance = trend - lost, variance + lost**2
     # A few levels understate how levels vary: this is close to Student's interval for one more.
     few = np.max(unseen * 4 / np.maximum(levels - 1, 1), axis=0)
     variance += few[:, None, None] * _mean((own - _mean(own)) ** 2)
     nodes = _NODES[np.transpose([_dealt(len(values) + k) for k in range(own[0, 0].size)])]
     moves = trend + np.sqrt(variance) * nodes.reshape(SCENARIOS, 1, *own.shape[2:])
-    if blend.response.deviance in ("counts", "amounts"):  # Their mean, not its log, goes straight.
-        moves = np.minimum(moves, np.log1p(np.abs(moves)))
+    positive = isinstance(blend.response.likelihood, Positive)
+    if positive or blend.response.deviance in ("counts", "amounts"):
+        moves = np.minimum(moves, np.log1p(np.abs(moves)))  # The mean goes straight, not its log.
     return [heads.take(place.ravel()) for heads in each], own + moves, moves
 
 
