@@ -25,7 +25,7 @@ nav:
   - Tutorials:
       - tutorials/pricing.md
       - tutorials/wrong-model.md
-      - tutorials/pytorch-ensemble.md
+      - tutorials/pytorch-backbone.md
       - gallery.md
   - Guides:
       - Tables:
