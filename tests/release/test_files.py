@@ -139,7 +139,8 @@ def test_an_amount_far_beyond_the_range_does_not_explode(kind):
     name = f"format-2/{kind}"
     far = table(name)[expected(name)["columns"]].assign(a=1e4)
     predicted = load(name).predict_distribution(far)
-    assert np.all(predicted.mean() < 1e6) and np.isfinite(predicted.std()).all()
+    assert np.all(predicted.mean() < 1e6)
+    assert np.isfinite(predicted.std()).all()
 
 
 def test_a_model_file_knows_its_training_rows_and_its_doubt():
