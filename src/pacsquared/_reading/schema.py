@@ -59,7 +59,7 @@ class Schema:
     def with_summary(self, summary: Summary) -> "Schema":
         (column,) = (column for column in self.given if column.name == summary.name)
         columns = self.columns + (column,) * summary.width
-        return Schema(columns, self.skipped, (*self.summaries, summary))
+        return replace(self, columns=columns, summaries=(*self.summaries, summary))
 
     @classmethod
     def infer(

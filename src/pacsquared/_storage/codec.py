@@ -1,6 +1,6 @@
 """Objects as JSON and named arrays, and back. Decoding imports nothing and runs no stored code."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -41,6 +41,18 @@ class UnknownClassError(Exception):
     """The file holds a user's class that this process has not defined."""
 
 
+class EstimatorError(Exception):
+    """The file refers to an estimator that was not passed, or another one was."""
+
+
+class Lending(dict[str, Any]):
+    """A file's arrays, and other libraries' estimators, of which it keeps only the places."""
+
+    def __init__(self, arrays: Any = (), estimators: Iterable[Any] = ()) -> None:
+        super().__init__(arrays)
+        self.estimators = list(estimators)
+
+
 def encode(value: Any, arrays: dict[str, Any]) -> Any:
     """Return plain JSON values. Arrays are added to ``arrays``, and referred to by number."""
     if value is None or isinstance(value, str | int | float | np.generic):
@@ -56,6 +68,11 @@ def encode(value: Any, arrays: dict[str, Any]) -> Any:
         value = _record(value)
     if isinstance(value, Record):
         return {"kind": value.kind, **encode(value.fields, arrays)}
+    if isinstance(arrays, Lending) and hasattr(value, "fit"):
+        if id(value) not in map(id, arrays.estimators):
+            arrays.estimators.append(value)
+        place = list(map(id, arrays.estimators)).index(id(value))
+        return {"estimator": place, "class": type(value).__name__}
     if not hasattr(value, "__array__"):
         raise InputError(f"a model file cannot hold a {type(value).__name__}; keep arrays instead")
     arrays[name := str(len(arrays))] = np.asarray(value)
@@ -95,6 +112,11 @@ def decode(
             return float(text)
         case {"array": name}:
             return arrays[name]
+        case {"estimator": place, "class": name}:
+            given = getattr(arrays, "estimators", [])[place:]
+            if not given or type(given[0]).__name__ != name:
+                raise EstimatorError
+            return given[0]
         case {"dict": entries}:
             fields = {name: decode(item, arrays, build) for name, item in entries.items()}
             return build(data["kind"], fields) if "kind" in data else fields

@@ -22,15 +22,18 @@ _MOST_ROWS = 4000
 
 
 def adjust(held: HeldOut, settings: Settings) -> tuple[tuple[Adjustment, ...], Any]:
-    """Return the fitted adjustments, and what they make of the held-out rows."""
-    own = [
-        named("each of adjustments", each, ADJUSTMENTS, Adjustment) for each in settings.adjustments
-    ]
-    own += [Correlation()] * (held.outcomes.y.shape[1] > 1)
+    """Return the fitted adjustments, and what they make of the scorecard's rows."""
+    own = own_adjustments(settings) + [Correlation()] * (held.outcomes.y.shape[1] > 1)
     alone = Scale().fit(held.predicted, held.outcomes, held.loss)
     together = Scale(alone.log_factor - held.gain)
     rest = fit_in_turn([Shift(), *own], together(held.predicted), held.outcomes, held.loss)
-    return (together, *rest), adjusted(held.predicted, [alone, *rest])
+    return (together, *rest), adjusted(held.predicted[held.some], [alone, *rest])
+
+
+def own_adjustments(settings: Settings) -> list[Adjustment]:
+    return [
+        named("each of adjustments", each, ADJUSTMENTS, Adjustment) for each in settings.adjustments
+    ]
 
 
 def completed(model: TableModel, rows: Rows, features: Features, outcomes: Outcomes) -> TableModel:
@@ -52,7 +55,7 @@ def _levelled(model: TableModel, features: Features, outcomes: Outcomes) -> Tabl
     Held-out stretches teach it how far the level had moved since the rows before them. Its members
     have since learned from those stretches, and nothing says that the level will move so again.
     """
-    if model.encoder.muted < 0:
+    if model.encoder.muted < 0 or features.base is not None:
         return model
     some = np.random.default_rng(model.settings.seed).permutation(len(outcomes))[:_MOST_ROWS]
     (scale, _, *own), known = model.adjustments, outcomes.take(some)

@@ -114,7 +114,7 @@ def blend(
     pool = card.pool([held.one(k) for k in range(count)]).best(np.ones(count, bool))
     weights = _pruned(pool)
     held = replace(held, weights=weights, centring=_centring(held, card, weights))
-    if np.count_nonzero(weights) > 1:
+    if np.count_nonzero(weights) > 1 and problem.signs is None:
         pull = least(lambda x: card.loss(replace(held, pull=0.5 + x).all()), 0.5, 0.5)
         held = replace(held, pull=0.5 + pull)
     # If the last fold learned from all rows, its members alone are kept.
@@ -170,6 +170,7 @@ def _assembled(
     within = in_fold.mean(axis=0)
     own_mean, common = (kinds[:, None] == kinds) * within, held.centring[kinds] * within
     moves = (_FOLD_SPREAD - 1) * (np.eye(len(kinds)) - own_mean) + held.pull * (common - own_mean)
+    moves *= problem.signs is None  # A head that is moved against its group's centre may turn.
     doubt = np.sqrt(1 - 1 / len(kept)) * (in_fold * held.centring[kinds] - common)
     sizes = np.array([len(key) - 1 for key in found])
     groups = np.repeat(np.arange(len(kinds)), sizes)

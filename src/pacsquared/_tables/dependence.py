@@ -11,7 +11,7 @@ from pacsquared._arrays import Array
 from pacsquared._reading.messages import quote
 from pacsquared._reading.schema import Column
 from pacsquared._reading.table import Table
-from pacsquared._tables.explaining import predict_cells
+from pacsquared._tables.explaining import Rebase, predict_cells
 from pacsquared._tables.familiarity.marginals import Levels
 from pacsquared._tables.familiarity.profile import stacked
 from pacsquared._tables.predictor import TablePredictor
@@ -23,7 +23,7 @@ _POINTS = np.linspace(0.01, 0.99, 41)
 
 
 def sweep(
-    own: TablePredictor, table: Table, name: str, levels: Sequence[Any], target: Any
+    own: TablePredictor, table: Table, name: str, levels: Sequence[Any], target: Any, rebase: Rebase
 ) -> pd.DataFrame:
     """Return a row for each of the column's values, and a column for each statistic or class."""
     model = own.model
@@ -46,9 +46,10 @@ def sweep(
             return np.asarray(predicted.probabilities().T[own.order])
         return np.array([each.of(predicted) for each in statistics])
 
-    table = table.take(np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS])
+    table = table.take(rows := np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS])
     cells = np.tile(stacked(columns, model.schema.parse(table)), len(grid))
     cells[j] = np.repeat(grid, len(table))
+    cells = rebase(cells, np.tile(rows, len(grid)))
     found = predict_cells(
         model, cells, np.tile(read_exposure(table, model.exposure), len(grid)), summary
     )

@@ -47,6 +47,7 @@ def distill(model: TableModel, table: Table, hidden: tuple[int, ...], steps: int
     y, ones, executor = np.concatenate(parts), np.ones(count), Executor()
     fold, embedded = Fold(ones, np.arange(0)), model.encoder.sizes[3]
     problem = Problem(features, y[:, 0], response, [fold], embedded, 0, executor, ones)
+    problem = replace(problem, signs=model.encoder.dense_signs)
     scores = (Mixture(), CRPS())[: 1 + response.has_crps]
     recipe = Recipe(
         scores, (0.5, 1.0)[: len(scores)], Style(0.5, decay=0.01), 4, hidden, steps, 256, 0.01

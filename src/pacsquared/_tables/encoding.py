@@ -20,6 +20,7 @@ _ONE_HOT_LEVELS = 24
 _EMBEDDED_LEVELS = 4096
 _LEAST_VALUES_TO_RANK = 6
 _MOST_TO_WHITEN = 256
+_RAMPS = 6  # Of a monotone column's rank. Any sum of them with weights of one sign is monotone.
 _PERIODS = np.array([365.2425, 7.0, 1.0])  # In days.
 
 
@@ -37,6 +38,9 @@ class Encoder(Stored, kind="encoder"):
             Nearly collinear columns hide what they know there, where descent is slowest.
         phases: Whether the place within each cycle is also a number of its own, as the hour is.
         muted: A numeric column that counts only by its cycles, or -1.
+        signs: For each numeric column, 1 or -1 if predictions may only rise or only fall with it.
+            Such a column gives only inputs that rise with it.
+        base: The column that holds a base's prediction for each unit of exposure, or -1.
     """
 
     centre: Array
@@ -50,10 +54,16 @@ class Encoder(Stored, kind="encoder"):
     whitening: Array
     phases: bool = False
     muted: int = -1
+    signs: Array | None = None
+    base: int = -1
 
     @classmethod
     def fit(
-        cls, columns: Sequence[Column], values: Sequence[Array], time: str | None = None
+        cls,
+        columns: Sequence[Column],
+        values: Sequence[Array],
+        time: str | None = None,
+        signs: Array | None = None,
     ) -> "Encoder":
         """Later times lie beyond every rank, so the ``time`` column gets no periodic features."""
         numeric, categories = _by_kind(columns, values)
@@ -67,26 +77,42 @@ class Encoder(Stored, kind="encoder"):
         dates = [column.kind == "date" for column in columns if column.kind != "category"]
         cycles = [_cycles(column) & date for column, date in zip(known, dates, strict=True)]
         scaled = [_scaled(c[::stride], *scale) for c, scale in zip(numeric, scales, strict=True)]
-        offset, whitening = _faint_directions(np.reshape(scaled, (-1, len(values[0][::stride]))))
+        free = np.ones((len(numeric), 1), bool) if signs is None else signs[:, None] == 0
+        matrix = np.reshape(scaled, (-1, len(values[0][::stride])))
+        offset, whitening = _faint_directions(free * matrix)
         return cls(
             centre=scales[:, 0],
             spread=scales[:, 1],
             knots=np.reshape(knots, (-1, _KNOTS)),
-            ranked=ranked,
+            ranked=ranked & free[:, 0],
             gappy=np.array([np.isnan(column).any() for column in numeric], bool),
-            cycles=np.reshape(cycles, (-1, len(_PERIODS))).astype(bool),
+            cycles=np.reshape(cycles, (-1, len(_PERIODS))).astype(bool) & free,
             levels=np.array([_count_levels(codes) for codes in categories], np.int64),
             offset=offset,
-            whitening=whitening,
+            whitening=whitening * free.T,
             phases=True,
+            signs=signs,
         )
+
+    @property
+    def dense_signs(self) -> Array | None:
+        """The sign of each of ``dense``, as ``Problem.signs`` has them."""
+        if self.signs is None:
+            return None
+        ramps = np.repeat(self.signs[self._ramped], _RAMPS)
+        first = np.r_[self.signs, np.zeros(len(self.whitening), int), ramps]
+        return np.pad(first, (0, self.sizes[0] - len(first)))
+
+    @property
+    def _ramped(self) -> Array:
+        return np.flatnonzero(0 if self.signs is None else self.signs)
 
     @property
     def sizes(self) -> tuple[int, int, int, int]:
         """The widths of ``dense``, ``ranks`` and ``codes``, and the embedding table's rows."""
         large = self.levels[self.levels > _ONE_HOT_LEVELS]
         dense = len(self.centre) + self.gappy.sum() + 2 * self.cycles.sum() + len(self.whitening)
-        dense += np.sum(np.minimum(self.levels, _ONE_HOT_LEVELS) + 1)
+        dense += np.sum(np.minimum(self.levels, _ONE_HOT_LEVELS) + 1) + _RAMPS * len(self._ramped)
         phases = self.phases * self.cycles.sum()
         return (
             int(dense + phases),
@@ -123,7 +149,8 @@ class Encoder(Stored, kind="encoder"):
             for array, part in zip(out, parts, strict=True):
                 if part:
                     array[block] = np.transpose(part)
-        return Features(out[0], out[1], out[2], np.log(exposure).astype(np.float32))
+        base = None if self.base < 0 else values[self.base] * exposure
+        return Features(out[0], out[1], out[2], np.log(exposure).astype(np.float32), base=base)
 
     def _encode(
         self, numeric: list[Array], categories: list[Array]
@@ -137,6 +164,9 @@ class Encoder(Stored, kind="encoder"):
             dense[self.muted] = np.zeros_like(dense[self.muted])
         if len(self.whitening):
             dense.extend(_tamed(self.whitening @ (np.array(dense) - self.offset[:, None])))
+        for i in self._ramped:
+            place = _RAMPS * (1 + np.nan_to_num(_rank(numeric[i], self.knots[i]))) / 2
+            dense.extend(np.clip(place - np.arange(_RAMPS)[:, None], 0, 1) - 0.5)
         for i, column in enumerate(numeric):
             missing = np.isnan(column)
             if self.gappy[i]:

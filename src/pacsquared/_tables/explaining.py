@@ -23,17 +23,31 @@ from pacsquared.errors import InputError
 _POOL, _EXACT_ROWS, _ORDERED_ROWS = 1024, 32, 16
 _MOST_GIVEN_ROWS = 200
 
+Rebase = Callable[[Array, Array], Array]
+"""Takes changed cells and the rows that they stand for, and renews any base's prediction."""
+
+
+def unchanged(cells: Array, rows: Array) -> Array:
+    return cells
+
 
 class Explainer:
     """Explains one statistic of any rows, against one background."""
 
-    def __init__(self, model: TableModel, statistic: Statistic, background: Table | None) -> None:
-        self.model, self.statistic = model, statistic
+    def __init__(
+        self,
+        model: TableModel,
+        statistic: Statistic,
+        background: Table | None,
+        rebase: Rebase = unchanged,
+    ) -> None:
+        self.model, self.statistic, self.rebase = model, statistic, rebase
         if background is not None:
             self.background = _given(model, background)
             return
         pool, known = model.screen.profile.sample(_POOL), model.mean_prediction
         mean = None if known is None else known[statistic.output]
+        pool = rebase(pool, np.zeros(_POOL, int))
         predicted = predict_cells(model, pool, np.ones(_POOL), statistic.mean)
         rows = _EXACT_ROWS if len(pool) <= MOST_EXACT else _ORDERED_ROWS
         self.background = Background.standing_for(pool, predicted, mean, rows)
@@ -60,7 +74,7 @@ class Explainer:
         def predict(mixed: Array, rows: Array) -> Array:
             mixed = mixed[owners]
             mixed[wide] = both[wide[:, None], mixed[wide].astype(int)]
-            return predict_cells(model, mixed, exposure[rows], self.statistic.of)
+            return predict_cells(model, self.rebase(mixed, rows), exposure[rows], self.statistic.of)
 
         background = self.background._replace(cells=players[:, len(table) :])
         game = Game(predict, players[:, : len(table)], background, model.block_rows)

@@ -5,13 +5,16 @@ from dataclasses import replace
 from pacsquared._arrays import single_threaded
 from pacsquared._reading.table import Table
 from pacsquared._tables import lineup
-from pacsquared._tables.adjusting import adjust, completed
+from pacsquared._tables.adjusting import adjust, completed, own_adjustments
+from pacsquared._tables.basing.errors import Refit, announce_in_sample, cross_fitted
+from pacsquared._tables.basing.keeping import keep
 from pacsquared._tables.blend import blend
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.marginal import marginal_quantiles
 from pacsquared._tables.model import TableModel
+from pacsquared._tables.monotone import described
 from pacsquared._tables.posing import pose
-from pacsquared._tables.preparing import encode
+from pacsquared._tables.preparing import encode, split_rows
 from pacsquared._tables.rows import read_rows
 from pacsquared._tables.selection import account
 from pacsquared._tables.settings import Execution, Roles, Settings
@@ -23,6 +26,7 @@ def fit_table(
     settings: Settings,
     *,
     validation: Table | None = None,
+    refit: Refit | None = None,
     execution: Execution = Execution(),  # noqa: B008
 ) -> TableModel:
     """Fit the default recipe to a table.
@@ -30,6 +34,7 @@ def fit_table(
     Args:
         table: The features and every column that ``roles`` names.
         validation: Held-out rows to use instead of folds, so that all of ``table`` trains.
+        refit: A base to fit, whose predictions then replace the cells of ``roles.base``.
     """
     executor = Executor.start(
         execution.devices, execution.checkpoint, settings.time_budget, execution.n_jobs
@@ -38,13 +43,23 @@ def fit_table(
         [(each.names, len(each)) for each in (table, validation) if each], roles, settings
     )
     rows = read_rows(table, roles, settings, validation)
-    coded = encode(rows, roles, settings)
+    split = split_rows(rows, roles, settings)
+    if refit is not None:
+        rows = cross_fitted(rows, split, refit)
+    elif roles.base is not None:
+        announce_in_sample(rows)
+    coded, kept = encode(rows, split, roles, settings), None
     with executor.running(execution.progress), single_threaded():
         posed = pose(rows, coded, settings, executor)
         candidates = lineup.train(posed.problem, settings)
         mixture, held = blend(posed.problem, candidates, coded.outcomes)
         adjustments, adjusted = adjust(held, settings)
+        if (means := posed.problem.features.base) is not None:
+            means, ends = rows.rare.ordinary(means[held.rows]), mixture.response.ends
+            own, gain = own_adjustments(settings), held.gain * (refit is not None)
+            adjustments, adjusted, kept = keep(held, means, ends, own, adjusted, gain)
         selection = account(candidates, held, adjusted)
+    selection = replace(selection, base=kept, monotone=described(roles, rows.labelled.targets))
     model = TableModel(
         *(rows.schema, rows.labelled.targets, rows.exposure, posed.encoder, settings, mixture),
         selection=replace(selection, likelihood=posed.likelihood, findings=posed.findings),

@@ -6,6 +6,7 @@ import itertools
 from pacsquared._arrays import map_blocks
 from pacsquared._tables.learners import ordinal
 from pacsquared._tables.learners.baseline import Baseline
+from pacsquared._tables.learners.borrowed import AroundBase, Borrowed
 from pacsquared._tables.learners.learner import Candidate, Problem, TableLearner
 from pacsquared._tables.learners.linear import LINEAR, Ridge
 from pacsquared._tables.learners.network.gated import Gated
@@ -19,8 +20,12 @@ from pacsquared.errors import InputError
 
 def train(problem: Problem, settings: Settings) -> list[Candidate]:
     """Return every learner's candidates, with the baseline first."""
-    problems = [problem, ordinal.latent_problem(problem)] if problem.response.ordered else [problem]
+    ordered = problem.response.ordered and problem.signs is None
+    problems = [problem, ordinal.latent_problem(problem)] if ordered else [problem]
     jobs = [(own, learner) for own in problems for learner in _learners(own, settings)]
+    jobs = [job for job in jobs if job[0] is problem or not isinstance(job[1], Borrowed)]
+    if problem.features.base is not None:
+        jobs.append((problem, AroundBase()))
     tasks = [learner.tasks(own) for own, learner in jobs]
     # Each learner's first task goes first, so that others work while the networks compile.
     order = sorted(
@@ -57,10 +62,11 @@ def _learners(problem: Problem, s: Settings) -> list[TableLearner]:
         if TREES in s.learners:
             load_trees()
         return [named[each] if isinstance(each, str) else each for each in s.learners]
-    others: list[TableLearner] = [OrderedLogit()] if problem.response.ordered else []
+    free = problem.signs is None
+    others: list[TableLearner] = [OrderedLogit()] if problem.response.ordered and free else []
     if Ridge.suits(problem):
         others.append(named[LINEAR])
-    if GaussianProcess.suits(problem):
+    if GaussianProcess.suits(problem) and free:
         others.append(named[PROCESS])
     if Trees.suits(problem):
         load_trees()

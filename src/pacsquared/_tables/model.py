@@ -12,12 +12,13 @@ from pacsquared._core.adjustments.base import Adjustment, adjusted
 from pacsquared._core.adjustments.conformal import Conformal
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table, as_table
+from pacsquared._tables.basing.column import announce_impossible, around, without_base
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.drift import Drift, drifted
 from pacsquared._tables.familiarity.profile import Profile, stacked
 from pacsquared._tables.familiarity.scenarios import widened
 from pacsquared._tables.familiarity.screening import Screen, Screened
-from pacsquared._tables.fingerprints import Sketch
+from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.mixture import Blend
@@ -95,7 +96,13 @@ class TableModel:
         features = self.encode(self.schema.parse(table), read_exposure(table, self.exposure))
         if isinstance(features, Screened):
             self.screen.announce(features.values, table.source)
+        if features.base is not None:
+            announce_impossible(features.base, self.blend.response.ends, table.source)
         return features
+
+    def digests(self, parsed: Sequence[Array], y: Array) -> Array:
+        """What the ``sketches`` know rows by."""
+        return row_digests(without_base(self.schema, parsed), y)
 
     def encode(self, parsed: Sequence[Array], exposure: Array) -> Features:
         features = self.encoder.encode(self.schema.columns, parsed, exposure)
@@ -157,14 +164,17 @@ class TableModel:
             yield rows, self.predict(features.take(rows))
 
     def predict(self, features: Features) -> Any:
-        if isinstance(features, Screened):
+        if isinstance(features, Screened) and self.encoder.signs is None:
             heads = widened(self.blend, self.encoder, self.screen, features)
             predicted = heads.distribution(self.blend)
         else:
             predicted = self.blend.predict(features)
         if not self.classes:
             predicted = predicted.replace(names=[target.name for target in self.targets])
-        predicted = adjusted(predicted, self.adjustments)
+        if features.base is None:
+            predicted = adjusted(predicted, self.adjustments)
+        else:
+            predicted = around(predicted, self.adjustments, features.base, self.blend.response.ends)
         if features.groups is not None and predicted.conformity is not None:
             predicted = predicted.replace(conformity=predicted.conformity.within(features.groups))
         return predicted

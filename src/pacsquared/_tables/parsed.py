@@ -7,6 +7,7 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.schema import Column, Schema, infer_column
+from pacsquared._tables.basing.column import Based
 from pacsquared._tables.labelled import Labelled
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared._tables.targets import read_exposure
@@ -15,25 +16,30 @@ from pacsquared.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Parsed:
-    """Some rows' feature columns, exposures and outcomes."""
+    """Some rows' feature columns, exposures and outcomes, and their positions in the table."""
 
     values: list[Array]
     exposure: Array
     outcomes: Outcomes
+    positions: Array
 
     @classmethod
     def of(cls, rows: Labelled, schema: Schema, exposure: Column | None) -> "Parsed":
-        return cls(schema.parse(rows.table), read_exposure(rows.table, exposure), rows.outcomes)
-
-    def take(self, rows: Array | slice) -> "Parsed":
-        return Parsed(
-            [each[rows] for each in self.values], self.exposure[rows], self.outcomes.take(rows)
+        table = rows.table
+        return cls(
+            schema.parse(table), read_exposure(table, exposure), rows.outcomes, table.positions
         )
 
+    def take(self, rows: Array | slice) -> "Parsed":
+        values = [each[rows] for each in self.values]
+        return Parsed(values, self.exposure[rows], self.outcomes.take(rows), self.positions[rows])
+
     def followed_by(self, more: "Parsed") -> "Parsed":
-        values = list(map(np.concatenate, zip(self.values, more.values, strict=True)))
         return Parsed(
-            values, np.r_[self.exposure, more.exposure], self.outcomes.followed_by(more.outcomes)
+            list(map(np.concatenate, zip(self.values, more.values, strict=True))),
+            np.r_[self.exposure, more.exposure],
+            self.outcomes.followed_by(more.outcomes),
+            np.r_[self.positions, more.positions],
         )
 
 
@@ -41,7 +47,7 @@ def typed_columns(rows: Labelled, roles: Roles, settings: Settings) -> tuple[Sch
     """Return the features' columns, and the exposure's."""
     table, others = (
         rows.table,
-        (roles.weight, roles.exposure, roles.group, roles.event, roles.upper),
+        (roles.weight, roles.exposure, roles.group, roles.event, roles.upper, roles.base),
     )
     reserved = [table.find(name) for name in (*roles.targets, *others) if name is not None]
     if len(set(reserved)) < len(reserved):
@@ -51,6 +57,12 @@ def typed_columns(rows: Labelled, roles: Roles, settings: Settings) -> tuple[Sch
     keep = roles.keep if roles.time is None else (*roles.keep, roles.time)
     excluded, y = (*reserved, *roles.drop), rows.outcomes.y
     schema = Schema.infer(table, excluded, roles.categorical, keep, y, pool=True, text=roles.text)
+    exposure = None if roles.exposure is None else infer_column(table, roles.exposure, "number")
+    if roles.base is not None:
+        if len(rows.targets) > 1 or rows.labels is not None:
+            raise InputError("a base is the mean of one numeric target; leave it out")
+        columns = (*schema.columns, infer_column(table, roles.base, "number"))
+        schema = Based(columns, schema.skipped, exposure=exposure)
     if not schema.columns:
         raise InputError(f"{table.source} has no columns left to predict from; add a feature")
-    return schema, None if roles.exposure is None else infer_column(table, roles.exposure, "number")
+    return schema, exposure

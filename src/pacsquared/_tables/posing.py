@@ -19,6 +19,7 @@ from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.labelled import Labelled
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Problem
+from pacsquared._tables.monotone import steady
 from pacsquared._tables.preparing import Encoded
 from pacsquared._tables.rows import Rows
 from pacsquared._tables.settings import Settings
@@ -40,10 +41,14 @@ def pose(rows: Rows, coded: Encoded, settings: Settings, executor: Executor) -> 
         replace(rows.labelled, outcomes=rows.seen.outcomes),
     )
 
+    signs = encoder.dense_signs
+
     def problem_of(target: Target, outcomes: Outcomes) -> Problem:
         y, ends = target.encoded(outcomes)
         shared = coded.folds, encoder.sizes[3], settings.seed, executor, outcomes.weights
-        return Problem(features, y, target, *shared, ends)
+        if signs is not None:
+            target = steady(target)
+        return Problem(features, y, target, *shared, ends, outcomes.y, signs)
 
     samples = samples_of(
         seen, features.log_exposure[: len(seen.outcomes)], rows.exposure is not None, settings

@@ -15,7 +15,6 @@ from pacsquared._core.distributions.classes import Predicted, relabelled
 from pacsquared._reading.files import read_table
 from pacsquared._reading.messages import warn
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tables.fingerprints import row_digests
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.overlap import Overlap, overlap
 from pacsquared._tables.saving import load_model
@@ -100,7 +99,7 @@ def table_predictor(given: Any) -> TablePredictor | None:
 def rows_seen(model: TableModel, table: Table, y: Array) -> Overlap:
     """Ask how many of these rows, with their targets ``[rows, targets]``, trained the model."""
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # Predicting gives them.
-        return overlap(model.sketches, row_digests(model.schema.parse(table), y))
+        return overlap(model.sketches, model.digests(model.schema.parse(table), y))
 
 
 def constant(model: TableModel, log_exposure: Array) -> Any:

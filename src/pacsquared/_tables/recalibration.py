@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 
 from pacsquared._arrays import Array, single_threaded
+from pacsquared._core.adjustments.base import Loss
 from pacsquared._core.adjustments.rare import Rare
 from pacsquared._core.adjustments.scale import Scale
 from pacsquared._core.adjustments.shift import Shift
+from pacsquared._core.distributions.centring import with_means
 from pacsquared._core.likelihoods.scaling import is_wild
 from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.targets.oddities import few
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table
+from pacsquared._tables.basing.column import with_base
 from pacsquared._tables.familiarity.screening import Screened
-from pacsquared._tables.fingerprints import Sketch, row_digests
+from pacsquared._tables.fingerprints import Sketch
 from pacsquared._tables.guarantee import conformalised
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.outcomes import read_outcomes
@@ -55,7 +58,7 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
         )
     _check_censoring(outcomes, conformal, table.source)
     parsed, exposure = model.schema.parse(table), read_exposure(table, model.exposure)
-    sketches = _with_rows(model.sketches, row_digests(parsed, outcomes.y), table.source)
+    sketches = _with_rows(model.sketches, model.digests(parsed, outcomes.y), table.source)
     features = model.encode(parsed, exposure)
     if isinstance(features, Screened):
         screen.announce(features.values, table.source)
@@ -67,10 +70,22 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
     rare = tuple(each for each in model.adjustments if isinstance(each, Rare))
     ordinary = tuple(each for each in model.unguaranteed if not isinstance(each, Rare))
     with single_threaded():
-        predicted = replace(model, adjustments=ordinary).predict(features.take(rows))
+        some = features.take(rows)
+        if some.base is not None and rare:
+            rates = rare[0].ordinary(np.asarray(features.base)) / exposure
+            some = model.encode(with_base(model.schema, parsed, rates), exposure).take(rows)
+        predicted = replace(model, adjustments=ordinary).predict(some)
         known = _without_odd_rows(outcomes.take(rows), predicted, table.take(rows), rare)
-        shift, scale = _tuned(predicted, known)
-        before, after = known.log_loss(predicted), known.log_loss(scale(shift(predicted)))
+
+        def loss(changed: Any) -> float:
+            ends = model.blend.response.ends
+            return known.log_loss(
+                changed if some.base is None else with_means(changed, some.base, ends)
+            )
+
+        shift = _tuned_shift(predicted, known) if some.base is None else Shift()
+        scale = _tuned_scale(shift(predicted), known, loss)
+        before, after = loss(predicted), loss(scale(shift(predicted)))
     # A level that was learned from these rows is known no better than their mean.
     trained_on = min(model.blend.trained_on, _count(known) if np.any(shift.by) else np.inf)
     model = replace(
@@ -85,24 +100,27 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
     return Recalibrated(model, len(table), before, after)
 
 
-def _tuned(predicted: Any, known: Outcomes) -> tuple[Shift, Scale]:
+def _tuned_shift(predicted: Any, known: Outcomes) -> Shift:
     def scaled(moved: Any) -> tuple[Scale, float]:
         scale = Scale().fit(moved, known, known.log_loss)
         return scale, known.log_loss(scale(moved))
-
-    def trust(gain: float, parameters: int) -> float:
-        """Twice the total gain is chi-squared if nothing has changed, with this mean."""
-        return max(0.0, 1 - (parameters + 1) / max(2 * _count(known) * gain, 1e-12))
 
     scale, unshifted = scaled(predicted)
     for _ in range(2):
         shift = Shift().fit(predicted, known, lambda moved, then=scale: known.log_loss(then(moved)))  # type: ignore[misc]
         scale, shifted = scaled(shift(predicted))
-    shift = Shift(
-        shift.by * trust(unshifted - shifted, np.size(shift.by) - hasattr(predicted, "classes"))
-    )
-    scale, loss = scaled(shift(predicted))
-    return shift, Scale(scale.log_factor * trust(known.log_loss(shift(predicted)) - loss, 1))
+    parameters = np.size(shift.by) - hasattr(predicted, "classes")
+    return Shift(shift.by * _trust(known, unshifted - shifted, parameters))
+
+
+def _tuned_scale(predicted: Any, known: Outcomes, loss: Loss) -> Scale:
+    scale = Scale().fit(predicted, known, loss)
+    return Scale(scale.log_factor * _trust(known, loss(predicted) - loss(scale(predicted)), 1))
+
+
+def _trust(known: Outcomes, gain: float, parameters: int) -> float:
+    """Twice the total gain is chi-squared if nothing has changed, with this mean."""
+    return max(0.0, 1 - (parameters + 1) / max(2 * _count(known) * gain, 1e-12))
 
 
 def _count(known: Outcomes) -> float:

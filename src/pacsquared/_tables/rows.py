@@ -13,9 +13,11 @@ from pacsquared._core.validation.folds import last_rows, shuffled_units
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table
 from pacsquared._tables import targets as read
+from pacsquared._tables.basing.column import without_base
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.labelled import Labelled, labelled_rows
+from pacsquared._tables.monotone import check_monotone
 from pacsquared._tables.odd_rows import odd_rows
 from pacsquared._tables.parsed import Parsed, typed_columns
 from pacsquared._tables.settings import Roles, Settings
@@ -56,6 +58,7 @@ def read_rows(table: Table, roles: Roles, settings: Settings, validation: Table 
     _check_names(settings)
     rows = labelled_rows(table, roles, settings)
     _check_censoring(rows, settings)
+    check_monotone(roles, settings, rows.targets)
     if settings.conformal == "per-class" and rows.labels is None:
         raise InputError("a numeric target has no classes to cover; name a feature's groups")
     order, (schema, exposure) = _order(rows.table, roles), typed_columns(rows, roles, settings)
@@ -74,14 +77,15 @@ def read_rows(table: Table, roles: Roles, settings: Settings, validation: Table 
     for column, outcomes in zip(rows.targets, every.outcomes.y[picked].T, strict=True):
         read.check_spread(rows.table, column, outcomes)
     schema, every, values = summarised(rows, schema, every, picked, order, roles)
-    given, digests = None, row_digests(values, every.outcomes.y)
+    given, digests = None, row_digests(without_base(schema, values), every.outcomes.y)
     if validation is not None:
         given = Parsed.of(labelled_rows(validation, roles, settings, like=rows), schema, exposure)
         if (given.outcomes.ends is None) != (every.outcomes.ends is None):
             raise InputError(
                 "only the training or only the validation rows are censored; join them"
             )
-        digests = np.concatenate([digests, row_digests(given.values, given.outcomes.y)])
+        more = row_digests(without_base(schema, given.values), given.outcomes.y)
+        digests = np.concatenate([digests, more])
     parts = part(picked), order[picked], every.take(calibration), given
     by = list(map(table.find, roles.conformal_by))
     grouping = Grouping.fit(by, schema.columns, parts[0].values) if by else None

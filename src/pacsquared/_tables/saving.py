@@ -1,6 +1,7 @@
 """A table model as a JSON header and named arrays, and back."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import pacsquared._core.likelihoods.categorical
 import pacsquared._core.registry
 import pacsquared._core.targets.classes
 import pacsquared._tables.learners.baseline
+import pacsquared._tables.learners.borrowed
 import pacsquared._tables.learners.linear
 import pacsquared._tables.learners.network.forward
 import pacsquared._tables.learners.ordered_logit
@@ -22,8 +24,16 @@ import pacsquared._tables.learners.process.kernel
 import pacsquared._tables.learners.trees.forest  # noqa: F401 (these define classes that files name)
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._storage import read_model, schema, write_model
-from pacsquared._storage.codec import Record, UnknownClassError, decode, encode
+from pacsquared._storage.codec import (
+    EstimatorError,
+    Lending,
+    Record,
+    UnknownClassError,
+    decode,
+    encode,
+)
 from pacsquared._storage.container import Contents
+from pacsquared._tables.basing.column import Based
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import DataWarning, InputError
@@ -42,27 +52,31 @@ def load_model(path: str | Path) -> TableModel:
     return assemble(read_model(path), path)[0]
 
 
-def contents_of(model: TableModel, extra: dict[str, Any]) -> Contents:
+def contents_of(model: TableModel, extra: dict[str, Any]) -> tuple[dict[str, Any], Lending]:
     parts = {_FIELDS.get(f.name, f.name): getattr(model, f.name) for f in fields(model)}
     parts["columns"] = model.schema.to_json()
     parts["targets"] = [column.to_json() for column in model.targets]
     parts["exposure"] = model.exposure and model.exposure.to_json()
     parts |= {"settings": vars(model.settings), "roles": model.roles and vars(model.roles)}
-    arrays: dict[str, Any] = {}
+    arrays = Lending()
     return {"kind": _KIND, "model": encode(Record(_KIND, parts), arrays), "extra": extra}, arrays
 
 
-def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[str, Any]]:
+def assemble(
+    contents: Contents, source: str | Path, estimators: Iterable[Any] = ()
+) -> tuple[TableModel, dict[str, Any]]:
     """Return a model and its ``extra``, refusing one whose parts do not fit together."""
     header, arrays = contents
     if header.get("kind") != _KIND:
         raise InputError(f"{source} is not a table model; name a file that fit or save wrote")
     try:
-        parts = decode({"dict": header["model"]["dict"]}, arrays)
+        parts = decode({"dict": header["model"]["dict"]}, Lending(arrays, estimators))
         schema.check(_KIND, parts)
         parts["columns"] = Schema.from_json(parts["columns"])
         parts["targets"] = tuple(map(Column.from_json, parts["targets"]))
         parts["exposure"] = parts["exposure"] and Column.from_json(parts["exposure"])
+        if parts["encoder"].base >= 0:
+            parts["columns"] = Based(**vars(parts["columns"]), exposure=parts["exposure"])
         parts["settings"] = Settings(**parts["settings"])
         parts["roles"] = parts["roles"] and Roles(**parts["roles"])
         attributes = {field: name for name, field in _FIELDS.items()}
@@ -70,6 +84,11 @@ def assemble(contents: Contents, source: str | Path) -> tuple[TableModel, dict[s
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             _try_out(model)
         return model, dict(header["extra"])
+    except EstimatorError:
+        raise InputError(
+            f"{source} holds no code, and so not the estimators among its members; load it in "
+            "Python, and pass the fitted model's estimators_ as estimators="
+        ) from None
     except UnknownClassError as error:
         raise InputError(
             f"{source} was fitted with your own class {error}; define or import it before loading"

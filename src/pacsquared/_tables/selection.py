@@ -35,6 +35,9 @@ class Selection(Stored, kind="account"):
             before the fit corrected it.
         distilled: Of a distilled model, the ``nll`` and ``crps`` that it loses if outcomes follow
             the blend. The other figures are then still the blend's.
+        base: Around a base, what a mean of the members' own would gain: ``nll`` in nats, and
+            ``crps`` and ``rmse`` as shares. ``bias`` is as above, of the base.
+        monotone: What is monotone in which columns, in words.
     """
 
     weights: dict[str, float]
@@ -49,6 +52,8 @@ class Selection(Stored, kind="account"):
     bias: float | None = None
     distilled: dict[str, float] | None = None
     guarantee: str | None = None
+    base: dict[str, float] | None = None
+    monotone: str | None = None
 
     attributes = {"objectives": "weights"}  # noqa: RUF012
 
@@ -72,6 +77,10 @@ class Selection(Stored, kind="account"):
             regions = "intervals" if self.likelihood else "sets of classes"
             held += f"; 90% {regions} held {self.coverage:.0%} of them"
         lines["held out"] = held
+        if self.base is not None:
+            lines["base"] = f"its mean is kept; {_free_mean(**self.base)}"
+        if self.monotone is not None:
+            lines["monotone"] = self.monotone
         if self.guarantee is not None:
             lines["guarantee"] = self.guarantee
         if self.distilled is not None:
@@ -93,8 +102,17 @@ class Selection(Stored, kind="account"):
         return asdict(self)
 
 
+def _free_mean(nll: float, crps: float | None = None, rmse: float = 0, bias: float = 0) -> str:
+    if crps is None:
+        return f"a free mean would change log loss by {-nll:+z.3f}"
+    return (
+        f"its total is off by {bias:+z.1%}; a free mean would change CRPS by {-crps:+z.1%} and "
+        f"RMSE by {-rmse:+z.1%}"
+    )
+
+
 def account(candidates: Sequence[Candidate], held: HeldOut, adjusted: Any) -> Selection:
-    """``adjusted`` is what the whole model makes of the held-out rows."""
+    """``adjusted`` is what the whole model makes of the scorecard's rows."""
     kinds, objectives = (
         np.array([getattr(c, part) for c in candidates]) for part in ("name", "objective")
     )
@@ -108,7 +126,7 @@ def account(candidates: Sequence[Candidate], held: HeldOut, adjusted: Any) -> Se
         contributions[name] = {"nll": without.log_loss() - best.log_loss()}
         if best.crps() > 0:
             contributions[name]["crps"] = without.crps() / best.crps() - 1
-    card, y, adjusted = held.card, held.outcomes.y, adjusted[held.some]
+    card, y = held.card, held.outcomes.y
     coverage = bias = None
     if held.outcomes.ends is None:
         coverage = float(card.weights @ covered(adjusted, card.outcomes.y, 0.9))

@@ -175,6 +175,8 @@ class Roles:
         upper: The upper end of an interval in which the outcome lies; the target is the lower.
         conformal_by: Features, within each of whose groups a conformal fit guarantees coverage.
         text: The columns of free text; by default those that look so.
+        base: Another model's predictions, which are to be the means; needed at prediction too.
+        increasing, decreasing: Features with which predictions may only rise, or only fall.
     """
 
     targets: tuple[str, ...]
@@ -190,6 +192,13 @@ class Roles:
     upper: str | None = None
     conformal_by: tuple[str, ...] = ()
     text: tuple[str, ...] | None = None
+    base: str | None = None
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+
+    @property
+    def signs(self) -> dict[str, int]:
+        return dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
 
     @property
     def censored(self) -> bool:

@@ -67,7 +67,7 @@ def infer_targets(
             f"most {MAX_CLASSES:,} that recur, or ask for regression if they are numbers"
         )
     if order is None:
-        return (replace(column, levels=tuple(sorted(column.levels, key=_natural))),)
+        return (replace(column, levels=tuple(sorted(column.levels, key=natural))),)
     codes = match_levels(as_table(list(order)).cells("x0"), column.levels).tolist()
     if left_out := [quote(level) for i, level in enumerate(column.levels) if i not in codes]:
         raise InputError(
@@ -148,7 +148,7 @@ def refuse(table: Table, name: str, bad: Array, expected: str) -> None:
     )
 
 
-def _natural(label: str) -> tuple[float, str]:
+def natural(label: str) -> tuple[float, str]:
     try:
         return float(label), label
     except ValueError:

@@ -25,7 +25,9 @@ from pacsquared._storage import read_model
 from pacsquared._storage.container import read_contents, to_bytes
 from pacsquared._storage.migrations import format_1, format_2
 from pacsquared._tables.dependence import sweep
-from pacsquared._tables.explaining import Explainer
+from pacsquared._tables.estimators import is_estimator
+from pacsquared._tables.explaining import Explainer, Rebase, unchanged
+from pacsquared._tables.learners.borrowed import Borrowed
 from pacsquared._tables.learners.learner import TableLearner
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.predictor import TablePredictor
@@ -37,11 +39,14 @@ from pacsquared._tables.settings import (
     Settings,
     Task,
 )
+from pacsquared._tables.targets import natural
 from pacsquared.errors import InputError
 from pacsquared.objectives import Score
+from pacsquared.sklearn._basing import Basing, Rebasing, check_same, with_predictions
 from pacsquared.sklearn._tables import (
     check_paired,
     column_name,
+    constraints,
     feature_table,
     has_names,
     is_wide,
@@ -62,7 +67,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     """A subclass names its task and its parameters, and says how ``y`` becomes a table."""
 
     _task: ClassVar[Task]
-    learners: str | Sequence[str | TableLearner] = Settings.learners
+    learners: str | Sequence[str | TableLearner | BaseEstimator] = Settings.learners
     objective: ObjectiveName | str | Score = Settings.objective
     members: int = Settings.members
     hidden: Sequence[int] | None = Settings.hidden
@@ -72,6 +77,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     time_budget: float | None = Settings.time_budget
     conformal: bool | Literal["per-class"] = Settings.conformal
     conformal_by: Sequence[str | int] = ()
+    monotonic_cst: Mapping[str | int, int] | Sequence[int] | None = None
     adjustments: Sequence[str | Adjustment] = Settings.adjustments
     time: str | int | None = None
     categorical: Sequence[str | int] = ()
@@ -126,7 +132,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             settings = replace(settings, conformal=True)
         if isinstance(encoded := labels.pop("ordered", None), list):
             settings = replace(settings, ordered=tuple(encoded))
-        late = given.pop("validation", {})
+        elif _reversed(labels.get("texts", ())):
+            roles = replace(roles, increasing=roles.decreasing, decreasing=roles.increasing)
+        base = Basing(getattr(self, "base", None), list(features.names), roles.targets)
+        roles, late = replace(roles, base=base.column(features)), given.pop("validation", {})
         own = dict(zip(names, targets.columns.values(), strict=True))
         columns, roles = _with_roles(features, own, roles, given)
         validation = None
@@ -137,15 +146,17 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             held_out |= {
                 getattr(roles, role): as_table(v, "y_val").cells("x0") for role, v in late.items()
             }
-            validation = joined(matched, {"y_val": held_out})
+            validation = joined(base.added(matched, X_val), {"y_val": held_out})
         model = fit_table(
-            joined(features, columns),
+            joined(base.added(features, X), columns),
             roles,
             settings,
             validation=validation,
+            refit=base.refit(X, given.get("weight"), X_val),
             execution=Execution(self.progress, self.checkpoint, self.devices, self.n_jobs),
         )
-        extra = {"columns": list(features.names), "named": named, **labels}
+        extra = {"columns": list(features.names), "named": named, **labels, **base.stored}
+        self._keep_base(base.fitted)
         return self._adopt(model, extra | ({"sparse": X.shape[1]} if is_wide(X) else {}))
 
     def distill(self, X: Any, *, hidden: Sequence[int] = (128, 128), steps: int = 4000) -> Self:
@@ -194,18 +205,30 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             return evaluate(self, y, X, level=level, weights=sample_weight, **given)
 
     def save(self, path: str | Path) -> None:
-        """Write the fitted model as one file, which the command line reads too."""
+        """Write the fitted model as one file, which the command line reads too.
+
+        It holds no code, and so neither ``base_`` nor ``estimators_``. Keep those yourself.
+        """
         check_is_fitted(self)
         given = self.get_params()
         parameters = {
             name: np.array(given.get(name), object).tolist() for name in _COLUMN_PARAMETERS
         }
+        if self.monotonic_cst is not None:
+            parameters["monotonic_cst"] = constraints(self.monotonic_cst, self._columns())
         save_model(self.model_, path, {**self._extra, "parameters": parameters})
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a file that ``save``, or the command line, wrote."""
-        model, extra = assemble(read_model(path), path)
+    def load(cls, path: str | Path, base: Any = None, *, estimators: Iterable[Any] = ()) -> Self:
+        """Read a file that ``save``, or the command line, wrote.
+
+        Args:
+            path: The file.
+            base: The model's ``base_``, if its base was an estimator.
+            estimators: Its ``estimators_``, if any were among its members.
+        """
+        model, extra = assemble(read_model(path), path, estimators)
+        check_same(base, extra.get("base"), path)
         if model.task != cls._task:
             other = "PAC2Regressor" if model.task == "regression" else "PAC2Classifier"
             raise InputError(f"{path} holds a {model.task} model; load it with {other}")
@@ -215,10 +238,13 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         try:
             stored: Any = vars(model.settings) | {"random_state": model.settings.seed}
             stored |= {"exposure": exposure[0].name} if exposure else {}
-            stored |= {"conformal_by": model.roles.conformal_by} if model.roles else {}
+            if roles := model.roles:
+                stored |= {"conformal_by": roles.conformal_by, "monotonic_cst": roles.signs or None}
+                stored["base"] = roles.base if base is None else base
             for name, value in extra.pop("parameters", {}).items():
                 stored[name] = tuple(value) if isinstance(value, list) else value
             estimator = cls(**{name: stored[name] for name in cls().get_params() if name in stored})
+            estimator._keep_base(base)
             return estimator._adopt(model, extra)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged; restore it or fit the model again") from error
@@ -228,6 +254,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """The members' weights in the mixture."""
         check_is_fitted(self)
         return self.model_.weights
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """Other libraries' fitted estimators among the members, which ``load`` needs again."""
+        check_is_fitted(self)
+        return contents_of(self.model_, {})[1].estimators
 
     def member_log_probs(self, data: tuple[Any, Any]) -> NDArray[Any]:
         """Return each member's log score of each row of ``(X, y)``, as ``[members, rows]``."""
@@ -250,18 +282,19 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """A pickle holds the model file's bytes, so that it names no private class."""
         state = dict(super().__getstate__())
         if state.pop("selection_", None):
-            state["model_"] = to_bytes(*contents_of(self.model_, self._extra), "the model")
+            header, arrays = contents_of(self.model_, self._extra)
+            state |= {"model_": to_bytes(header, arrays, "the model"), "lent": arrays.estimators}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({name: value for name, value in state.items() if name != "posterior"})
+        super().__setstate__({name: state[name] for name in state.keys() - {"posterior", "lent"}})
         if (model := state.get("model_")) is None:
             return
         if isinstance(model, bytes):
             contents = read_contents(io.BytesIO(model), "the pickle")
         else:
             contents = format_1.unpickled(model, self._extra)
-        self._adopt(*assemble(contents, "the pickle"))
+        self._adopt(*assemble(contents, "the pickle", state.get("lent", ())))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -281,6 +314,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
         return self
 
+    def _keep_base(self, base: Any) -> None:
+        if base is None:
+            vars(self).pop("base_", None)
+        else:
+            self.base_ = base
+
     def _settings(self) -> Settings:
         given = self.get_params()
         seed = given["random_state"]
@@ -291,8 +330,9 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             given["hidden"] = tuple(hidden) if np.iterable(hidden) else (hidden,)
         for name in ("learners", "adjustments"):
             if (parts := given[name]) != "auto":
-                several = np.iterable(parts) and not isinstance(parts, str)
-                given[name] = tuple(parts) if several else (parts,)
+                several = np.iterable(parts) and not (isinstance(parts, str) or is_estimator(parts))
+                parts = parts if several else [parts]
+                given[name] = tuple(Borrowed.of(x) if is_estimator(x) else x for x in parts)
         if isinstance(bounds := given.get("bounds", "auto"), Mapping):
             given["bounds"] = {name: _pair(own) for name, own in bounds.items()}
         else:
@@ -308,6 +348,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             listed = [columns] if isinstance(columns, str | Integral) else columns
             return tuple(column_name(features, x) for x in (() if listed is None else listed))
 
+        signs = constraints(self.monotonic_cst, features)
         return Roles(
             targets,
             self._task,
@@ -316,6 +357,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             categorical=several(self.categorical),
             keep=several(self.keep),
             conformal_by=several(self.conformal_by),
+            increasing=tuple(name for name in signs if signs[name] > 0),
+            decreasing=tuple(name for name in signs if signs[name] < 0),
             text=None if np.array_equal(self.text, "auto") else several(self.text),
         )
 
@@ -333,11 +376,23 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any, source: str = "X") -> Table:
         check_is_fitted(self)
-        X = stored_as(X, self._extra.get("sparse", 0))
-        return self._matched(X, self._extra["columns"], self._extra["named"], source)
+        columns, rows = self._extra["columns"], stored_as(X, self._extra.get("sparse", 0))
+        table = self._matched(rows, columns, self._extra["named"], source)
+        if "base" not in self._extra:
+            return table
+        return with_predictions(table, self.model_.schema.given[-1].name, self.base_, X, columns)
+
+    def _columns(self) -> Table:
+        return as_table({name: [] for name in self._extra["columns"]})
 
     def _column_name(self, column: str | int) -> str:
-        return column_name(as_table({name: [] for name in self._extra["columns"]}), column)
+        return column_name(self._columns(), column)
+
+    def _rebase(self, *given: tuple[Any, Table]) -> Rebase:
+        """``given`` holds the rows to explain, and then any others: as passed, and as read."""
+        if "base" not in self._extra:
+            return unchanged
+        return Rebasing(self.model_, self.base_, self._extra["columns"], given)
 
     def _predictor(self) -> TablePredictor:
         check_is_fitted(self)
@@ -348,15 +403,17 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _explain(self, X: Any, statistic: Statistic, background: Any) -> Explanation:
         table, columns = self._table(X), self._extra["columns"]
+        given = [(X, table)]
         if background is not None:
-            background = self._table(background, "background")
+            given.append((background, background := self._table(background, "background")))
         with using_jobs(self.n_jobs):
-            explainer = Explainer(self.model_, statistic, background)
+            explainer = Explainer(self.model_, statistic, background, self._rebase(*given))
             return explainer(table, columns, X.index if hasattr(X, "iloc") else None, self.progress)
 
     def _sweep(self, X: Any, column: str | int, levels: Sequence[Any], target: Any) -> Any:
         """What ``plots.dependence`` draws."""
-        return sweep(self._predictor(), self._table(X), self._column_name(column), levels, target)
+        table, name = self._table(X), self._column_name(column)
+        return sweep(self._predictor(), table, name, levels, target, self._rebase((X, table)))
 
     def _recalibrate(self, X: Any, y: Table, **given: Any) -> Self:
         """``given`` is as for ``_fit``."""
@@ -383,6 +440,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         x = self.model_.features(table)
         with using_jobs(self.n_jobs):
             return np.concatenate([summary(block) for _, block in self.model_.predict_blocks(x)])
+
+
+def _reversed(texts: Sequence[str]) -> bool:
+    """Whether the model has two classes in the other order than ``classes_``, as "10" and "9"."""
+    return len(texts) == 2 and natural(texts[0]) > natural(texts[1])
 
 
 def _pair(bounds: Any) -> Any:

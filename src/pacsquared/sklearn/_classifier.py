@@ -29,9 +29,10 @@ from pacsquared.sklearn._tables import check_paired, target_names
 class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """Predicts class probabilities for each row of a table.
 
-    Its arguments are those of ``PAC2Regressor``, less ``likelihood``, ``bounds`` and
-    ``exposure``. Here ``conformal`` calibrates class sets, and ``conformal="per-class"`` guarantees
-    their coverage for the rows of each class.
+    Its arguments are those of ``PAC2Regressor``, less ``likelihood``, ``bounds``, ``base`` and
+    ``exposure``. Of two classes, ``monotonic_cst`` constrains the chance of the second in
+    ``classes_``, or of the higher if they are ordered. Here ``conformal`` calibrates class sets,
+    and ``conformal="per-class"`` guarantees their coverage for the rows of each class.
 
     Args:
         ordered: The labels from the lowest to the highest, for ratings and the like. An ordered

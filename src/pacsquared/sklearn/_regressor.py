@@ -28,7 +28,13 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
 
     Args:
         learners: "auto", which takes those that suit the table's size; or some of "network",
-            "trees", "gaussian-process", "linear" and your own ``TableLearner`` objects.
+            "trees", "gaussian-process", "linear", your own ``TableLearner`` objects, and any
+            scikit-learn estimators, which are given the table as an array of numbers.
+        base: Another model, whose mean is kept: a regressor or pipeline to fit, a
+            ``FrozenEstimator`` to use as it is, or the column that holds its predictions. It
+            predicts the target itself, for each row's whole exposure.
+        monotonic_cst: 1 for columns with which the mean and every quantile may only rise, and -1
+            for those with which they may only fall: by column, or a list with 0 for the others.
         objective: What the networks minimise. "auto" blends the CRPS and the mixture's log loss.
             Or "crps", "first-order", "pac2", "pac2t", "pacm", or any ``Score``.
         likelihood: One member's distribution. "auto" lets held-out rows choose among those that
@@ -68,6 +74,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     Attributes:
         selection_: The likelihood, learners and objectives that held-out rows chose, and what
             each gained.
+        base_: The fitted base, if it is an estimator.
 
     Example:
         >>> import numpy as np
@@ -85,6 +92,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     bounds: tuple[float | None, float | None] | Mapping[str, Any] | str | None = Settings.bounds
     outliers: Outliers = Settings.outliers
     exposure: str | int | None = None
+    base: Any = None
 
     def fit(
         self,
@@ -127,7 +135,11 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         return self._fit(X, y, X_val, y_val, validation=late, **given)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's predictive mean."""
+        """Return each row's predictive mean; around a base, the base's own prediction."""
+        check_is_fitted(self)
+        if self.model_.encoder.base >= 0:
+            table = self._table(X)
+            return np.asarray(self.model_.features(table).base)
         return self._summarise(X, Distribution.mean)
 
     def predict_distribution(self, X: Any) -> Distribution:

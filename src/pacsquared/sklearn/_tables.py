@@ -83,6 +83,22 @@ def column_name(table: Table, column: Any) -> str:
     return table.names[int(column)]
 
 
+def constraints(given: Any, table: Table) -> dict[str, int]:
+    """Read ``monotonic_cst``: a sign for each column, or a mapping from some columns to theirs."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        if np.shape(given) != (len(table.names),):
+            raise InputError(
+                f"monotonic_cst must list a sign for each of X's {len(table.names)} columns, or "
+                "map some of them to theirs"
+            )
+        given = dict(enumerate(given))
+    if wrong := [sign for sign in given.values() if sign not in (-1, 0, 1)]:
+        raise InputError(f"each sign in monotonic_cst must be -1, 0 or 1, not {wrong[0]!r}")
+    return {column_name(table, column): int(sign) for column, sign in given.items()}
+
+
 def unused_name(name: str, taken: Iterable[str]) -> str:
     return unused_name(f"{name}'", taken) if name in taken else name
 

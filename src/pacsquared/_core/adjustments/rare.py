@@ -45,6 +45,13 @@ class Rare(Adjustment, kind="rare"):
     def fit(self, predicted: Any, outcomes: Outcomes, loss: Loss) -> Self:
         return self.of([Oddities.find(y, outcomes.exact, "keep") for y in outcomes.y.T], outcomes)
 
+    def ordinary(self, means: Array) -> Array:
+        """Return about the means of one target that the rare parts would raise to these."""
+        for tail in self.tails[0] if self.tails else ():
+            part = tail.chance * (tail.edge + tail.side * tail.distance)
+            means = means / (1 + part) if tail.proportional else (means - part) / (1 - tail.chance)
+        return means
+
     def holds(self, y: Array) -> Array:
         """Mark the rows of ``y [rows, targets]`` that lie in a rare part."""
         marks = [

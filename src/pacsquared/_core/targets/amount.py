@@ -9,18 +9,26 @@ import numpy as np
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import log_average
 from pacsquared._core.likelihoods.base import Counts
+from pacsquared._core.likelihoods.hurdle_gamma import HurdleGamma
 from pacsquared._core.targets.base import Deviance, Target
 from pacsquared._core.targets.heads import Heads
 from pacsquared._core.targets.sample import Sample
 from pacsquared.errors import InputError
 
 _MOSTLY_ZERO = 0.7
+_MOST_LOG_RATE = 2.0  # Of a steady hurdle's events.
 _LARGE_COUNT, _HUGE_COUNT = 30, 1e4  # From a median of the first, whole numbers may be amounts.
 
 
 @dataclass(frozen=True, eq=False)
 class Amount(Target, kind="amount"):
-    """The scale is a share of the mean, which an exposure multiplies."""
+    """The scale is a share of the mean, which an exposure multiplies.
+
+    Attributes:
+        steady: Whether only such limits apply as let no quantile fall while the mean rises.
+    """
+
+    steady: bool = False
 
     @classmethod
     def suggest(cls, sample: Sample) -> dict[str, float]:
@@ -58,6 +66,20 @@ class Amount(Target, kind="amount"):
 
     def centre(self, heads: Heads) -> Array:
         return log_average(heads.shares, heads.raw[0])[None]
+
+    def steadied(self) -> Self:
+        most = self.scaling.most + _MOST_LOG_RATE * isinstance(self.likelihood, HurdleGamma)
+        limits = replace(self.scaling, most=most, ceiling=np.full(self.width, np.inf))
+        return replace(self, scaling=limits, steady=True)
+
+    def settled(self, predicted: Array | Heads) -> Heads:
+        raw, shares = Heads.of(predicted)
+        if self.steady and isinstance(self.likelihood, HurdleGamma):
+            # Were the mean to stop while the rate rose, each amount would fall.
+            raw = raw.astype(float)
+            raw[2] = np.minimum(raw[2], _MOST_LOG_RATE)
+            raw[0] = np.minimum(raw[0], self.scaling.most + raw[2] - _MOST_LOG_RATE)
+        return super().settled(Heads(raw, shares))
 
     def _limited(self, y: Array, log_exposure: Array) -> Self:
         high = np.max(np.log(np.maximum(y, 1e-30)) - self.offsets(log_exposure), axis=0)

@@ -130,6 +130,11 @@ class Target(Stored, kind="located"):
         """Whether moving the first parameter multiplies the outcome."""
         return False
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Between which the first output's mean can lie."""
+        return -np.inf if self.likelihood.in_support(np.array(-1.0)) else 0.0, np.inf
+
     def offsets(self, log_exposure: Array) -> Array:
         """Return what ``log_exposure`` adds to the first parameter, as ``[rows, outputs]``."""
         return np.asarray(self.scaling.offset + log_exposure[:, None] / self.scaling.spread)

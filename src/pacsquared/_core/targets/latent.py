@@ -136,6 +136,10 @@ class Latent(Target, kind="latent"):
     def logarithmic(self) -> bool:
         return all(link.offset is not None for link in self.links)
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.links[0].low, self.links[0].high
+
     def family(self, raw: Array) -> Family:
         normal: Any = super().family(raw)
         if all(link == Link() for link in self.links):

@@ -68,6 +68,9 @@ class Problem:
         executor: Runs tasks side by side, and keeps the time budget.
         weights: Every row's weight, whatever its fold.
         ends: ``[rows, outputs, 2]``: the interval that each target stands for, if any is not exact.
+        observed: The targets in their own units.
+        signs: If predictions must be monotone, 1 or -1 for each of ``features.dense`` that they
+            may only rise or only fall with, and 0 for the others.
     """
 
     features: Features
@@ -79,6 +82,8 @@ class Problem:
     executor: Executor
     weights: Array
     ends: Array | None = None
+    observed: Array | None = None
+    signs: Array | None = None
 
     @property
     def censored(self) -> bool:
@@ -148,7 +153,8 @@ class Problem:
         digest = hashlib.sha256(
             repr((FORMAT_VERSION, self.seed, self.response.likelihood)).encode()
         )
-        for array in (*self.features, self.y, self.ends, *(fold.weights for fold in self.folds)):
+        weights = (fold.weights for fold in self.folds)
+        for array in (*self.features, self.y, self.ends, self.signs, *weights):
             digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
 

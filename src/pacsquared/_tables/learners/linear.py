@@ -38,7 +38,7 @@ class Ridge(TableLearner):
         return small and problem.response.width <= _MOST_TARGETS and not problem.classifies
 
     def train(self, problem: Problem) -> list[Candidate]:
-        planes = [_fit(problem, fold.weights) for fold in problem.folds]
+        planes = [_signed(problem, fold.weights) for fold in problem.folds]
         pairs = zip(planes, problem.folds, strict=True)
         held = [
             plane.scores(problem.features.take(fold.held))
@@ -48,9 +48,21 @@ class Ridge(TableLearner):
         return [scored_candidate(problem, LINEAR, planes, held)]
 
 
-def _fit(problem: Problem, weights: Array) -> Plane:
+def _signed(problem: Problem, weights: Array) -> Plane:
+    """Leave out inputs whose slopes have a forbidden sign, until none has."""
+    used = np.ones(problem.features.dense.shape[1], bool)
+    signs = 0 if problem.signs is None else problem.signs[:, None]
+    while True:
+        plane = _fit(problem, weights, used)
+        if not (wrong := np.any(plane.slopes * signs < 0, axis=1)).any():
+            return plane
+        used &= ~wrong
+
+
+def _fit(problem: Problem, weights: Array, used: Array) -> Plane:
     rows = np.flatnonzero(weights)
-    x, counts = problem.features.dense[rows].astype(float), weights[rows] / weights[rows].mean()
+    x = problem.features.dense[rows].astype(float) * used
+    counts = weights[rows] / weights[rows].mean()
     y = problem.response.link(problem.y.astype(float), problem.offsets)[rows]
     centre, roots = counts @ x / len(rows), np.sqrt(counts)[:, None]
     basis, sizes, turn = np.linalg.svd(roots * (x - centre), full_matrices=False)
@@ -71,4 +83,4 @@ def _fit(problem: Problem, weights: Array) -> Plane:
             ) / scale
             y = np.where(low < high, fitted + scale * expected_between(low, high), y)
             unseen = np.where(low < high, scale**2 * variance_between(low, high), 0)
-    return Plane(slopes, mean - centre @ slopes)
+    return Plane(slopes * used[:, None], mean - centre @ slopes)

@@ -19,6 +19,7 @@ class Features(NamedTuple):
         codes: The levels of large categories, numbered together from 1; 0 stands for rare ones.
         log_exposure: One value a row; 0 without an exposure.
         groups: Those within which coverage is guaranteed. They are not for members to read.
+        base: The means that another model has set, in the target's units.
     """
 
     dense: Array
@@ -26,6 +27,7 @@ class Features(NamedTuple):
     codes: Array
     log_exposure: Array
     groups: Array | None = None
+    base: Array | None = None
 
     @property
     def rows(self) -> int:

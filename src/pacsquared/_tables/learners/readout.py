@@ -17,6 +17,7 @@ from pacsquared._core.targets.heads import Heads
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.learner import Candidate, Problem
 from pacsquared._tables.learners.member import Features, Member
+from pacsquared._tables.monotone import moving
 
 _KNOTS = np.linspace(0, 1, 9)
 _MOST_ROWS = 4000
@@ -25,6 +26,7 @@ _ITERATIONS = 40
 _PENALTY = 3.0
 _CHARGE = 1.5  # Nats a weight.
 _NUDGE = 1e-6
+_RATE_SHARE = 0.8  # Of a monotone score: the most that a hurdle's rate follows it.
 
 
 class Scorer(Stored, ABC):
@@ -124,7 +126,8 @@ def _fit(problem: Problem, scores: Array, rows: Array) -> Readout:
 def _simplest(problem: Problem, scores: Array, knots: Array, rows: Array, heads: int) -> Array:
     """More heads and inputs must each pay for themselves, as the blend judges on the same rows."""
     shapes = dict.fromkeys([(1, False), (1, True), (heads, False), (heads, True)])
-    fits = [_maximise(problem, scores, knots, rows, *shape) for shape in shapes]
+    allowed = [(n, varied) for n, varied in shapes if not varied or problem.signs is None]
+    fits = [_maximise(problem, scores, knots, rows, *shape) for shape in allowed]
     return min(fits, key=lambda fit: fit[0])[1]
 
 
@@ -160,6 +163,12 @@ def _maximise(
     free = np.ones(start.shape, bool)
     free[1:, :, 1:], free[0, :, 2:] = varied, varied
     free[-1, 0] = False
+    low, high = np.full(start.shape, -np.inf), np.full(start.shape, np.inf)
+    if problem.signs is not None:  # No head may turn, and a hurdle's rate may not outrun its mean.
+        follows, whole = np.flatnonzero(moving(problem.response))[1:], np.ptp(knots) / 4
+        share = _RATE_SHARE if len(follows) else 0.0
+        low[0, :, 1], low[0, :, 2], free[0, :, 2] = (share - 1) * whole / error, 0.0, True
+        low[follows, :, 1], high[follows, :, 1], free[follows, :, 1] = 0.0, share * whole, True
 
     def loss(flat: Array) -> tuple[float, Array]:
         change = flat.reshape(start.shape)
@@ -180,7 +189,8 @@ def _maximise(
         ).ravel() / len(rows)
 
     options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS, "ftol": 1e-5}
-    found = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
+    limits = np.column_stack([low.ravel(), high.ravel()])
+    found = minimize(loss, np.zeros(start.size), jac=True, bounds=limits, options=options)
     return found.fun * len(rows) + _CHARGE * free.sum(), start + units * found.x.reshape(
         start.shape
     )

@@ -49,6 +49,9 @@ def fit(
     time: Annotated[str | None, _HELD_OUT] = None,
     conformal: Annotated[bool, _HELD_OUT] = False,
     conformal_by: Annotated[list[str] | None, _HELD_OUT] = None,
+    base: Annotated[str | None, _MODEL] = None,
+    increasing: Annotated[list[str] | None, _MODEL] = None,
+    decreasing: Annotated[list[str] | None, _MODEL] = None,
     learners: Annotated[list[str] | None, _MODEL] = None,
     objective: Annotated[ObjectiveName, _MODEL] = Settings.objective,
     likelihood: Annotated[LikelihoodName, _MODEL] = Settings.likelihood,
@@ -99,6 +102,12 @@ def fit(
         Set rows aside to guarantee the coverage of intervals and class sets.
     conformal_by
         Guarantee it within each group of these columns. Name the target for each class.
+    base
+        A column of another model's predictions, to keep as the mean. Needed at prediction too.
+    increasing
+        Columns with which every quantile, or the chance of the second class, may only rise.
+    decreasing
+        Columns with which they may only fall.
     learners
         Some of network,trees,gaussian-process,linear. Those that suit the table unless given.
     objective
@@ -162,6 +171,10 @@ def fit(
         held_out = None if validation is None else reading.table(validation)
         roles = columns.roles(table, time)
         roles = replace(roles, event=event and table.find(event), upper=upper and table.find(upper))
+        rising, falling = (column_names(table, each or ()) for each in (increasing, decreasing))
+        roles = replace(
+            roles, base=base and table.find(base), increasing=rising, decreasing=falling
+        )
         if by := column_names(table, conformal_by or ()):
             roles = replace(roles, conformal_by=tuple(x for x in by if x not in roles.targets))
             settings = replace(settings, conformal=by == roles.conformal_by or "per-class")

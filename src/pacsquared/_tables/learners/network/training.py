@@ -26,6 +26,7 @@ from pacsquared._engine.training import Training
 from pacsquared._tables.learners.learner import Problem
 from pacsquared._tables.learners.network.forward import GatedMember, forward
 from pacsquared._tables.learners.network.recipe import Recipe
+from pacsquared._tables.learners.network.signs import Signs
 from pacsquared._tables.learners.network.stopping import Run, judge, pooled_loss
 from pacsquared.objectives import Distances, Predictions, Score
 
@@ -52,7 +53,8 @@ def train(
     executor, target = problem.executor, problem.response
     job = Descent.of(recipe, problem, rng)
     place, key = executor.placement.place, rng.integers(2**32, size=2, dtype=np.uint32)
-    data, weights = (problem.features, y, problem.ends), problem.folds[fold].weights
+    data = problem.features._replace(base=None), y, problem.ends
+    weights = problem.folds[fold].weights
     source = ArraySource(
         data, weights, recipe.batch_size, key.tolist(), place, resident(data, place)
     )
@@ -148,6 +150,7 @@ class Descent(Job):
 
     Attributes:
         units: The target's spread, offset and floor, as ``[outputs, 1]``.
+        signs: The limits on the weights of a monotone network.
     """
 
     start: Tree
@@ -155,14 +158,19 @@ class Descent(Job):
     score_weights: Sequence[float]
     decay: float
     gain_decay: float
+    signs: Signs | None
     scores: tuple[Score, ...] = field(metadata={"static": True})
     likelihood: Likelihood = field(metadata={"static": True})
     heads: int = field(metadata={"static": True})
 
     @classmethod
     def of(cls, recipe: Recipe, problem: Problem, rng: np.random.Generator) -> "Descent":
-        start = jax.tree.map(lambda leaf: leaf.astype(np.float32), recipe.initial(problem, rng))
         target, style = problem.response, recipe.style
+        start, signs = recipe.initial(problem, rng), None
+        if problem.signs is not None:
+            signs = Signs.of(problem.signs, target, recipe.heads, start)
+            start = signs.started(start)
+        start = jax.tree.map(lambda leaf: leaf.astype(np.float32), start)
         units = tuple(
             each[:, None]
             for each in (target.scaling.spread, target.scaling.offset, target.scaling.floor)
@@ -173,6 +181,7 @@ class Descent(Job):
             units,
             recipe.score_weights,
             *rates,
+            signs,
             recipe.scores,
             target.likelihood,
             recipe.heads,
@@ -206,6 +215,7 @@ class Descent(Job):
             return jnp.asarray(value - pace * rate * (update + decay * value), value.dtype)
 
         params = jax.tree.map_with_path(moved, params, updates)
+        params = params if self.signs is None else self.signs.projected(params)
         share = jnp.maximum(_AVERAGING, 5 / (4 + moments.count)).astype(jnp.float32)
         mean = jax.tree.map(lambda old, new: old + share * (new - old), state.posterior, params)
         sizes += share * (jnp.maximum(terms[:, 0], 1e-6).astype(sizes.dtype) - sizes)

@@ -48,7 +48,7 @@ class Trees(SplitLearner):
 
     def gather(self, problem: Problem, results: list[Any]) -> list[Candidate]:
         scorers = [
-            Boosted([way[k] for way in results], _level_means(problem, fold)[0], problem.classifies)
+            Boosted([way[k] for way in results], level_means(problem, fold)[0], problem.classifies)
             for k, fold in enumerate(problem.folds)
         ]
         pairs = zip(scorers, problem.folds, strict=True)
@@ -62,9 +62,13 @@ class Trees(SplitLearner):
             hurried = settings["learning_rate"] * _cost(problem) / seconds
             settings["learning_rate"] = min(hurried, _FASTEST)
         inputs = [
-            tree_inputs(problem.features, _level_means(problem, f)[1])
+            tree_inputs(problem.features, level_means(problem, f)[1])
             for f in problem.folds[: None if problem.features.codes.size else 1]
         ]
+        if problem.signs is not None:
+            signs = np.pad(problem.signs, (0, inputs[0].shape[1] - len(problem.signs)))
+            settings["monotone_constraints"] = signs.tolist()
+            settings["monotone_constraints_method"] = "intermediate"
         each = [
             _boost(problem, inputs, j, settings, seconds and seconds / outputs)
             for j in range(outputs)
@@ -198,7 +202,7 @@ class _Censored:
         return np.asarray(-self.problem.log_likelihoods(raw, rows)[0])
 
 
-def _level_means(problem: Problem, fold: Fold) -> tuple[Array, Array]:
+def level_means(problem: Problem, fold: Fold) -> tuple[Array, Array]:
     """Return each level's mean target, shrunk; and each row's, found without the row's own part."""
     codes, y = problem.features.codes, problem.y
     if not codes.size:
