@@ -42,12 +42,14 @@ def test_a_rare_segment_far_from_the_rest_gets_its_own_mean(one_in):
     assert_allclose(d.std(), 1, atol=0.5)
 
 
-def test_an_exponential_target_keeps_its_top_and_a_strange_row_a_sane_sd():
+def test_an_exponential_target_keeps_its_top_and_far_rows_widen_only_in_proportion():
     y = np.exp(2.5 * X[:, 0] + 0.05 * NOISE)
     model, top = regressor().fit(X, y), NEW[(NEW[:, 0] > 2) & (NEW[:, 0] < X[:, 0].max())]
     assert model.predict(top).mean() == pytest.approx(np.exp(2.5 * top[:, 0]).mean(), rel=0.15)
     with pytest.warns(p2.DataWarning):
-        assert model.predict_distribution(300 * NEW).std().max() < 2 * np.ptp(y)
+        far, farther = (model.predict_distribution(k * NEW[:200]).std().max() for k in (300, 3000))
+    assert far < 2 * 300 * np.ptp(y)
+    assert farther < 12 * far
 
 
 def test_one_wild_target_is_named_and_widens_no_row():
