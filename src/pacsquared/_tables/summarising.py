@@ -55,7 +55,8 @@ def summarised(
             if not len(summary.terms):
                 continue
             folds = _folds(schema, seen, x, order[some], roles)
-            slopes, scores = _scores(x, _aims(seen, rows.labels is not None, folds), seen, folds)
+            aims = _aims(seen, rows.labels is not None, folds)
+            slopes, scores = _scores(x, summary.loadings, aims, seen, folds)
         summary = replace(summary, loadings=np.hstack([slopes, summary.loadings], dtype=np.float32))
         schema, found = schema.with_summary(summary), summary(rows.table)
         read, fair = read + found, fair + [each.copy() for each in found]
@@ -80,7 +81,7 @@ def _described(name: str, size: int, cells: Array) -> tuple[Summary, Any]:
     places, none = terms.index.to_numpy(np.int64), np.zeros((len(terms), 0))
     summary = Summary(name, size, places, scales.astype(np.float32), none)
     x = scipy.sparse.vstack([summary.weighted(blocks.pop(0)) for _ in list(blocks)], "csr")
-    count = min(_DIRECTIONS, len(cells) // _ROWS_TO_A_DIRECTION, len(terms))
+    count = min(_DIRECTIONS, len(np.unique(_marks(x))) // _ROWS_TO_A_DIRECTION, len(terms))
     loadings = randomized_svd(x, count, n_iter=3, random_state=0)[2].T if count else none
     # The few full places of a sparse matrix are ordinary columns, and stay so.
     full = np.flatnonzero(2 * counts > len(cells))
@@ -89,15 +90,19 @@ def _described(name: str, size: int, cells: Array) -> tuple[Summary, Any]:
     return replace(summary, loadings=loadings), x
 
 
+def _marks(x: Any) -> Array:
+    """A number that only equal rows share."""
+    return np.asarray(x @ np.random.default_rng(0).normal(size=x.shape[1]))
+
+
 def _folds(schema: Schema, seen: Parsed, x: Any, order: Array, roles: Roles) -> list[Array]:
     """Keep together the rows of a stretch of time, of a group or a subject, and copies."""
     count = 10 if len(order) < 10_000 else 5
     if roles.time is not None:
         return np.array_split(np.argsort(order, kind="stable"), min(count, len(order)))
     if roles.group is None:
-        mark = x @ np.random.default_rng(0).normal(size=x.shape[1])
         found = find_subjects(schema.columns, seen.values)
-        order = found[1] if found else copies([*seen.values, mark], seen.outcomes.y)
+        order = found[1] if found else copies([*seen.values, _marks(x)], seen.outcomes.y)
     return deal(shuffled_units(order, 0), count)
 
 
@@ -126,8 +131,14 @@ def _targets(outcomes: Outcomes, exposure: Array, classifies: bool) -> Array:
     return np.asarray(y if outcomes.ends is None else np.column_stack([y, outcomes.exact]))
 
 
-def _scores(x: Any, aims: list[Array], seen: Parsed, folds: list[Array]) -> tuple[Array, Array]:
-    """Return the folds' mean slopes, and each row's scores by the fold that left it out."""
+def _scores(
+    x: Any, directions: Array, aims: list[Array], seen: Parsed, folds: list[Array]
+) -> tuple[Array, Array]:
+    """Return the folds' mean slopes, and each row's scores by the fold that left it out.
+
+    Along the ``directions`` all folds have the mean slopes. Members see those directions, and could
+    otherwise tell a row's outcome from how its score differs. Scores that predict nothing are gone.
+    """
     from sklearn.linear_model import Ridge
 
     weights, centre = seen.outcomes.weights * seen.exposure, x.mean(axis=0)
@@ -148,13 +159,16 @@ def _scores(x: Any, aims: list[Array], seen: Parsed, folds: list[Array]) -> tupl
                 break
         return float(_PENALTIES[np.argmin(errors)])
 
-    slopes, scores = [], []
+    slopes, scores, basis = [], [], np.linalg.qr(directions)[0]
     for y in aims:
-        penalty = best_penalty(y)
-        mean, own = np.zeros((x.shape[1], y.shape[1])), np.empty(y.shape)
-        for held in folds:
-            found = fitted(y, held, penalty)
-            own[held], mean = x[held] @ found - centre @ found, mean + found / len(folds)
-        slopes.append(mean)
-        scores.append(own + centre @ mean)
+        penalty, own, bare = best_penalty(y), np.empty(y.shape), np.empty(y.shape)
+        each = [fitted(y, held, penalty) for held in folds]
+        mean = np.mean(each, axis=0)
+        for held, found in zip(folds, each, strict=True):
+            apart = (found - mean) - basis @ (basis.T @ (found - mean))
+            own[held] = x[held] @ (mean + apart) - centre @ apart
+            bare[held] = x[held] @ found - centre @ found
+        useful = np.sum(bare * (y - y.mean(axis=0)), axis=0) > 0
+        slopes.append(mean[:, useful])
+        scores.append(own[:, useful])
     return np.hstack(slopes), np.hstack(scores)
