@@ -170,7 +170,7 @@ class Roles:
         time: The latest rows are the ones held out. Still a feature, unless dropped.
         drop: Columns to ignore.
         categorical: Columns to read as categories, whatever they look like.
-        keep: Columns to use although they look like row identifiers.
+        keep: Columns to use as they are, although they look like identifiers or hold a -999.
         event: Whether the target was seen. Where it was not, it is only known to be larger.
         upper: The upper end of an interval in which the outcome lies; the target is the lower.
         conformal_by: Features, within each of whose groups a conformal fit guarantees coverage.

@@ -28,7 +28,7 @@ class Columns:
     categorical
         Columns to read as categories, whatever they look like.
     keep
-        Columns to use although they look like row identifiers.
+        Columns to use as they are, although they look like identifiers or hold a -999.
     text
         The columns of free text. Those with several words a row unless given.
     weight

@@ -62,7 +62,7 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         exposure: The column, by name or position, over which a count or an amount was taken.
         time: The column that orders rows in time. Later rows then judge fits to earlier ones.
         categorical: Columns to read as categories, whatever they look like.
-        keep: Columns to use although they look like row identifiers.
+        keep: Columns to use as they are, although they look like identifiers or hold a -999.
         text: The columns of free text. "auto" takes those with several words a row.
         random_state: Fixes every random choice.
         progress: Whether to show a progress bar.
@@ -166,7 +166,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
                 training rows.
 
         Returns:
-            ``values [rows, columns]``, which add up to each row's prediction less ``base``.
+            ``values [rows, columns]``, which add up to each row's prediction less ``base``. Where
+            predictions are positive it has ``factors`` too, which multiply ``base``.
 
         Example:
             >>> import numpy as np
