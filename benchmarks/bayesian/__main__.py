@@ -70,7 +70,7 @@ def main():
         for name in options.cases or CASES:
             if not ledger.rows(case=name, fold=fold):
                 print(name, fold, flush=True)
-                ledger.add(case=name, fold=fold, **run(CASES[name], fold), versions=versions)
+                ledger.add(case=name, fold=fold, **run(name, fold), versions=versions)
     report({name: rows for name in CASES if (rows := ledger.rows(case=name))})
 
 

@@ -12,10 +12,12 @@ from numpyro.infer import MCMC, NUTS
 import pacsquared as p2
 import pacsquared.numpyro
 import pacsquared.pymc
+from benchmarks.bayesian.models import CASES
 from pacsquared.numpyro._compiling import jit
 
 CHAINS, WARM_UP, KEPT, ACCEPTANCE = 4, 500, 500, 0.9
 FOLDS, DRAWS = 3, 1000
+OBJECTIVES = {"auto": "auto", "mixture": p2.Mixture()}
 
 
 def in_turn(chain):
@@ -50,7 +52,7 @@ class InNumPyro:
         return pacsquared.numpyro.Predictor.from_samples(model, mcmc.get_samples())
 
     def predict(self, predictor):
-        return predictor.score(**self.test).log_prob, predictor.predict_distribution(**self.test)
+        return predictor.score(**self.test), predictor.predict_distribution(**self.test)
 
 
 class InPyMC:
@@ -78,39 +80,44 @@ class InPyMC:
         return pacsquared.pymc.Predictor.from_samples(self.model, draws)
 
     def predict(self, predictor):
-        return predictor.score(self.test).log_prob, predictor.predict_distribution(self.test)
+        return predictor.score(self.test), predictor.predict_distribution(self.test)
 
 
-def timed(work, *arguments):
-    jax.clear_caches()
-    start = time.process_time()
-    return work(*arguments), time.process_time() - start
-
-
-def run(case, fold):
-    """Each fit's mean losses on the fold, with the paired error of their excess over NUTS."""
+def measure(name, fold, fit):
+    """Return one fit's losses on each row of the fold, and some facts about it."""
+    case = CASES[name]
     frame = case.table()
     tested = np.random.default_rng(0).permutation(len(frame)) % FOLDS == fold
     train, test = (frame[rows].reset_index(drop=True) for rows in (~tested, tested))
     library = (InNumPyro if case.library == "NumPyro" else InPyMC)(case, train, test)
     y = (test["y"] if "y" in test else test.iloc[:, 0]).to_numpy(float)
-    row, losses = {"rows": len(test)}, {}
+    jax.clear_caches()
     with jax.enable_x64(case.library != "NumPyro"), warnings.catch_warnings(action="ignore"):
-        fits = {"nuts": timed(library.nuts), "auto": timed(library.fit, "auto")}
-        fits["mixture"] = timed(library.fit, p2.Mixture())
-        for name, (predictor, seconds) in fits.items():
-            log_prob, predicted = library.predict(predictor)
-            losses[name] = {"nll": -log_prob}
-            if not case.censored:
-                drawn = p2.Distribution.from_draws(predicted.sample(DRAWS, joint=False))
-                losses[name] |= {"crps": drawn.crps(y), "mse": (predicted.mean() - y) ** 2}
-            row[f"{name}_cpu"] = seconds
-            for score, each in losses[name].items():
-                row[f"{name}_{score}"] = float(each.mean())
-                excess = each - losses["nuts"][score]
-                row[f"{name}_{score}_error"] = float(excess.std(ddof=1) / len(y) ** 0.5)
-    return row | {
-        "r_hat": library.r_hat,
-        "share": fits["auto"][0].share,
-        "converged": fits["auto"][0].converged,
-    }
+        start = time.process_time()
+        predictor = library.nuts() if fit == "nuts" else library.fit(OBJECTIVES[fit])
+        facts = {f"{fit}_cpu": time.process_time() - start}
+        scores, predicted = library.predict(predictor)
+    losses = {"nll": -scores.log_prob}
+    if not case.censored:
+        drawn = p2.Distribution.from_draws(predicted.sample(DRAWS, joint=False))
+        losses |= {"crps": drawn.crps(y), "mse": (predicted.mean() - y) ** 2}
+    if fit == "nuts":
+        facts["r_hat"] = library.r_hat
+    elif fit == "auto":
+        first = scores.member_log_probs[0] if predictor.share else scores.log_prob
+        facts |= {"share": predictor.share, "converged": predictor.converged}
+        facts["first_order_nll"] = float(-first.mean())
+    return losses, facts
+
+
+def run(name, fold):
+    """Each fit's mean losses on the fold, with the paired error of their excess over NUTS."""
+    found = {fit: measure(name, fold, fit) for fit in ("nuts", *OBJECTIVES)}
+    row = {"rows": len(found["nuts"][0]["nll"])}
+    for fit, (losses, facts) in found.items():
+        row |= facts
+        for score, each in losses.items():
+            excess = each - found["nuts"][0][score]
+            row[f"{fit}_{score}"] = float(each.mean())
+            row[f"{fit}_{score}_error"] = float(excess.std(ddof=1) / len(each) ** 0.5)
+    return row

@@ -146,3 +146,25 @@ def test_spread_that_stands_for_noise_is_drawn_afresh_at_each_step_of_a_forecast
         last = paths[:, -1]
         assert np.corrcoef(paths[:, -2], last)[0, 1] == pytest.approx(0.7, abs=0.12)
     assert last.std() == pytest.approx((1 - 0.7**2 - 0.4**2) ** -0.5, rel=0.25)
+
+
+@pytest.mark.usefixtures("quick_compilation")
+def test_a_new_groups_rows_share_its_effect_and_not_the_noise_that_second_order_adds():
+    def model(group, groups, y=None):
+        level = sample("level", dist.Normal())
+        with numpyro.plate("groups", groups):
+            effect = sample("effect", dist.Normal())
+        sample("y", dist.Normal(level + effect[group], 0.5), obs=y)
+
+    noise = 2 * stats.norm.ppf((np.arange(500) + 0.5) / 500)
+    second, first = (
+        Predictor.from_samples(model, {"level": x, "effect": np.zeros((500, 1))})._contents()
+        for x in (noise, 0 * noise)
+    )
+    held = Members(second.members.draws, first.members.draws, 1.0)
+    predictor, group = Predictor._holding(model, second._replace(members=held)), np.arange(60) // 20
+    with pytest.warns(p2.DataWarning, match="are new"):
+        found, drawn = predictor.predict_distribution(group, 3), predictor.sample(1000, group, 3)
+    expected = np.sqrt(20 * 4.25 + 20**2 * np.array([0, 1, 1]))
+    np.testing.assert_allclose(found.total(by=group).std(), expected, rtol=0.1)
+    np.testing.assert_allclose(drawn["y"].reshape(-1, 3, 20).sum(axis=2).std(0), expected, rtol=0.1)

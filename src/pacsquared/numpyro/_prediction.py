@@ -1,5 +1,6 @@
 """A fit on one set of rows: its members' weights there, and so its scores and distributions."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -114,7 +115,7 @@ class Prediction:
         found = self._mixture(site, self._parts, self._shares)
         if self.members.posterior is not None:
             leader = self._mixture(site, [self.members.posterior], None)
-            found = found.replace(dependence=Following(leader))
+            found = found.replace(dependence=Following(leader, self._new[self._rows(site)]))
         index: Any = self.scorer.program.index
         return found.replace(index=index) if np.shape(index) == (len(found),) else found
 
@@ -170,7 +171,8 @@ class Prediction:
         elif posterior is not None:
             led = scorer.draws(*posterior, jax.random.fold_in(self.key, count), count)[0]
             own = np.take_along_axis(self._sums(values), picks, axis=0)
-            picks = np.take_along_axis(picks, in_step(own, self._sums(led)[:count], rng), axis=0)
+            turns = in_step(own, self._sums(led)[:count], self._new, rng)
+            picks = np.take_along_axis(picks, turns, axis=0)
         order = np.arange(count) if in_order else rng.permutation(count)
         numbers = scorer.outline.numbers
         drawn = {
@@ -200,6 +202,17 @@ class Prediction:
         """The second-order members' means, and those to keep."""
         first, second = (self.scorer.means(*part, self.key) for part in self._parts)
         return second, mean_to_keep(first)
+
+    @cached_property
+    def _new(self) -> Array:
+        """Whether each row is in a new group, so that its mean changes with the key."""
+        scorer, (params, members) = self.scorer, self._parts[0]
+        if any(members[n].shape[1:] != latent.shape for n, latent in scorer.shared.items()):
+            with suppress(laws.UnknownMeanError):
+                keys = self.key, jax.random.fold_in(self.key, 0)
+                one, other = (scorer.means(params, members, key)[0] for key in keys)
+                return np.asarray((np.abs(one - other) > 0).any(axis=0))
+        return np.zeros(len(scorer.weights), bool)
 
     @cached_property
     def _shares(self) -> Array | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
+from scipy import special
 
 from pacsquared._arrays import Array
 
@@ -97,15 +98,23 @@ class Following(Dependence):
 
     Attributes:
         leader: A distribution of the same rows.
+        new: Whether each row is in a new group.
     """
 
     leader: Any
+    new: Array | bool = False
 
     def take(self, rows: Array) -> Self:
-        return replace(self, leader=self.leader[rows])
+        return replace(self, leader=self.leader[rows], new=self._new[rows])
 
     def joined(self, others: Sequence[Self]) -> Self:
-        return replace(self, leader=self.leader.concatenate([x.leader for x in (self, *others)]))
+        every = self, *others
+        leader = self.leader.concatenate([each.leader for each in every])
+        return replace(self, leader=leader, new=np.concatenate([each._new for each in every]))
+
+    @property
+    def _new(self) -> Array:
+        return np.broadcast_to(self.new, len(self.leader))
 
     def sample(self, rows: Marginals, drawing: Drawing) -> Array:
         many = drawing.enough
@@ -114,11 +123,22 @@ class Following(Dependence):
             self.leader.dependence.sample(self.leader, many),
         )
         sums = (each.reshape(many.count, len(rows), -1).sum(axis=2) for each in (own, led))
-        picked = in_step(next(sums), next(sums), drawing.rng)[: drawing.count]
+        picked = in_step(next(sums), next(sums), self._new, drawing.rng)[: drawing.count]
         return np.asarray(own[picked, np.arange(len(rows))])
 
 
-def in_step(own: Array, led: Array, rng: np.random.Generator) -> Array:
-    """Index each row's draws ``[draws, rows]`` so that they take the ranks of the ``led`` ones."""
+def in_step(own: Array, led: Array, new: Array, rng: np.random.Generator) -> Array:
+    """Index each row's draws ``[draws, rows]`` so that they take the ranks of the ``led`` ones.
+
+    The doubt about a fit grows with the rows' noise, so equal ranks carry it over. A group's effect
+    does not: so rows of ``new`` groups keep to themselves the spread that they have beyond the led.
+    """
     order, leading = (np.lexsort((rng.random(x.shape), x), axis=0) for x in (own, led))
-    return np.take_along_axis(order, leading.argsort(axis=0), axis=0)
+    ranks = leading.argsort(axis=0)
+    if new.any():
+        scores = special.ndtri((np.arange(len(own)) + 0.5) / len(own))
+        wide, narrow = (scores @ np.sort(each[:, new], axis=0) for each in (own, led))
+        kept = np.clip(narrow / np.maximum(wide, 1e-300), 0, 1)
+        noise = np.sqrt(1 - kept**2) * rng.normal(size=(len(own), len(kept)))
+        ranks[:, new] = (kept * scores[ranks[:, new]] + noise).argsort(axis=0).argsort(axis=0)
+    return np.take_along_axis(order, ranks, axis=0)
