@@ -28,7 +28,7 @@ from pacsquared._tables.subjects import find_subjects
 # Of the rows that a summary learns from. A character makes about four terms.
 _MOST_VALUES, _MOST_CHARACTERS = 30_000_000, 8_000_000
 _MOST_TERMS = 2**16
-_DIRECTIONS, _ROWS_TO_A_DIRECTION = 16, 50
+_TEXT_DIRECTIONS, _VECTOR_DIRECTIONS, _ROWS_TO_A_DIRECTION = 16, 64, 50
 _MOST_CLASSES, _MOST_FULL_PLACES = 32, 32
 _PENALTIES = np.geomspace(32, 0.25, 8)  # Over a row's variance. A weaker one would memorise rows.
 
@@ -81,7 +81,8 @@ def _described(name: str, size: int, cells: Array) -> tuple[Summary, Any]:
     places, none = terms.index.to_numpy(np.int64), np.zeros((len(terms), 0))
     summary = Summary(name, size, places, scales.astype(np.float32), none)
     x = scipy.sparse.vstack([summary.weighted(blocks.pop(0)) for _ in list(blocks)], "csr")
-    count = min(_DIRECTIONS, len(np.unique(_marks(x))) // _ROWS_TO_A_DIRECTION, len(terms))
+    most = _VECTOR_DIRECTIONS if size else _TEXT_DIRECTIONS
+    count = min(most, len(np.unique(_marks(x))) // _ROWS_TO_A_DIRECTION, len(terms))
     loadings = randomized_svd(x, count, n_iter=3, random_state=0)[2].T if count else none
     # The few full places of a sparse matrix are ordinary columns, and stay so.
     full = np.flatnonzero(2 * counts > len(cells))
