@@ -9,10 +9,12 @@ import lightgbm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special
+from scipy import special, stats
 
 import pacsquared as p2
 from pacsquared import _kernels
+from pacsquared._core.families.amounts import GammaFamily, HurdleGammaFamily
+from pacsquared._core.families.counts import NegativeBinomialFamily, PoissonFamily
 from pacsquared._core.families.linked import Link, LinkedFamily
 from pacsquared._core.families.normal import NormalFamily
 from pacsquared._tables.learners.member import Features
@@ -154,6 +156,60 @@ def test_quantiles_of_mixtures_with_spikes_and_gaps(rng, count, error, unevennes
     found = d.quantile(levels)
     assert np.abs((found - bisected(d, levels)) / d.std()).max() < error
     assert (np.diff(found, axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("shape", [1e-4, 0.3, 1, 9.9, 10, 57, 399, 401, 3e4, 1e8])
+def test_a_gammas_cdf_and_density_are_scipys(shape):
+    theirs = stats.gamma(shape, scale=2.5)
+    y = theirs.ppf(special.ndtr(np.linspace(-4, 7, ROWS)))
+    y = np.r_[y[y > 1e-290], -1, 0, 1e300, np.inf]
+    family, one = GammaFamily(*np.full((2, 1, 1), [[[shape]], [[2.5]]])), np.ones((1, 1))
+    assert_allclose(family.cdf(y)[0], theirs.cdf(y), rtol=1e-9, atol=1e-14)
+    assert_allclose(family._pooled(one, y[:, None], True)[:, 0], theirs.cdf(y), rtol=1e-9)
+    assert_allclose(family._pooled(one, y[:-3, None], False)[:, 0], theirs.pdf(y[:-3]), rtol=1e-6)
+    assert np.isnan(family.cdf(np.array(np.nan))).all()
+
+
+@pytest.mark.parametrize(("count", "error"), [(2, 1e-7), (19, 1e-7), (99, 2e-4)])
+@pytest.mark.parametrize("unevenness", [0.2, 2.0])
+@pytest.mark.parametrize("zeros", [False, True])
+def test_quantiles_of_gamma_mixtures(rng, count, error, unevenness, zeros):
+    shape, mean, rate = np.exp(unevenness * rng.normal(size=(3, 13, 11)))
+    amounts, weights = GammaFamily(2 * shape, mean / shape), rng.dirichlet(np.full(13, 0.4), 11).T
+    d = p2.Distribution(HurdleGammaFamily(rate, amounts) if zeros else amounts, weights)
+    levels = np.arange(1, count + 1) / (count + 1)
+    found, none = d.quantile(levels), np.exp(-rate) * zeros
+
+    def cdf(y):
+        positive = special.gammainc(2 * shape, np.maximum(y, 0)[:, None] * shape / mean)
+        return np.sum(weights * (none + (1 - none) * positive), axis=1) * (y >= 0)
+
+    assert (cdf(found - error * d.std()) <= levels[:, None]).all()
+    assert (cdf(found + error * d.std()) >= levels[:, None]).all()
+    assert_array_equal(found == 0, levels[:, None] <= np.sum(weights * none, axis=0))
+
+
+@pytest.mark.parametrize("size", [0.1, 30, 900, 1e5])
+def test_quantiles_of_counts_are_the_least_that_reach_their_levels(rng, size):
+    rate, shape = size * rng.lognormal(size=(5, 7)), rng.lognormal(1, 2, (5, 7))
+    levels = np.array([0.01, 0.3, 0.5, 0.99])
+    for family, theirs in [
+        (PoissonFamily(rate), stats.poisson(rate)),
+        (NegativeBinomialFamily(rate, shape), stats.nbinom(shape, shape / (shape + rate))),
+    ]:
+        found = p2.Distribution(family).quantile(levels)[:, None]
+        assert (theirs.cdf(found).mean(axis=1) >= levels[:, None] - 1e-12).all()
+        assert (theirs.cdf(found - 1).mean(axis=1) < levels[:, None]).all()
+
+
+def test_steps_on_rows_are_numpys(rng):
+    x, matrix = 30 * rng.normal(size=(3, ROWS)), rng.normal(size=(5, 3))
+    assert_allclose(_kernels.products(matrix, x), matrix @ x, atol=1e-12)
+    assert_allclose(_kernels.softplus(x), np.logaddexp(x, 0), atol=1e-15, rtol=1e-15)
+    knots = np.sort(rng.integers(-4, 4, (3, 11)) * 10.0)
+    x[:, :11], x[:, 11:14] = knots, [np.nan, np.inf, -np.inf]
+    expected = [np.interp(own, at, np.sin(at)) for own, at in zip(x, knots, strict=True)]
+    assert_allclose(_kernels.interpolated(x, knots, np.sin(knots)), expected, atol=1e-15)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

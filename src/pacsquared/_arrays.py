@@ -34,6 +34,19 @@ def namespace(array: Any) -> Any:
     return array.__array_namespace__()
 
 
+def average(weights: Array, values: Array) -> Array:
+    """Average over the first axis, adding in an order that the other axes cannot change.
+
+    The weights may have the next axes of ``values`` too.
+    """
+    terms = np.multiply(aligned(weights, values), values, order="C")
+    return terms.sum(axis=0) if terms[0].size > 1 else terms.cumsum(axis=0)[-1]
+
+
+def aligned(weights: Array, values: Any) -> Array:
+    return weights.reshape(weights.shape + (1,) * (len(values.shape) - weights.ndim))
+
+
 def block_rows(width: int) -> int:
     """How many rows to take at once, if each needs ``width`` numbers, for memory to be bounded."""
     return max(1, min(_BLOCK_NUMBERS // max(width, 1), _MOST_ROWS))

@@ -6,6 +6,7 @@ here, after the sizes have been checked against the arrays.
 
 import ctypes
 import functools
+import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from scipy import special
 from pacsquared._arrays import Array
 
 EMBEDDING = 4
-_UNITS, _LEAVES, _VECTOR_BYTES = 6, 64, 32
+_UNITS, _LEAVES, _PROCESS_ROWS, _VECTOR_BYTES = 6, 64, 64, 32
 _SPLIT = np.dtype([("feature", "i4"), ("left", "i4"), ("right", "i4"), ("threshold", "f4")])
 _MOST_PIECES = 10_000
 # Of more levels than this, some are interpolated, where that proves right to this share of an sd.
@@ -53,6 +54,10 @@ def _scratch(vectors: int) -> Array:
     """Room for so many vectors, none of which straddles two lines of the cache."""
     room = np.zeros(_VECTOR_BYTES * vectors + 64, np.uint8)
     return room[-room.ctypes.data % 64 :]
+
+
+def _doubles(x: ArrayLike) -> Array:
+    return np.ascontiguousarray(x, float)
 
 
 def _require(sound: object) -> None:
@@ -136,21 +141,62 @@ class Covariances:
     def __init__(self, points: Array, rates: Array, variances: Array, weights: Array) -> None:
         _require(rates.shape == (2, points.shape[1]) and variances.shape == (2,))
         _require(weights.ndim == 2 and len(weights) == len(points))
-        kind = np.float32 if weights.dtype == np.float32 else np.float64
-        self._rates, self._name = rates[..., None], f"process_{kind.__name__}"
-        self._points, self._variances, self._weights = (
-            np.ascontiguousarray(x, kind) for x in (points[..., None] * rates.T, variances, weights)
-        )
+        self._kind = "float32" if weights.dtype == np.float32 else "float64"
+        self._squares, self._variances = _doubles(rates.T**2), _doubles(variances)
+        scaled = points[..., None] * self._squares
+        lengths, factors = np.sum(scaled * points[..., None], axis=1), -2 * scaled
+        whole = np.hstack([lengths, factors.reshape(len(points), -1), weights], dtype=self._kind)
+        # The last tile is filled with copies of a point, which have no weight.
+        self._tile = getattr(_library(), f"tile_{self._kind}")()
+        whole = np.pad(whole, ((0, -len(whole) % self._tile), (0, 0)), "edge")
+        whole[len(points) :, 2 + factors[0].size :] = 0
+        tiles = whole.reshape(-1, self._tile, whole.shape[1]).swapaxes(1, 2)
+        self._points = _scratch(tiles.nbytes // _VECTOR_BYTES)[: tiles.nbytes]
+        self._points.view(self._kind)[:] = tiles.ravel()
+        self._sizes = len(tiles), points.shape[1], weights.shape[1]
 
     def __call__(self, x: Array) -> Array:
-        """Return ``[sums + 1, rows]`` for ``x [rows, inputs]``; the last is the greatest one."""
-        (count, inputs, _), sums = self._points.shape, self._weights.shape[1]
+        """Return ``[rows, sums + 1]`` for ``x [rows, inputs]``; the last is the greatest one."""
+        (_, inputs, sums), block = self._sizes, min(len(x), _PROCESS_ROWS)
         _require(x.shape[1:] == (inputs,))
-        scaled = np.ascontiguousarray(self._rates * x.T, self._points.dtype)
-        out, room = np.empty((sums + 1, len(x)), scaled.dtype), _scratch(8 * inputs + 4 * sums + 4)
-        model = count, inputs, self._points, self._variances, sums, self._weights
-        _call(self._name, *model, len(x), scaled, out, room)
+        _require(self._tile == getattr(_library(), f"tile_{self._kind}")())
+        out, room = (
+            np.empty((len(x), sums + 1)),
+            map(_scratch, (block * (sums + 1), block * inputs)),
+        )
+        model = *self._sizes, self._points, self._squares, self._variances
+        _call(f"process_{self._kind}", *model, len(x), _doubles(x), out, *room)
         return out
+
+
+def products(matrix: Array, x: Array) -> Array:
+    """Return ``matrix @ x`` over the first axis of ``x``, in which no cell's place matters."""
+    _require(matrix.shape[1:] == x.shape[:1])
+    out, room = np.empty((len(matrix), *x.shape[1:])), _scratch(4 * len(x))
+    _call(
+        "products", *matrix.shape, math.prod(x.shape[1:]), _doubles(matrix), _doubles(x), out, room
+    )
+    return out
+
+
+def interpolated(x: Array, knots: Array, heights: Array) -> Array:
+    """Return ``np.interp`` of each line of ``x [lines, cells]``, by its own knots and heights."""
+    _require(knots.shape == heights.shape and len(knots) == len(x) and knots.shape[1] > 1)
+    (lines, cells), out = x.shape, np.empty(x.shape)
+    _require(knots.ndim == 2)
+    _call("interpolated", lines, knots.shape[1], cells, *map(_doubles, (knots, heights, x)), out)
+    return out
+
+
+def softplus(x: Array) -> Array:
+    _call("softplus", x.size, _doubles(x), out := np.empty(x.shape))
+    return out
+
+
+def gamma_cdf(shape: Array, over_mean: Array) -> Array:
+    shape, over_mean = np.broadcast_arrays(shape, over_mean)
+    _call("gammas", shape.size, _doubles(shape), _doubles(over_mean), out := np.empty(shape.shape))
+    return out
 
 
 def normal_moment(
@@ -160,24 +206,47 @@ def normal_moment(
     _require(pieces.shape[1:] == (5,) and 0 < len(pieces) <= _MOST_PIECES)
     if loc.shape != scale.shape:
         loc, scale = np.broadcast_arrays(loc, scale)
-    pieces, ends, *normal = (np.ascontiguousarray(x, float) for x in (pieces, origins, loc, scale))
+    pieces, ends, *normal = map(_doubles, (pieces, origins, loc, scale))
     out = np.empty(loc.shape)
     _call("moments", len(pieces), pieces, ends, variance, out.size, *normal, out)
     return out
 
 
-def normal_quantiles(loc: Array, scale: Array, shares: Array, levels: Array) -> Array:
-    """Return mixtures' quantiles, for ``[members, cells]`` and rising ``[levels, cells or 1]``."""
-    parameters = [np.require(x, float, "A") for x in (loc, scale, shares)]
-    if not loc.shape == scale.shape == shares.shape:
-        parameters = list(np.broadcast_arrays(*parameters))
-    (members, cells), own = parameters[0].shape, levels.shape[1] != 1
-    _require(levels.shape[1] == cells or not own)
-    strides = np.array([x.strides for x in parameters], np.int64) // 8
-    levels, out = np.ascontiguousarray(levels.T, float), np.empty((cells, len(levels)))
-    if out.size:
-        tolerance = _INTERPOLATED * (out.shape[1] > _LEVELS_SOLVED)
-        mixtures = members, out.shape[1], cells, *parameters, strides
-        room = _scratch(3 * (members // 4 + 2))
-        _call("quantiles", *mixtures, levels, special.ndtri(levels), own, tolerance, out, room)
-    return out.T
+class Mixtures:
+    """Mixtures ``[members, cells]`` of normals, or of gammas with shapes for ``loc``.
+
+    Gammas are asked about the logarithm of their outcome.
+    """
+
+    def __init__(self, loc: Array, scale: Array, shares: Array, gamma: bool = False) -> None:
+        parts = [np.asarray(x, float) for x in (loc, scale, shares)]
+        if not loc.shape == scale.shape == shares.shape:
+            parts = list(np.broadcast_arrays(*parts))
+        parts = [x if x.flags.aligned else x.copy() for x in parts]
+        members, self._cells = parts[0].shape
+        strides = (step // 8 for x in parts for step in x.strides)
+        self._given = np.array([gamma, members, self._cells, *strides], np.int64), *parts
+        self._room = 6 * (members // 4 + 2)
+
+    def quantiles(self, levels: Array) -> Array:
+        """For rising ``[levels, cells or 1]``. Those of 0 or less give -inf."""
+        own, out = levels.shape[1] != 1, np.empty((self._cells, len(levels)))
+        _require(levels.shape[1] == self._cells or not own)
+        levels, tolerance = _doubles(levels.T), _INTERPOLATED * (len(levels) > _LEVELS_SOLVED)
+        asked = out.shape[1], levels, special.ndtri(levels), own, tolerance
+        _call("quantiles", *self._given, *asked, out, _scratch(self._room))
+        return out.T
+
+    def at(self, points: Array, cumulative: bool) -> Array:
+        """Return the cdfs or the densities at ``[points, cells]``."""
+        _require(points.shape[1:] == (self._cells,))
+        out, room = np.empty(points.shape), _scratch(self._room)
+        _call("pooled", *self._given, len(points), _doubles(points), cumulative, out, room)
+        return out
+
+    def counts(self, levels: Array) -> Array:
+        """Return the counts that reach rising ``[levels, cells]``, or NaN. See ``pooled.c``."""
+        _require(levels.shape[1:] == (self._cells,))
+        out = np.full(levels.shape, np.nan)
+        _call("counts", *self._given, len(levels), _doubles(levels), out, _scratch(self._room))
+        return out

@@ -1,2 +1,3 @@
 #define PROCESS process_float64
+#define POINTS_TO_A_TILE tile_float64
 #include "process.h"

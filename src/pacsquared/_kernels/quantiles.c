@@ -1,19 +1,15 @@
-/* Quantiles of mixtures of normals. Here a vector holds members of one row. */
+/* Quantiles of mixtures of normals, or of the logarithms of gammas. */
 
-#include "normal.h"
+#include "mixture.h"
 
 #define NEAR 5e-4 /* A miss, as a share of the tail and of the sd. The step after it cubes it. */
 enum { MOST_STEPS = 200 };
 
 typedef struct {
-    vector loc, inverse, share;
-} Members;
-
-typedef struct {
     const Members *members;
     const double *levels, *scores;
     double *out, sd, tolerance;
-    int64_t vectors;
+    int64_t vectors, gamma;
 } Row;
 
 /* A quantile, and its first two derivatives in the normal score of its level. */
@@ -21,12 +17,6 @@ typedef struct {
     int64_t level;
     double at, slope, bend;
 } Point;
-
-INLINE double total(vector x) {
-    double sum = x[0];
-    UNROLLED(i, LANES - 1) sum += x[i + 1];
-    return sum;
-}
 
 INLINE double within(double x, double low, double high) {
     return x < low ? low : x > high ? high : x == x ? x : low / 2 + high / 2;
@@ -40,16 +30,9 @@ static Point solve(const Row *row, int64_t k, double t, double low, double high)
     double last = INFINITY, density = 0, rise = 0;
     t = within(t, low, high);
     EACH(attempt, MOST_STEPS) {
-        vector tails = all(0), densities = all(0), rises = all(0);
-        for (const Members *m = row->members; m < row->members + row->vectors; m++) {
-            vector z = side * (t - m->loc) * m->inverse, height = exponential(-0.5 * z * z);
-            tails += m->share * (step(z) + signed_tail(z, height));
-            height *= m->share * m->inverse;
-            densities += height;
-            rises -= height * z * m->inverse;
-        }
-        density = DENSITY * total(densities), rise = side * DENSITY * total(rises);
-        const double tail = total(tails), miss = log(tail / wanted);
+        const Local here = local(row->members, row->vectors, row->gamma, t, side, 1);
+        density = here.density, rise = here.rise;
+        const double tail = here.tail, miss = log(tail / wanted);
         const double newton = -side * miss * tail / density;
         const double curving = (newton * rise / density + miss) / 2;
         const double move = fabs(curving) < 0.5 ? newton / (1 + curving) : newton;
@@ -114,50 +97,77 @@ static void fill(const Row *row, Point a, Point b, int foretold) {
     fill(row, middle, b, foretold);
 }
 
-/* Parameters are [members, cells], each with two strides. Rising levels are [count], or
- * [cells, count] if each cell has its own. Writes [cells, count]. */
-EXPORT void quantiles(int64_t members, int64_t count, int64_t cells, const double *locs,
-                      const double *scales, const double *shares, const int64_t *strides,
-                      const double *levels, const double *scores, int64_t each_its_own,
-                      double tolerance, double *out, Members *kept) {
-    EACH(cell, cells) {
-        const int64_t first = each_its_own * cell * count;
-        Row row = {kept, levels + first, scores + first, out + cell * count, 0, tolerance, 0};
-        int64_t n = 0;
-        EACH(k, members) {
-            Members *m = kept + n / LANES;
-            m->loc[n % LANES] = locs[k * strides[0] + cell * strides[1]];
-            m->inverse[n % LANES] = scales[k * strides[2] + cell * strides[3]];
-            n += (m->share[n % LANES] = shares[k * strides[4] + cell * strides[5]]) != 0;
-        }
-        for (; n % LANES || !n; n++) {
-            Members *m = kept + n / LANES;
-            m->loc[n % LANES] = kept->loc[0], m->inverse[n % LANES] = kept->inverse[0];
-            m->share[n % LANES] = 0;
-        }
-        row.vectors = n / LANES;
-        const double least = row.scores[0], most = row.scores[count - 1], origin = kept->loc[0];
-        vector lows = all(INFINITY), highs = -lows, sum = all(0), squares = sum, widths = sum;
-        for (Members *m = kept; m < kept + row.vectors; m++) {
-            const vector scale = at_least(m->inverse, all(1e-300)), gap = m->loc - origin;
-            lows = at_most(m->loc + least * scale, lows);
-            highs = at_least(m->loc + most * scale, highs);
-            sum += m->share * gap, widths += scale;
-            squares += m->share * (gap * gap + scale * scale);
-            m->inverse = 1 / scale;
-        }
-        double low = lows[0], high = highs[0], mean = total(sum);
-        UNROLLED(i, LANES) if (lows[i] < low) low = lows[i];
-        UNROLLED(i, LANES) if (highs[i] > high) high = highs[i];
-        if (isnan(mean + total(widths))) {
-            EACH(k, count) row.out[k] = NAN;
-            continue;
-        }
-        row.sd = sqrt(fabs(total(squares) - mean * mean));
-        const Point a = solve(&row, 0, origin + mean + least * row.sd, low, high);
-        if (count == 1) continue;
-        const Point b = solve(&row, count - 1, origin + mean + most * row.sd, a.at, high);
-        row.sd = fmin(row.sd, (b.at - a.at) / (most - least));
-        fill(&row, a, b, 0);
+INLINE double least_of(vector x) {
+    UNROLLED(i, LANES) if (x[i] < x[0]) x[0] = x[i];
+    return x[0];
+}
+
+static void normal_row(Row *row, Members *kept, int64_t last) {
+    const double least = row->scores[0], most = row->scores[last], origin = kept->loc[0];
+    vector lows = all(INFINITY), highs = -lows, sum = all(0), squares = sum, widths = sum;
+    for (Members *m = kept; m < kept + row->vectors; m++) {
+        const vector scale = m->inverse, gap = m->loc - origin;
+        lows = at_most(m->loc + least * scale, lows);
+        highs = at_least(m->loc + most * scale, highs);
+        sum += m->share * gap, widths += scale;
+        squares += m->share * (gap * gap + scale * scale);
+        prepare(m, 0);
+    }
+    const double mean = total(sum), high = -least_of(-highs);
+    if (isnan(mean + total(widths))) return;
+    row->sd = sqrt(fabs(total(squares) - mean * mean));
+    const Point a = solve(row, 0, origin + mean + least * row->sd, least_of(lows), high);
+    if (!last) return;
+    const Point b = solve(row, last, origin + mean + most * row->sd, a.at, high);
+    row->sd = fmin(row->sd, (b.at - a.at) / (most - least));
+    fill(row, a, b, 0);
+}
+
+/* Wilson and Hilferty's quantile of a gamma of mean 1, as a logarithm. */
+INLINE double cube_root_guess(double score, double variation) {
+    return 3 * log(fmax(1 + variation / 3 * (score - variation / 3), 0.1));
+}
+
+static void gamma_row(Row *row, Members *kept, int64_t last) {
+    const double unit = 1 / (kept->loc[0] * kept->inverse[0]);
+    vector lows = all(INFINITY), highs = -lows, shapes = lows, sum = all(0), squares = sum;
+    for (Members *m = kept; m < kept + row->vectors; m++) {
+        const vector scale = unit * m->inverse, mean = m->loc * scale;
+        sum += m->share * mean, squares += m->share * mean * (mean + scale);
+        prepare(m, 1);
+        lows = at_most(m->loc, lows), highs = at_least(m->loc, highs);
+        shapes = at_most(m->shape, shapes);
+    }
+    /* Chernoff's bound below, and Cantelli's above. */
+    const double shape = least_of(shapes), depth = -log(row->levels[0]) / shape;
+    const double low = least_of(lows) - depth - sqrt(2 * depth), top = row->levels[last];
+    const double high = log1p(sqrt(top / (1 - top) / shape)) - least_of(-highs);
+    const double mean = total(sum), centre = log(mean / unit);
+    const double variation = sqrt(fabs(total(squares) / (mean * mean) - 1));
+    if (isnan(variation + low)) return;
+    row->sd = fmin(variation, 1);
+    const double most = row->scores[last], least = row->scores[0];
+    const Point b = solve(row, last, centre + cube_root_guess(most, variation), low, high);
+    if (!last) return;
+    const Point a = solve(row, 0, centre + cube_root_guess(least, variation), low, b.at);
+    row->sd = fmin(row->sd, variation * exp(centre - b.at));
+    fill(row, a, b, 0);
+}
+
+/* Rising levels are [count], or [cells, count] if each cell has its own. Writes [cells, count],
+ * with -inf for a level of 0 or less. */
+EXPORT void quantiles(const Layout *layout, const double *firsts, const double *scales,
+                      const double *shares, int64_t count, const double *levels,
+                      const double *scores, int64_t each_its_own, double tolerance, double *out,
+                      Members *kept) {
+    EACH(cell, layout->cells) {
+        int64_t first = each_its_own * cell * count, left = count;
+        for (; left && levels[first] <= 0; first++, left--) *out++ = -INFINITY;
+        if (!left) continue;
+        EACH(k, left) out[k] = NAN;
+        const int64_t vectors = gathered(layout, cell, firsts, scales, shares, kept);
+        Row row = {kept, levels + first, scores + first, out, 0, tolerance, vectors, layout->gamma};
+        (layout->gamma ? gamma_row : normal_row)(&row, kept, left - 1);
+        out += left;
     }
 }

@@ -54,6 +54,20 @@ INLINE vector root(vector x) {
     return x;
 }
 
+INLINE int any(mask m) {
+    whole found = 0;
+    UNROLLED(i, LANES) found |= m[i];
+    return found != 0;
+}
+
+/* A vector of numbers, of which only so many may be left. */
+INLINE vector loaded(const real *x, int64_t left) {
+    if (left >= LANES) return *(const vector *)x;
+    vector some;
+    UNROLLED(i, LANES) some[i] = x[fewer(i, left - 1)];
+    return some;
+}
+
 /* Added to a number, this leaves the nearest whole number in the last bits of the sum. */
 #define ROUNDING ((real)(3LL << (MANTISSA - 1)))
 
@@ -65,8 +79,25 @@ INLINE vector exponential(vector x) {
     };
     vector rounded = x * (real)1.4426950408889634 + ROUNDING, twos = rounded - ROUNDING;
     vector rest = x - twos * (real)0.693359375 + twos * (real)2.1219444005469058e-4;
-    vector sum = all(terms[EXP_TERMS - 1]);
-    UNROLLED(k, EXP_TERMS - 1) sum = sum * rest + terms[EXP_TERMS - 2 - k];
+    /* Even and odd terms apart, so that the processor can work on both at once. */
+    vector square = rest * rest, even = all(terms[EXP_TERMS - 1]), odd = all(terms[EXP_TERMS - 2]);
+    UNROLLED(k, EXP_TERMS / 2) even = even * square + terms[EXP_TERMS - 3 - 2 * k];
+    UNROLLED(k, EXP_TERMS / 2 - 1) odd = odd * square + terms[EXP_TERMS - 4 - 2 * k];
     mask power = ((mask)rounded + BIAS) << MANTISSA;
-    return (vector)((mask)(sum * (vector)power) & ~(mask)(x < (real)-EXP_REACH));
+    return (vector)((mask)((even + odd * rest) * (vector)power) & ~(mask)(x < (real)-EXP_REACH));
 }
+
+#ifndef SINGLE
+/* log(x) for finite x, which counts as at least 1e-300: a power of two, and a series for the rest. */
+INLINE vector logarithm(vector x) {
+    typedef uint64_t bits __attribute__((vector_size(BYTES)));
+    x = at_least(x, all(1e-300));
+    const bits twos = (bits)(x * 1.4142135623730951) >> MANTISSA;
+    const vector rest = (vector)((bits)x - ((twos - BIAS) << MANTISSA));
+    const vector s = (rest - 1) / (rest + 1), square = s * s, fourth = square * square;
+    vector even = all(2. / 17), odd = all(2. / 19);
+    UNROLLED(k, 4) even = even * fourth + 2. / (13 - 4 * k), odd = odd * fourth + 2. / (15 - 4 * k);
+    const vector power = (vector)(twos + (bits)all(ROUNDING)) - (ROUNDING + BIAS);
+    return power * 0.6931471805599453 + s * (even + odd * square) + (x - x);
+}
+#endif

@@ -8,11 +8,12 @@ from operator import itemgetter
 import numpy as np
 from scipy import special
 
-from pacsquared._arrays import Array, blocks
+from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import average
 from pacsquared._core.distributions.quantiles import mixture_quantiles
 from pacsquared._core.families.base import Count, Family
 from pacsquared._core.families.draws import Draws
+from pacsquared._kernels import products
 
 _LEVELS = special.ndtr([-6, -5, -4, -3.2, -2.5, -1.9, -1.4, -1, -0.65, -0.3])
 _LEVELS = np.concatenate([_LEVELS, [0.5], 1 - _LEVELS[::-1]])
@@ -22,7 +23,6 @@ _STRATA = 16
 # The grid of a density is even for about _BEND sds from its middle, and reaches 30 sds.
 _GRIDS, _BEND, _REACH = (56, 128), 3.0, 9.0
 _TOLERANCE = 3e-4  # Of the grid's checks. The score is then right to more digits than that.
-_NODES_AT_ONCE = 8
 _MOST_COUNTS, _LEAST_TAIL = 100, 1e-5
 _MOST_PAIRED = 256  # Members, such as a posterior's draws. The closed form takes every pair.
 
@@ -59,7 +59,7 @@ def _from_densities(family: Family, weights: Array, y: Array, nodes: int) -> Arr
     means = family.mean()
     mean = average(weights, means)
     variance = average(weights, family.variance() + (means - mean) ** 2)
-    amount = average(weights, family.cdf(np.full(1, -1e-300))) == 0
+    amount = family.positive or average(weights, family.cdf(np.full(1, -1e-300))) == 0
     positive = 1 - average(weights, family.mass(np.zeros(1)))
     relative = np.sqrt(np.log(positive * (1 + variance / mean**2)))
     middle = np.where(amount, np.log(mean / positive) - relative**2 / 2, mean)
@@ -68,15 +68,14 @@ def _from_densities(family: Family, weights: Array, y: Array, nodes: int) -> Arr
     t = middle + unit * np.sinh(grid)[:, None]
     x = np.where(amount, np.exp(t), t)
     masses = step * unit * np.cosh(grid)[:, None] * np.where(amount, x, 1)
-    for some in blocks(nodes, _NODES_AT_ONCE):
-        masses[some] *= [average(weights, np.exp(each)) for each in family.log_prob(x[some, None])]
+    masses *= family._pooled(weights, x, cumulative=False)
 
     def beyond(point: Array) -> Array:
         """Each node's share in an integral from this point of the grid upward."""
         return 0.5 + special.sici(np.pi * (grid[:, None] - point) / step)[0] / np.pi
 
     origin, ones = np.where(amount, 0, mean), np.ones(nodes)
-    sf = sum(share[:, None] * mass for share, mass in zip(beyond(grid), masses, strict=True))
+    sf = products(beyond(grid).T, masses)
     spread = average(ones, masses * (x - origin) * (1 - 2 * sf))
     inside = np.where(amount, np.maximum(y, 0), y)
     place = np.arcsinh((np.where(amount, np.log(inside), y) - middle) / unit)
@@ -86,10 +85,10 @@ def _from_densities(family: Family, weights: Array, y: Array, nodes: int) -> Arr
     missed = 1 - average(ones, masses)
     short = average(ones, moments) + missed * (origin - mean) / spread
     doubts = [
-        average(signs, masses) * ~amount,
+        np.where(amount, 0, average(signs, masses)),
         average(signs, masses * (x - origin)) / spread,
         short,
-        missed * ~amount,
+        np.where(amount, 0, missed),
     ]
     return np.where(np.abs(doubts).max(axis=0) < _TOLERANCE, distance - spread, np.nan)
 
@@ -135,16 +134,17 @@ def _exact(family: Family, weights: Array, y: Array) -> Array:
 
 def _on_lattice(family: Family, weights: Array, y: Array, points: Array) -> Array:
     score = np.maximum(points[0] - y, 0) + np.maximum(y - points[-1], 0)
-    for low, high in itertools.pairwise(points):
-        cdf, split = average(weights, family.cdf(low)), np.clip(y, low, high)
+    cdfs = family._pooled(weights, np.repeat(points[:-1, None], len(y), axis=1), cumulative=True)
+    for (low, high), cdf in zip(itertools.pairwise(points), cdfs, strict=True):
+        split = np.clip(y, low, high)
         score += (split - low) * cdf**2 + (high - split) * (1 - cdf) ** 2
     return score
 
 
 def _real_panel(family: Family, weights: Array, low: Array, high: Array, step: Array) -> Array:
     half = (high - low) / 2
-    heights = [(average(weights, family.cdf(low + half * (1 + x))) - step) ** 2 for x in _NODES]
-    return half * average(_NODE_WEIGHTS, np.array(heights))
+    cdfs = family._pooled(weights, low + half * (1 + _NODES[:, None]), cumulative=True)
+    return half * average(_NODE_WEIGHTS, (cdfs - step) ** 2)
 
 
 def _count_panel(family: Family, weights: Array, low: Array, high: Array, step: Array) -> Array:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacsquared._arrays import Array
+from pacsquared._arrays import Array, aligned
+from pacsquared._arrays import average as average
 from pacsquared._checks import check_count
 from pacsquared.errors import InputError
 
@@ -21,24 +22,11 @@ def member_weights(weights: ArrayLike | None, members: int, rows: int | None = N
     return given / given.sum(axis=0)
 
 
-def average(weights: Array, values: Array) -> Array:
-    """Average over the first axis, adding in an order that the other axes cannot change.
-
-    The weights may have the next axes of ``values`` too.
-    """
-    terms = np.multiply(aligned(weights, values), values, order="C")
-    return terms.sum(axis=0) if terms[0].size > 1 else np.cumsum(terms, axis=0)[-1]
-
-
-def aligned(weights: Array, values: Any) -> Array:
-    return weights.reshape(weights.shape + (1,) * (len(values.shape) - weights.ndim))
-
-
 def log_average(weights: Array, log_values: Array) -> Array:
     """Return ``log(average(weights, exp(log_values)))`` without overflow."""
     with np.errstate(divide="ignore"):
         terms = log_values + np.log(aligned(weights, log_values))
-        peak = np.nan_to_num(terms.max(axis=0), posinf=0, neginf=0)
+        peak = np.where(np.isfinite(peak := terms.max(axis=0)), peak, 0)
         return peak + np.log(average(np.ones(1), np.exp(terms - peak)))
 
 

@@ -5,21 +5,21 @@ Each cell is refined until it alone is done, so its answer owes nothing to the o
 
 import math
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.distributions.members import average
-from pacsquared._core.families.base import Family
+from pacsquared._core.families.base import Count, Family
 from pacsquared._core.families.draws import Draws
-from pacsquared._core.families.normal import NormalFamily
 from pacsquared._core.families.spliced import Spliced
-from pacsquared._kernels import normal_quantiles
+from pacsquared._kernels import Mixtures
 
-_LEAST_POSITIVE = 1e-300
 _MOST_STEPS = 200
 _CLOSE = 0.5  # Levels this near, in normal scores, guide one another.
+_SUMMED = 1e-7  # The most by which a sum of masses may differ from a family's own cdf.
 _NEAR = 2e-5  # In normal scores. The step that follows squares the error.
 
 
@@ -29,6 +29,8 @@ def mixture_quantiles(family: Family, shares: Array, levels: Array) -> Array:
     These are ``[levels]``, or ``[levels, cells]`` if each cell has its own.
     """
     if levels.ndim == 1:
+        if (levels[:-1] < levels[1:]).all():
+            return _rising(family, shares, levels[:, None])
         rising, order = np.unique(levels, return_inverse=True)
         return _rising(family, shares, rising[:, None])[order]
     order = np.argsort(levels, axis=0)
@@ -40,12 +42,17 @@ def _rising(family: Family, shares: Array, levels: Array) -> Array:
     if isinstance(family, Spliced):
         return family.quantiles(levels, lambda body, inner: _rising(body, shares, inner))
     family, outcome = family.latent()
-    if type(family) is NormalFamily:
-        return outcome(normal_quantiles(family.loc, family.scale, shares, levels))
+    if (compiled := family._quantiles(shares, levels)) is not None:
+        return outcome(compiled)
     if isinstance(family, Draws):
         found = family.quantiles(shares, levels)
     elif family.discrete:
-        found = [_search_counts(family, shares, level) for level in levels]
+        found = _summed(family, shares, levels)
+        for own, level in zip(found, levels, strict=True):
+            if (left := np.isnan(own)).any():
+                some = family.map(itemgetter((slice(None), left)))
+                level = level[left] if len(level) > 1 else level
+                own[left] = _search_counts(some, shares[:, left], level)
     else:
         found = list(_trace(family, shares, levels))
     return outcome(np.reshape(found, (len(levels), shares.shape[1])))
@@ -57,6 +64,18 @@ def _bracket(family: Family, level: Array) -> tuple[Array, Array]:
     if level.size > 1:
         high = family.bracket(float(level.max()))[1]
     return low.min(axis=0), high.max(axis=0)
+
+
+def _summed(family: Family, shares: Array, levels: Array) -> Array:
+    """Add up masses from 0. Gives NaN where that would take long, or rounding could decide."""
+    levels = np.broadcast_to(levels, (len(levels), shares.shape[1]))
+    if not isinstance(family, Count) or (recursion := family._recursion()) is None:
+        return np.full(levels.shape, np.nan)
+    zeros = shares * family.mass(np.zeros(1))
+    levels = np.where(((zeros > 1e-280) | (shares < _SUMMED / 1e3)).all(axis=0), levels, np.nan)
+    mixtures = Mixtures(*recursion, zeros)
+    low, high = mixtures.counts(levels - _SUMMED), mixtures.counts(levels + _SUMMED)
+    return np.where(low == high, low, np.nan)
 
 
 def _search_counts(family: Family, shares: Array, level: Array) -> Array:
@@ -74,22 +93,13 @@ def _search_counts(family: Family, shares: Array, level: Array) -> Array:
 
 
 def _trace(family: Family, shares: Array, levels: Array) -> Iterator[Array]:
-    """Follow the quantile through rising levels, each search starting where the last ones point.
-
-    A positive outcome is sought by its logarithm.
-    """
+    """Follow the quantile through rising levels, each search starting where the last ones point."""
     if not levels.size:
         yield from np.zeros((len(levels), 0))
         return
     low, high = _bracket(family, levels)
-    means, zeros = family.mean(), np.zeros(shares.shape[1])
-    centre = average(shares, means)
-    if family.positive:
-        zeros = average(shares, family.mass(np.zeros(1)))
-        low, high = np.log(np.maximum(low, _LEAST_POSITIVE)), np.log(high)
-        centre, sd = np.log(centre), np.ones(1)
-    else:
-        sd = np.sqrt(average(shares, family.variance() + (means - centre) ** 2))
+    centre = average(shares, means := family.mean())
+    sd = np.sqrt(average(shares, family.variance() + (means - centre) ** 2))
     last, t, slope, bend = np.full(1, -np.inf), centre, centre, np.zeros(1)
     for level in levels:
         score = special.ndtri(level)
@@ -98,12 +108,10 @@ def _trace(family: Family, shares: Array, levels: Array) -> Iterator[Array]:
             guided = (gap < _CLOSE) & np.isfinite(slope + bend)
             guess = np.where(guided, t + gap * (slope + gap * bend / 2), centre + sd * score)
             guess = np.clip(np.where(np.isfinite(guess), guess, (low + high) / 2), low, high)
-            t, slope = _search_reals(
-                family, shares, score, guess, low, np.where(zeros >= level, low, high)
-            )
+            t, slope = _search_reals(family, shares, score, guess, low, high)
             bend = np.where(gap < _CLOSE, (slope - before) / gap, 0.0)
         last, low = score, t
-        yield np.where(zeros >= level, 0.0, np.exp(t)) if family.positive else t
+        yield t
 
 
 def _search_reals(
@@ -125,9 +133,7 @@ def _search_reals(
             t, low, high, cells, last, score = (
                 each[going] for each in (t, low, high, cells, last, score)
             )
-        y = np.exp(t) if family.positive else t
-        tail, density = (average(shares, each) for each in family._tail_and_density(y, score > 0))
-        density = density * y if family.positive else density
+        tail, density = (average(shares, each) for each in family._tail_and_density(t, score > 0))
         reached = special.ndtri(np.clip(tail, 0, 1)) * np.where(score > 0, -1, 1)
         miss = reached - score
         slopes[cells] = slope = np.exp(-(reached**2) / 2) / (math.sqrt(2 * math.pi) * density)

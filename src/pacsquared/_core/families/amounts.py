@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from pacsquared._arrays import Array
+from pacsquared._arrays import Array, average
 from pacsquared._core.families.base import Continuous, Family
 from pacsquared._core.families.normal import NormalFamily
+from pacsquared._kernels import Mixtures, gamma_cdf
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,20 @@ class GammaFamily(Continuous):
         return np.where(y <= 0, -np.inf, inside - np.log(self.scale))
 
     def cdf(self, y: Array) -> Array:
-        return special.gammainc(self.concentration, np.maximum(y, 0) / self.scale)
+        return gamma_cdf(self.concentration, y / self.mean())
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _pooled(self, shares: Array, points: Array, cumulative: bool) -> Array:
+        mixtures = Mixtures(self.concentration, self.scale, shares, gamma=True)
+        found = mixtures.at(np.log(np.minimum(points, 1e300)), cumulative)
+        return np.where(points <= 0, 0.0, found if cumulative else found / points)
+
+    def _quantiles(self, shares: Array, levels: Array) -> Array:
+        mixtures = Mixtures(self.concentration, self.scale, shares, gamma=True)
+        return np.exp(mixtures.quantiles(levels))
 
     def quantile(self, level: float) -> Array:
         return self.scale * special.gammaincinv(self.concentration, level)
-
-    def bracket(self, level: float) -> tuple[Array, Array]:
-        # The cdf is below z ** a / a!, and Cantelli's inequality holds above.
-        a = self.concentration
-        low = np.exp(np.maximum((np.log(level) + special.gammaln(a + 1)) / a, -600))
-        return self.scale * low, self.scale * (a + np.sqrt(a * level / (1 - level)))
 
     def mean(self) -> Array:
         return self.concentration * self.scale
@@ -64,6 +69,18 @@ class HurdleGammaFamily(Family):
 
     def cdf(self, y: Array) -> Array:
         return np.where(y < 0, 0.0, np.exp(-self.rate) + self._any * self.amounts.cdf(y))
+
+    def _pooled(self, shares: Array, points: Array, cumulative: bool) -> Array:
+        shares = shares * self._any
+        zeros = 1 - average(np.ones(1), shares)
+        found = self.amounts._pooled(shares, points, cumulative)
+        return found + zeros * (points >= 0 if cumulative else points == 0)
+
+    def _quantiles(self, shares: Array, levels: Array) -> Array:
+        zeros, shares = average(shares, np.exp(-self.rate)), shares * self._any
+        others = average(np.ones(1), shares)
+        inner = np.minimum((levels - zeros) / others, 1 - 1e-15)
+        return self.amounts._quantiles(shares / others, inner)
 
     def mass(self, y: Array) -> Array:
         return np.where(y == 0, np.exp(-self.rate), 0.0)

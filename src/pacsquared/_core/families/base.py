@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pacsquared._arrays import Array
+from pacsquared._arrays import Array, average
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,15 @@ class Family(ABC):
         if upper.all() or not upper.any():
             return self.sf(y) if upper.all() else self.cdf(y), np.exp(self.log_prob(y))
         return np.where(upper, self.sf(y), self.cdf(y)), np.exp(self.log_prob(y))
+
+    def _pooled(self, shares: Array, points: Array, cumulative: bool) -> Array:
+        """Return mixtures' cdfs or densities, for ``[members, cells]`` at ``[points, cells]``."""
+        each = (self.cdf(y) if cumulative else np.exp(self.log_prob(y)) for y in points)
+        return np.array([average(shares, own) for own in each])
+
+    def _quantiles(self, shares: Array, levels: Array) -> Array | None:
+        """Return such mixtures' quantiles at rising ``[levels, cells or 1]``, if a kernel can."""
+        return None
 
     def mass(self, y: Array) -> Array:
         """Return the probability of exactly ``y``."""
@@ -156,6 +165,10 @@ class Count(Family):
 
     def mass(self, y: Array) -> Array:
         return np.exp(self.log_prob(np.minimum(y, 1e100)))
+
+    def _recursion(self) -> tuple[Array, Array] | None:
+        """Return a and b, if the mass of k + 1 is that of k times (a k + b) / (k + 1)."""
+        return None
 
     def rescaled(self, centre: Array, spread: Array) -> Self:
         return self

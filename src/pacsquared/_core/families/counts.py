@@ -46,6 +46,9 @@ class PoissonFamily(Count):
     def cumulative(self, count: Array) -> Array:
         return special.gammaincc(count + 1, self.rate)
 
+    def _recursion(self) -> tuple[Array, Array]:
+        return np.zeros(self.shape), self.rate
+
     def mean(self) -> Array:
         return self.rate
 
@@ -71,6 +74,10 @@ class NegativeBinomialFamily(Count):
     def cumulative(self, count: Array) -> Array:
         r = self.concentration
         return special.betainc(r, count + 1, r / (r + self.rate))
+
+    def _recursion(self) -> tuple[Array, Array]:
+        ratio = self.rate / (self.rate + self.concentration)
+        return ratio, ratio * self.concentration
 
     def mean(self) -> Array:
         return self.rate

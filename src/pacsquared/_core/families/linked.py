@@ -143,6 +143,11 @@ class LinkedFamily(Family):
     def cdf(self, y: Array) -> Array:
         return self.normal.cdf(self.link.above(y))
 
+    def _pooled(self, shares: Array, points: Array, cumulative: bool) -> Array:
+        if not cumulative:
+            return super()._pooled(shares, points, cumulative)
+        return self.normal._pooled(shares, self.link.above(points), cumulative)
+
     def sf(self, y: Array) -> Array:
         return self.normal.sf(self.link.above(y))
 

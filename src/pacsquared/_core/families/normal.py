@@ -9,6 +9,7 @@ from scipy import special
 
 from pacsquared._arrays import Array
 from pacsquared._core.families.base import Continuous
+from pacsquared._kernels import Mixtures
 
 OPEN = 1e3  # The open end of an interval, in standard deviations.
 
@@ -24,6 +25,12 @@ class NormalFamily(Continuous):
 
     def cdf(self, y: Array) -> Array:
         return special.ndtr((y - self.loc) / self.scale)
+
+    def _pooled(self, shares: Array, points: Array, cumulative: bool) -> Array:
+        return Mixtures(self.loc, self.scale, shares).at(points, cumulative)
+
+    def _quantiles(self, shares: Array, levels: Array) -> Array:
+        return Mixtures(self.loc, self.scale, shares).quantiles(levels)
 
     def sf(self, y: Array) -> Array:
         return special.ndtr((self.loc - y) / self.scale)

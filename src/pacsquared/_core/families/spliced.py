@@ -69,6 +69,12 @@ class Spliced(Family):
     def cdf(self, y: Array) -> Array:
         return self._mixed(self.body.cdf(y), self.tail.cdf(y))
 
+    def _pooled(self, shares: Array, points: Array, cumulative: bool) -> Array:
+        if not cumulative:
+            return super()._pooled(shares, points, cumulative)
+        ordinary = self.body._pooled(shares, points, cumulative)
+        return ordinary + self.chance[0] * (self.tail.cdf(points) - ordinary)
+
     def sf(self, y: Array) -> Array:
         return self._mixed(self.body.sf(y), 1 - self.tail.cdf(y))
 

@@ -11,6 +11,7 @@ from pacsquared._core.distributions.classes import ClassDistribution
 from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.families.base import Family
 from pacsquared._core.likelihoods.scaling import WILD, Scaling, least_scale, standardisation
+from pacsquared._kernels import softplus
 from pacsquared._storage.codec import Stored
 
 
@@ -85,7 +86,11 @@ class Likelihood(Stored, ABC):
         if not self.has_scale:
             return raw
         xp = namespace(raw)
-        scale = xp.logaddexp(raw[1:2], scaling.floor)  # Soft, so that its gradient never vanishes.
+        # Soft, so that its gradient never vanishes.
+        if xp is np:
+            scale = softplus(raw[1:2] - scaling.floor) + scaling.floor
+        else:
+            scale = xp.logaddexp(raw[1:2], scaling.floor)
         if np.any(log_factor):
             scale = xp.maximum(scale + log_factor, scaling.floor)
         return xp.concatenate([raw[:1], scale, raw[2:]])

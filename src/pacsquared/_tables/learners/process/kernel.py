@@ -72,8 +72,8 @@ class Process(Scorer, kind="process"):
     classifies: bool
 
     def scores(self, features: Features) -> Array:
-        found = self._covariances(process_inputs(features)).astype(float)
-        return self.arranged(found[:-1].T, found[-1])
+        found = self._covariances(process_inputs(features))
+        return self.arranged(found[:, :-1], found[:, -1])
 
     @cached_property
     def _covariances(self) -> Covariances:

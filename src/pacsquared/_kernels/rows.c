@@ -1,0 +1,40 @@
+/* Steps that NumPy would take in many passes, or by arithmetic that depends on a row's place. */
+
+#include "vectors.h"
+
+/* out [sums, cells] = matrix [sums, terms] times x [terms, cells]. */
+EXPORT void products(int64_t sums, int64_t terms, int64_t cells, const double *matrix,
+                     const double *x, double *out, vector (*block)[4]) {
+    for (int64_t start = 0; start < cells; start += 4 * LANES) {
+        const int64_t bytes = fewer(4 * LANES, cells - start) * sizeof *x;
+        EACH(j, terms) memcpy(block[j], x + j * cells + start, bytes);
+        EACH(i, sums) {
+            vector sum[4] = {0};
+            EACH(j, terms) UNROLLED(v, 4) sum[v] += matrix[i * terms + j] * block[j][v];
+            memcpy(out + i * cells + start, sum, bytes);
+        }
+    }
+}
+
+/* Each line of x [lines, cells], between its own knots and heights [lines, count]. Knots may tie. */
+EXPORT void interpolated(int64_t lines, int64_t count, int64_t cells, const double *knots,
+                         const double *heights, const double *x, double *out) {
+    for (; lines--; knots += count, heights += count, x += cells, out += cells) EACH(i, cells) {
+        int64_t k = 0;
+        for (int64_t left = count - 1; left > 1; left -= left / 2)
+            k += -(int64_t)(knots[k + left / 2] <= x[i]) & left / 2;
+        double share = (x[i] / 2 - knots[k] / 2) / (knots[k + 1] / 2 - knots[k] / 2);
+        share = x[i] >= knots[k + 1] ? 1 : x[i] <= knots[k] ? 0 : share;
+        out[i] = heights[k] + share * (heights[k + 1] - heights[k]);
+    }
+}
+
+/* log(1 + exp(x)). */
+EXPORT void softplus(int64_t count, const double *x, double *out) {
+    for (int64_t start = 0; start < count; start += LANES) {
+        const vector own = loaded(x + start, count - start);
+        const vector found = at_least(own, all(0)) + logarithm(1 + exponential(-size_of(own)));
+        if (count - start >= LANES) *(vector *)(out + start) = found;
+        else memcpy(out + start, &found, (count - start) * sizeof *out);
+    }
+}
