@@ -22,6 +22,7 @@ EMBEDDING = 4
 _UNITS, _LEAVES, _PROCESS_ROWS, _VECTOR_BYTES = 6, 64, 64, 32
 _SPLIT = np.dtype([("feature", "i4"), ("left", "i4"), ("right", "i4"), ("threshold", "f4")])
 _MOST_PIECES = 10_000
+_CONVERTERS: dict[type, Any] = {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_double}
 # Of more levels than this, some are interpolated, where that proves right to this share of an sd.
 _LEVELS_SOLVED, _INTERPOLATED = 32, 1e-4
 
@@ -40,20 +41,21 @@ def _library() -> ctypes.CDLL:
 
 
 def _call(name: str, *arguments: Array | int | float) -> None:
-    getattr(_library(), name)(
-        *[
-            ctypes.c_void_p(x.ctypes.data)
-            if isinstance(x, np.ndarray)
-            else (ctypes.c_double if isinstance(x, float) else ctypes.c_int64)(x)  # type: ignore[arg-type]
-            for x in arguments
-        ]
-    )
+    getattr(_library(), name)(*[_CONVERTERS.get(type(x), _address)(x) for x in arguments])
+
+
+def _address(x: Array) -> Any:
+    """Through the buffer where that is allowed, as ``x.ctypes`` takes longer than a row's work."""
+    try:
+        return ctypes.byref(ctypes.c_char.from_buffer(x))
+    except (TypeError, ValueError):
+        return ctypes.c_void_p(x.ctypes.data)
 
 
 def _scratch(vectors: int) -> Array:
     """Room for so many vectors, none of which straddles two lines of the cache."""
-    room = np.zeros(_VECTOR_BYTES * vectors + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :]
+    room = np.zeros(_VECTOR_BYTES * vectors + 128, np.uint8)
+    return room[-ctypes.addressof(ctypes.c_char.from_buffer(room)) % 64 :]
 
 
 def _doubles(x: ArrayLike) -> Array:
@@ -190,6 +192,12 @@ def interpolated(x: Array, knots: Array, heights: Array) -> Array:
 
 def softplus(x: Array) -> Array:
     _call("softplus", x.size, _doubles(x), out := np.empty(x.shape))
+    return out
+
+
+def tamed(x: Array) -> Array:
+    """The identity on ordinary values, and beyond them a logarithm with a ceiling; 0 for NaN."""
+    _call("tamed", x.size, _doubles(x), out := np.empty(x.shape))
     return out
 
 

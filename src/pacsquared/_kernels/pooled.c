@@ -25,8 +25,8 @@ EXPORT void gammas(int64_t count, const double *shapes, const double *ratios, do
         const vector ratio = at_most(loaded(ratios + start, count - start), all(1e100));
         const vector v = logarithm(ratio);
         const vector height = exponential(peak(shape) - shape * deviance(v, ratio));
-        const vector found = where(ratio <= 0, all(0), gamma_cdf(shape, v, ratio, height));
-        memcpy(out + start, &found, fewer(LANES, count - start) * sizeof *out);
+        const vector found = gamma_cdf(shape, v, ratio, height);
+        store(where(ratio <= 0, all(0), found), out + start, count - start);
     }
 }
 

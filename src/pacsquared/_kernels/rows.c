@@ -33,8 +33,17 @@ EXPORT void interpolated(int64_t lines, int64_t count, int64_t cells, const doub
 EXPORT void softplus(int64_t count, const double *x, double *out) {
     for (int64_t start = 0; start < count; start += LANES) {
         const vector own = loaded(x + start, count - start);
-        const vector found = at_least(own, all(0)) + logarithm(1 + exponential(-size_of(own)));
-        if (count - start >= LANES) *(vector *)(out + start) = found;
-        else memcpy(out + start, &found, (count - start) * sizeof *out);
+        const vector soft = logarithm(1 + exponential(-size_of(own)));
+        store(at_least(own, all(0)) + soft, out + start, count - start);
+    }
+}
+
+/* x itself up to 4 in size, and beyond that a logarithm with a ceiling. NaN gives 0. */
+EXPORT void tamed(int64_t count, const double *x, double *out) {
+    for (int64_t start = 0; start < count; start += LANES) {
+        const vector own = loaded(x + start, count - start);
+        vector size = where(own == own, at_most(size_of(own), all(1e3)), all(0));
+        if (any((mask)(size > 4))) size = where(size > 4, 4 + logarithm(size - 3), size);
+        store(where(own < 0, -size, size), out + start, count - start);
     }
 }

@@ -68,6 +68,11 @@ INLINE vector loaded(const real *x, int64_t left) {
     return some;
 }
 
+INLINE void store(vector x, real *to, int64_t left) {
+    if (left >= LANES) *(vector *)to = x;
+    else memcpy(to, &x, left * sizeof *to);
+}
+
 /* Added to a number, this leaves the nearest whole number in the last bits of the sum. */
 #define ROUNDING ((real)(3LL << (MANTISSA - 1)))
 

@@ -98,7 +98,7 @@ class Column:
             values = self._read_typed(table, name)
         else:
             values = self._read_text(table, name, odd)
-        odd["of infinite size, read as missing"] = infinite = np.flatnonzero(np.isinf(values))
+        odd["of infinite size, read as missing"] = infinite = np.isinf(values).nonzero()[0]
         return np.where(np.isinf(values), np.nan, values) if len(infinite) else values, odd
 
     def _read_typed(self, table: Table, name: str) -> Cells:

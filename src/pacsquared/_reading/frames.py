@@ -30,8 +30,8 @@ def split_columns(data: Any, source: str) -> list[tuple[object, Any]]:
         return _from_array(data.toarray(), source)
     if isinstance(data, Mapping):
         if all(isinstance(x, str | bytes) or not hasattr(x, "__len__") for x in data.values()):
-            data = {label: [cell] for label, cell in data.items()}  # one record
-        elif all(isinstance(x, Mapping) for x in data.values()):  # as DataFrame.to_dict gives
+            return [(label, _alone(cell)) for label, cell in data.items()]  # one record
+        if all(isinstance(x, Mapping) for x in data.values()):  # as DataFrame.to_dict gives
             return split_columns(pd.DataFrame(data), source)
         return [(key, x) for key in data for _, x in split_columns(data[key], f"{source}[{key!r}]")]
     try:
@@ -44,6 +44,13 @@ def split_columns(data: Any, source: str) -> list[tuple[object, Any]]:
         columns = [frame] if isinstance(frame, nw.Series) else frame.iter_columns()
         return [(series.name or None, _from_narwhals(series)) for series in columns]
     return _from_array(data, source)
+
+
+def _alone(cell: object) -> Cells:
+    """A record's value as a column. What JSON gives needs no further look."""
+    if type(cell) is float or type(cell) is bool or (type(cell) is int and abs(cell) < 2**53):
+        return np.array([cell])
+    return np.array([cell], TEXT if type(cell) is str and cell.isprintable() else object)
 
 
 def _from_narwhals(series: Any) -> Any:
@@ -88,10 +95,17 @@ def _from_array(data: Any, source: str) -> list[tuple[object, Any]]:
 
 def as_cells(values: Any, source: str, name: str) -> Cells:
     """Numbers, booleans, dates, durations and vectors keep their type; all else becomes text."""
-    if isinstance(values.dtype, pd.DatetimeTZDtype):
+    if isinstance(dtype := values.dtype, type(TEXT)) and dtype == TEXT:
+        return cast(Cells, values)
+    if isinstance(dtype, pd.CategoricalDtype) and len(dtype.categories):
+        labels = as_cells(dtype.categories.to_numpy(object), source, name)
+        if labels.dtype == TEXT:  # Each is then read once.
+            return np.append(labels, "")[values.array.codes]
+    if isinstance(dtype, pd.DatetimeTZDtype):
         utc = values.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy()
         return cast(Cells, utc.view(np.dtype(utc.dtype.str, metadata={"zone": values.dt.tz})))
-    cells = np.asarray(values if isinstance(values.dtype, np.dtype) else values.astype(object))
+    values = values if isinstance(dtype, np.dtype) else values.astype(object)
+    cells = np.asarray(getattr(values, "values", values))
     kind = cells.dtype.kind
     if kind == "c":
         raise InputError(f"Complex data not supported: split {source}'s column {quote(name)}")

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pacsquared._reading.frames import as_cells, split_columns
@@ -125,8 +126,8 @@ def as_table(data: Any, source: str = "X") -> Table:
     check_names(names, source)
     named = {name: values for name, (_, values) in zip(names, given, strict=True)}
     columns = {name: as_cells(values, source, name) for name, values in named.items()}
-    declared = frozenset(name for name in names if named[name].dtype.name == "category")
-    ranked = {x: named[x].cat.categories.to_series() for x in declared if named[x].cat.ordered}
+    declared = frozenset(x for x in names if isinstance(named[x].dtype, pd.CategoricalDtype))
+    ranked = {x: named[x].dtype.categories.to_series() for x in declared if named[x].dtype.ordered}
     ordered = {name: tuple(as_text(as_cells(x, source, name))) for name, x in ranked.items()}
     if len(lengths := {len(cells) for cells in columns.values()}) > 1:
         raise InputError(f"the columns of {source} differ in length: fill the gaps with None")

@@ -1,21 +1,21 @@
 """From parsed columns to the features that members read."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pacsquared._arrays import Array, block_rows, blocks
 from pacsquared._core.likelihoods.scaling import robust_scale
 from pacsquared._core.privacy import blurred
+from pacsquared._kernels import interpolated, products, tamed
 from pacsquared._reading.schema import Column
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features
 
 _KNOTS = 65
 _SAMPLE = 100_000
-_LINEAR_UP_TO = 4.0
 _ONE_HOT_LEVELS = 24
 _EMBEDDED_LEVELS = 4096
 _LEAST_VALUES_TO_RANK = 6
@@ -103,11 +103,11 @@ class Encoder(Stored, kind="encoder"):
         first = np.r_[self.signs, np.zeros(len(self.whitening), int), ramps]
         return np.pad(first, (0, self.sizes[0] - len(first)))
 
-    @property
+    @cached_property
     def _ramped(self) -> Array:
         return np.flatnonzero(0 if self.signs is None else self.signs)
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[int, int, int, int]:
         """The widths of ``dense``, ``ranks`` and ``codes``, and the embedding table's rows."""
         large = self.levels[self.levels > _ONE_HOT_LEVELS]
@@ -147,47 +147,60 @@ class Encoder(Stored, kind="encoder"):
         for block in blocks(rows, block_rows(len(columns))):
             parts = self._encode(*_by_kind(columns, [column[block] for column in values]))
             for array, part in zip(out, parts, strict=True):
-                if part:
-                    array[block] = np.transpose(part)
+                if array.shape[1]:
+                    array[block] = np.concatenate(part, dtype=array.dtype).T
         base = None if self.base < 0 else values[self.base] * exposure
         return Features(out[0], out[1], out[2], np.log(exposure).astype(np.float32), base=base)
 
     def _encode(
         self, numeric: list[Array], categories: list[Array]
     ) -> tuple[list[Array], list[Array], list[Array]]:
-        dense, ranks, codes = list[Array](), [], []
-        if numeric:
-            dense.extend(
-                _scaled(np.array(numeric, float), self.centre[:, None], self.spread[:, None])
-            )
+        """Return the parts of ``dense``, ``ranks`` and ``codes``, each as ``[inputs, rows]``."""
+        x = np.array(numeric, float).reshape(len(numeric), len((numeric or categories)[0]))
+        dense, missing = [_scaled(x, self.centre[:, None], self.spread[:, None])], np.isnan(x)
         if self.muted >= 0:
-            dense[self.muted] = np.zeros_like(dense[self.muted])
+            dense[0][self.muted] = 0
         if len(self.whitening):
-            dense.extend(_tamed(self.whitening @ (np.array(dense) - self.offset[:, None])))
+            dense.append(tamed(products(self.whitening, dense[0] - self.offset[:, None])))
+        places = interpolated(x, self.knots, self._middles)
+        places[missing] = 0
         for i in self._ramped:
-            place = _RAMPS * (1 + np.nan_to_num(_rank(numeric[i], self.knots[i]))) / 2
-            dense.extend(np.clip(place - np.arange(_RAMPS)[:, None], 0, 1) - 0.5)
-        for i, column in enumerate(numeric):
-            missing = np.isnan(column)
-            if self.gappy[i]:
-                dense.append(missing)
-            if self.ranked[i]:
-                ranks.append(np.where(missing, 0.0, _rank(column, self.knots[i])))
-            for period in _PERIODS[self.cycles[i]]:
-                angle = 2 * np.pi / period * column
-                dense.extend(np.nan_to_num([np.sin(angle), np.cos(angle)]))
-                if self.phases:
-                    # Weeks start on a Monday, and count in whole days.
-                    days = np.floor(column + 3) + 0.5 if period == 7 else column
-                    ranks.append(np.nan_to_num(2 * (days % period) / period - 1))
-                    dense.append(1.7 * ranks[-1])
+            place = _RAMPS * (1 + places[i]) / 2
+            dense.append(np.clip(place - np.arange(_RAMPS)[:, None], 0, 1) - 0.5)
+        ranks, codes, done = [], [], 0
+        for i in self._with_more:
+            ranks.append(places[done : i + 1][self.ranked[done : i + 1]])
+            dense += [missing[i : i + 1]] * int(self.gappy[i])
+            done = i + 1
+            for period in _PERIODS[self.cycles[i]].tolist():
+                angle = 2 * np.pi / period * x[i]
+                # Weeks start on a Monday, and count in whole days.
+                days = np.floor(x[i] + 3) + 0.5 if period == 7 else x[i]
+                phase = 2 * (days % period) / period - 1
+                cycle = np.array([np.sin(angle), np.cos(angle), 1.7 * phase, phase])
+                cycle[np.isnan(cycle)] = 0
+                dense.append(cycle[: 2 + self.phases])
+                ranks += [cycle[3:]] * self.phases
+        ranks.append(places[done:][self.ranked[done:]])
         first_row = 1
-        for column, levels in zip(categories, self.levels, strict=True):
-            dense.extend(column == level for level in range(-1, min(levels, _ONE_HOT_LEVELS)))
+        for column, levels in zip(categories, self.levels.tolist(), strict=True):
+            dense.append(column == np.arange(-1, min(levels, _ONE_HOT_LEVELS))[:, None])
             if levels > _ONE_HOT_LEVELS:
-                codes.append(np.where((column >= 0) & (column < levels), first_row + column, 0))
+                known = (column >= 0) & (column < levels)
+                codes.append(np.where(known, first_row + column, 0)[None])
                 first_row += levels
         return dense, ranks, codes
+
+    @cached_property
+    def _with_more(self) -> list[int]:
+        """The numeric columns that have a flag or cycles."""
+        return list(map(int, np.flatnonzero(self.gappy | self.cycles.any(axis=1))))
+
+    @cached_property
+    def _middles(self) -> Array:
+        """The knots' ranks. Tied knots share the middle of theirs."""
+        ends = [own.searchsorted(own) + own.searchsorted(own, "right") - 1 for own in self.knots]
+        return np.reshape(ends, self.knots.shape) / (_KNOTS - 1) - 1
 
 
 def _by_kind(columns: Sequence[Column], values: Sequence[Array]) -> tuple[list[Array], list[Array]]:
@@ -206,29 +219,7 @@ def _known(column: Array, stride: int) -> Array:
 
 def _scaled(column: Array, centre: Array | float, spread: Array | float) -> Array:
     with np.errstate(over="ignore"):
-        return _tamed(np.nan_to_num((column.astype(float) - centre) / spread))
-
-
-def _tamed(z: Array) -> Array:
-    """The identity on ordinary values, and beyond them a logarithm with a ceiling."""
-    size = np.minimum(np.abs(z), 1e3)
-    tail = np.log1p(np.maximum(size - _LINEAR_UP_TO, 0))
-    return np.sign(z) * (np.minimum(size, _LINEAR_UP_TO) + tail)
-
-
-def _rank(column: Array, knots: Array) -> Array:
-    unit, values, middles = _rank_table(np.asarray(knots, float).tobytes())
-    with np.errstate(over="ignore"):
-        return np.interp(column.astype(float) / unit, values, middles)
-
-
-@functools.lru_cache(4096)
-def _rank_table(knots: bytes) -> tuple[float, Array, Array]:
-    """Tied knots share the middle of their ranks."""
-    values, tie = np.unique(np.frombuffer(knots), return_inverse=True)
-    middles = np.bincount(tie, np.linspace(-1, 1, len(tie))) / np.bincount(tie)
-    unit = max(np.abs(values).max(), 1e-300)
-    return unit, values / unit, middles
+        return tamed((np.asarray(column, float) - centre) / spread)
 
 
 def _cycles(days: Array) -> Array:

@@ -1,6 +1,7 @@
 """The weighted members that a table model predicts with."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pacsquared._core.distributions.copula import Copula
 from pacsquared._core.distributions.mixing import Mixing
 from pacsquared._core.targets.base import Target
 from pacsquared._core.targets.heads import Heads
+from pacsquared._kernels import products
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features, Member
 from pacsquared.errors import InputError
@@ -32,6 +34,18 @@ class Alignment(Stored, kind="alignment"):
     groups: Array
     moves: Array
     doubt: Array
+
+    def __call__(self, centres: Array, target: Target) -> tuple[Array, Array]:
+        """From the centres ``[size, members, rows, outputs]``, return the moves and the doubt."""
+        if self.groups.tolist() == list(range(len(self.moves))):
+            of_groups = centres.swapaxes(0, 1)
+        else:
+            grouped = (centres[:, self.groups == k] for k in range(len(self.moves)))
+            of_groups = np.array(
+                [target.centre(Heads(x, np.full(x.shape[1:3], 1 / x.shape[1]))) for x in grouped]
+            )
+        moves = products(self.moves[self.groups], of_groups)
+        return moves.swapaxes(0, 1), products(self.doubt, of_groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +73,11 @@ class Blend(Stored, kind="blend"):
 
     def heads(self, features: Features) -> tuple[list[Heads], Array]:
         """Return each member's heads, and the folds' deviations ``[folds, rows, outputs]``."""
+        if features.rows <= _BLOCK_ROWS:
+            return self._heads(features)
         parts = map_blocks(
             lambda rows: self._heads(features.take(rows)), blocks(features.rows, _BLOCK_ROWS)
         )
-        if len(parts) == 1:
-            return parts[0]
         heads, deviations = zip(*parts, strict=True)
         return [Heads.end_to_end(each) for each in zip(*heads, strict=True)], np.concatenate(
             deviations, axis=1
@@ -85,25 +99,25 @@ class Blend(Stored, kind="blend"):
         return predicted.replace(dependence=copula)
 
     def _heads(self, features: Features) -> tuple[list[Heads], Array]:
-        response, alignment = self.response, self.alignment
-        each = [response.settled(member.predict(features)) for member in self.members]
-        if alignment is None:
-            return each, np.zeros((0, *each[0].raw.shape[2:]))
-        grouped: list[list[Heads]] = [[] for _ in alignment.moves]
-        for heads, group in zip(each, alignment.groups, strict=True):
-            grouped[group].append(heads)
-        centres = np.array(
-            [response.centre(own[0] if len(own) == 1 else Heads.mixed(own)) for own in grouped]
-        )
-        sums = np.vstack([alignment.moves, alignment.doubt])
-        # One term at a time, so that a row's arithmetic owes nothing to the other rows.
-        moves: Any = sum(
-            np.multiply.outer(column, centre)
-            for column, centre in zip(sums.T, centres, strict=True)
-        )
-        each = [
-            response.moved(heads, moves[g], within_reach=True)
-            for heads, g in zip(each, alignment.groups, strict=True)
+        """Members of as many heads are laid end to end, as if they were more rows of one."""
+        response, alignment, rows = self.response, self.alignment, features.rows
+        predicted = (Heads.of(member.predict(features)) for member in self.members)
+        alike = [list(run) for _, run in groupby(predicted, lambda heads: len(heads.shares))]
+        runs = [
+            response.settled(own[0] if len(own) == 1 else Heads.end_to_end(own)) for own in alike
         ]
-        doubt = moves[len(centres) :]
+        doubt = np.zeros((0, 1, rows, runs[0].raw.shape[3]))
+        if alignment is not None:
+            centres = np.concatenate([response.centre(run) for run in runs], axis=1)
+            centres = centres.reshape(len(centres), len(self.members), rows, -1)
+            moves, doubt = alignment(centres, response)
+            moves, start = moves.reshape(len(moves), -1, moves.shape[3]), 0
+            for k, run in enumerate(runs):
+                own = moves[:, start : (start := start + run.shares.shape[1])]
+                runs[k] = response.moved(run, own, within_reach=True)
+        each = [
+            run.take(slice(i * rows, (i + 1) * rows))
+            for run, own in zip(runs, alike, strict=True)
+            for i in range(len(own))
+        ]
         return each, doubt[..., 0].swapaxes(1, 2) if response.classifies else doubt[:, 0]

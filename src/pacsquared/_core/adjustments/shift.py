@@ -31,7 +31,7 @@ class Shift(Adjustment, kind="shift", public=True):
     by: Array | float = 0.0
 
     def __call__(self, predicted: Any) -> Any:
-        return predicted.shifted(self.by) if np.any(self.by) else predicted
+        return predicted.shifted(self.by) if np.count_nonzero(self.by) else predicted
 
     def fit(self, predicted: Any, outcomes: Outcomes, loss: Loss) -> Self:
         if isinstance(predicted, ClassDistribution):

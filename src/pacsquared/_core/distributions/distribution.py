@@ -238,8 +238,10 @@ class Distribution(Predictive):
     def widened(self, log_factor: ArrayLike) -> Self:
         """Multiply every member's spread by ``exp(log_factor)``, if it has one of its own."""
         logs, least = m.as_numbers("a factor", log_factor), self.support.narrowest
-        if np.any(least) and np.any(logs < 0):
-            logs = np.maximum(logs, np.minimum(np.log(least / self.members.unit()), 0))
+        if np.count_nonzero(least) and (logs < 0).any():
+            unit = self.members.unit()
+            if (unit < least * np.exp(-logs)).any():
+                logs = np.maximum(logs, np.minimum(np.log(least / unit), 0))
         return self.replace(members=self.members.widened(logs))
 
     def drawn(self, picks: Array, rng: np.random.Generator) -> Array:
@@ -266,7 +268,8 @@ class Distribution(Predictive):
 
     @property
     def _row_shares(self) -> Array:
-        return np.broadcast_to(self.mixing.shares, self.members.shape[:2])
+        shares, shape = self.mixing.shares, self.members.shape[:2]
+        return shares if shares.shape == shape else np.broadcast_to(shares, shape)
 
     def _combined(self, parts: Sequence[Self], combine: Any) -> Self:
         return self.replace(members=combined([part.members for part in parts], combine))
@@ -276,15 +279,17 @@ class Distribution(Predictive):
 
     def _by_cells(self, work: Callable[[Family, Array, Any], Array]) -> Array:
         """Work on each output's rows, in blocks that stay in the cache. ``work`` is told which."""
-        shares, size = self._row_shares, max(_CACHED_NUMBERS // self.members.shape[0], 256)
+        shares = self._row_shares
+        size = max(_CACHED_NUMBERS // len(shares), 256)
 
         def each(family: Family, *output: int) -> Array:
+            if shares.shape[1] <= size:
+                return work(family, shares, (slice(None), *output))
+
             def run(block: slice) -> Array:
                 return work(family.map(lambda p: p[:, block]), shares[:, block], (block, *output))
 
-            return np.concatenate(
-                map_blocks(run, list(blocks(len(self), size)) or [slice(0)]), axis=-1
-            )
+            return np.concatenate(map_blocks(run, blocks(len(self), size)), axis=-1)
 
         if len(self.shape) == 1:
             return each(self.members)

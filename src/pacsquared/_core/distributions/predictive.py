@@ -1,6 +1,5 @@
 """What predictive distributions of numbers and of classes share: rows, members and draws."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -94,8 +93,8 @@ class Predictive(ABC):
         """Return a copy in which the named attributes are others."""
         if unknown := parts.keys() - vars(self).keys():
             raise InputError(f"a {type(self).__name__} has no {min(unknown)} to replace")
-        changed = copy.copy(self)
-        vars(changed).update(parts)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **parts)
         return changed
 
     def sample(

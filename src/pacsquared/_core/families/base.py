@@ -1,5 +1,6 @@
 """What a family must do. It holds arrays of parameters, all of one shape, and works elementwise."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -106,7 +107,7 @@ class Family(ABC):
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape that the parameters share."""
-        first = getattr(self, fields(self)[0].name)
+        first = getattr(self, _names(type(self))[0])
         return tuple((first[0] if isinstance(first, tuple) else first).shape)
 
     def output(self, number: int) -> "Family":
@@ -118,11 +119,16 @@ class Family(ABC):
         return combined([self], lambda arrays: change(arrays[0]))
 
 
+@functools.cache
+def _names(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
 def combined(parts: Sequence[Any], combine: Callable[[Sequence[Array]], Array]) -> Any:
     """Make one family of several of the same kind, by combining each parameter's arrays."""
     first = parts[0]
     if isinstance(first, Family):
-        each = ([getattr(part, field.name) for part in parts] for field in fields(first))
+        each = ([getattr(part, name) for part in parts] for name in _names(type(first)))
         return type(first)(*(combined(values, combine) for values in each))
     if isinstance(first, tuple):
         return tuple(combined(values, combine) for values in zip(*parts, strict=True))

@@ -65,7 +65,7 @@ class Link(Stored, kind="link"):
             y = self.low + self.step * np.ceil((y - self.low) / self.step - 0.5)
         for pile, start in zip(self.piles, starts, strict=True):  # Exactly, despite rounding.
             y = np.where((start <= z) & (z <= start + self.stretch), pile, y)
-        return np.clip(y, self.low, self.high)
+        return np.minimum(np.maximum(y, self.low), self.high)
 
     def above(self, y: Array) -> Array:
         """The latent value beyond which the outcome is more than ``y``."""
@@ -155,7 +155,7 @@ class LinkedFamily(Family):
         return np.exp(self.log_between(y, y))
 
     def mean(self) -> Array:
-        return np.clip(self._moment(variance=False), self.link.low, self.link.high)
+        return np.minimum(np.maximum(self._moment(variance=False), self.link.low), self.link.high)
 
     def variance(self) -> Array:
         return self._moment(variance=True)

@@ -26,6 +26,9 @@ class NormalFamily(Continuous):
     def cdf(self, y: Array) -> Array:
         return special.ndtr((y - self.loc) / self.scale)
 
+    def shifted(self, by: Array) -> "NormalFamily":
+        return NormalFamily(self.loc + by, self.scale)
+
     def _pooled(self, shares: Array, points: Array, cumulative: bool) -> Array:
         return Mixtures(self.loc, self.scale, shares).at(points, cumulative)
 

@@ -91,7 +91,7 @@ class Likelihood(Stored, ABC):
             scale = softplus(raw[1:2] - scaling.floor) + scaling.floor
         else:
             scale = xp.logaddexp(raw[1:2], scaling.floor)
-        if np.any(log_factor):
+        if np.count_nonzero(log_factor):
             scale = xp.maximum(scale + log_factor, scaling.floor)
         return xp.concatenate([raw[:1], scale, raw[2:]])
 
@@ -137,7 +137,7 @@ class Counts(Numeric):
 
 def bounded_exp(x: Any, xp: Any) -> Any:
     """An exponential whose square still fits in float32."""
-    return xp.exp(xp.clip(x, -40, 40))
+    return xp.exp(x.clip(-40, 40))
 
 
 def log_concentration(log_variation: Any, xp: Any) -> Any:

@@ -180,7 +180,7 @@ class Target(Stored, kind="located"):
         """
         raw, shares = Heads.of(predicted)
         raw = raw.astype(float)
-        np.clip(raw[0], self.scaling.least, self.scaling.most, out=raw[0])
+        self._keep_within_reach(raw[0])
         if self.likelihood.has_scale:
             np.minimum(raw[1], self._widest(raw[0]), out=raw[1])
         return Heads(raw, shares)
@@ -194,8 +194,11 @@ class Target(Stored, kind="located"):
         raw = heads.raw.copy()
         raw[: len(shift)] += shift[:, None]
         if within_reach:
-            np.clip(raw[0], self.scaling.least, self.scaling.most, out=raw[0])
+            self._keep_within_reach(raw[0])
         return Heads(raw, heads.shares)
+
+    def _keep_within_reach(self, first: Array) -> None:
+        np.minimum(np.maximum(first, self.scaling.least, out=first), self.scaling.most, out=first)
 
     def distribution(
         self, raw: Array, mixing: Mixing, log_exposure: Array, log_factors: Any = 0.0
@@ -213,7 +216,7 @@ class Target(Stored, kind="located"):
         factors = np.reshape(log_factors, (-1, 1, 1))
         raw = finished(likelihood, scaling, raw, log_exposure[:, None], factors)
         if likelihood.has_scale:  # Again, as factors have widened it.
-            raw[1] = np.minimum(raw[1], np.maximum(widest, scaling.floor))
+            np.minimum(raw[1], np.maximum(widest, scaling.floor), out=raw[1])
         support = replace(self.support, narrowest=self._narrowest)
         return Distribution(
             self.family(raw[..., 0] if self.width == 1 else raw), mixing, support=support

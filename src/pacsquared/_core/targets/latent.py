@@ -23,6 +23,7 @@ from pacsquared.errors import InputError
 _BEYOND = 0.1  # Where a pile stands for learners that need a point, beyond its bound.
 _KNEE = 1.5  # Times the largest outcome.
 _LEAST_ROOM = 0.3
+_IDENTITY = Link()
 _FEW_ROWS = 200  # Held-out rows cannot then tell a lognormal from a normal.
 
 
@@ -142,8 +143,8 @@ class Latent(Target, kind="latent"):
 
     def family(self, raw: Array) -> Family:
         normal: Any = super().family(raw)
-        if all(link == Link() for link in self.links):
-            return super().family(raw)
+        if all(link == _IDENTITY for link in self.links):
+            return normal  # type: ignore[no-any-return]
         if self.width == 1:
             return LinkedFamily(normal, self.links[0])
         return Stacked(

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +66,12 @@ def shared_levels(cells: Cells, levels: Sequence[str]) -> tuple[str, ...]:
 
 def match_levels(cells: Cells, levels: Sequence[str]) -> NDArray[np.int32]:
     """Each row's index into `levels`, or MISSING or UNSEEN."""
+    (texts, codes), match = distinct(cells), _matcher(tuple(levels))
+    return np.array([match(text) for text in texts], dtype=np.int32)[codes]
+
+
+@lru_cache(256)
+def _matcher(levels: tuple[str, ...]) -> Callable[[str], int]:
     exact, by_key = {level: index for index, level in enumerate(levels)}, dict[str, int]()
     for index, key in enumerate(map(label_key, levels)):
         by_key[key] = UNSEEN if key in by_key else index  # "aA" is neither "AA" nor "aa"
@@ -80,8 +87,7 @@ def match_levels(cells: Cells, levels: Sequence[str]) -> NDArray[np.int32]:
             return by_key[key]
         return by_value.get(_value(key), UNSEEN) if _FRACTION.fullmatch(key) else UNSEEN
 
-    texts, codes = distinct(cells)
-    return np.array([match(text) for text in texts], dtype=np.int32)[codes]
+    return match
 
 
 def _value(key: str) -> tuple[str, str]:

@@ -93,6 +93,8 @@ def as_text(cells: Cells) -> list[str]:
 
 def distinct(cells: Cells) -> tuple[list[str], NDArray[np.intp]]:
     """The different texts in a column, in order of appearance, and each row's index into them."""
+    if len(cells) == 1:
+        return as_text(cells), np.zeros(1, np.intp)
     if cells.dtype.kind == "T":
         codes, texts = pd.factorize(cells.astype(object))
         return texts.tolist(), codes

@@ -12,14 +12,16 @@ import numpy as np
 from scipy import special
 
 from pacsquared._arrays import Array
-from pacsquared._core.distributions.members import average, log_average
+from pacsquared._core.distributions.members import log_average
 from pacsquared._core.targets.heads import Heads
+from pacsquared._kernels import interpolated, products
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.learner import Candidate, Problem
 from pacsquared._tables.learners.member import Features, Member
 from pacsquared._tables.monotone import moving
 
 _KNOTS = np.linspace(0, 1, 9)
+_RANKS = 2 * _KNOTS[None] - 1
 _MOST_ROWS = 4000
 _ROWS_TO_A_HEAD, _MOST_HEADS = 150, 3
 _ITERATIONS = 40
@@ -53,17 +55,13 @@ class Readout(Stored, kind="readout"):
     weights: Array
 
     def __call__(self, scores: Array) -> Heads:
-        out = np.stack(
-            [
-                average(weights.transpose(2, 0, 1)[..., None], _inputs(own, knots)[:, None, None])
-                for own, knots, weights in zip(
-                    scores.transpose(2, 0, 1), self.knots, self.weights, strict=True
-                )
-            ],
-            axis=-1,
-        )
+        out = np.empty((*self.weights.shape[1:3], *scores.shape[1:]))
+        for j, (knots, weights) in enumerate(zip(self.knots, self.weights, strict=True)):
+            found = products(weights.reshape(-1, weights.shape[2]), _inputs(scores[..., j], knots))
+            out[..., j] = found.reshape(out.shape[:3])
         out[0] += scores[0]
-        return Heads(out[:-1], special.softmax(out[-1, ..., 0], axis=0))
+        odds = np.exp(out[-1, ..., 0] - out[-1, ..., 0].max(axis=0))
+        return Heads(out[:-1], odds / sum(odds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +102,12 @@ def _factor(problem: Problem, scores: Array, rows: Array) -> float:
 
 def _inputs(scores: Array, knots: Array) -> Array:
     """A constant, the score within its known range, a cubic in its rank, and the signs' ranks."""
-    ranks = [np.interp(own, at, 2 * _KNOTS - 1) for own, at in zip(scores, knots, strict=True)]
-    first, own = ranks[0], knots[0]
-    level = (np.clip(scores[0], own[0], own[-1]) - own[4]) / (own[-1] - own[0]) * 4
+    ranks = interpolated(scores, knots, np.repeat(_RANKS, len(knots), axis=0))
+    first, (least, middle, most) = ranks[0], knots[0, ::4].tolist()
+    level = (np.minimum(np.maximum(scores[0], least), most) - middle) / (most - least) * 4
+    square = first * first
     return np.array(
-        [np.ones_like(first), level, first, first**2 - 1 / 3, first**3 - 0.6 * first, *ranks[1:]]
+        [np.ones(len(first)), level, first, square - 1 / 3, first * (square - 0.6), *ranks[1:]]
     )
 
 
