@@ -62,11 +62,11 @@ def _learners(problem: Problem, s: Settings) -> list[TableLearner]:
         if TREES in s.learners:
             load_trees()
         return [named[each] if isinstance(each, str) else each for each in s.learners]
-    free = problem.signs is None
-    others: list[TableLearner] = [OrderedLogit()] if problem.response.ordered and free else []
+    ordered = problem.response.ordered and problem.signs is None
+    others: list[TableLearner] = [OrderedLogit()] if ordered else []
     if Ridge.suits(problem):
         others.append(named[LINEAR])
-    if GaussianProcess.suits(problem) and free:
+    if GaussianProcess.suits(problem):
         others.append(named[PROCESS])
     if Trees.suits(problem):
         load_trees()

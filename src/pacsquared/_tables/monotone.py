@@ -21,8 +21,6 @@ from pacsquared._reading.schema import Column
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 
-_LEARNERS = ("network", "trees", "linear")
-
 
 def check_monotone(roles: Roles, settings: Settings, targets: Sequence[Column]) -> None:
     """Refuse whatever the construction does not cover."""
@@ -35,8 +33,8 @@ def check_monotone(roles: Roles, settings: Settings, targets: Sequence[Column]) 
         )
     if roles.base is not None:
         raise InputError("a base sets the mean, so constrain the base itself, or leave it out")
-    if settings.learners != "auto" and any(each not in _LEARNERS for each in settings.learners):
-        raise InputError(f"only the learners {listing(_LEARNERS)} can be monotone; choose of those")
+    if settings.learners != "auto" and not all(isinstance(each, str) for each in settings.learners):
+        raise InputError("your own learners and estimators may not be monotone; leave them out")
     own = settings.likelihood not in ("auto", *BY_NAME, *BY_NAME.values())
     if own or any(each not in ("scale", "shift") for each in settings.adjustments):
         raise InputError("your own likelihood or adjustment may not be monotone; leave it out")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 
 from pacsquared._arrays import Array, blocks
 from pacsquared._core.families.normal import expected_between
@@ -27,6 +27,7 @@ _JITTER = 1e-6
 _SUBSET, _STEPS, _RATE = 320, 50, 0.15
 _LEAST_NOISE = 1e-6
 _IMPUTATIONS = 6
+_SLOPE_SD = 0.4  # Of the prior on a constrained input's slope, in the target's sds.
 _PROBES, _ROUNDING = 64, 0.01
 
 
@@ -68,6 +69,11 @@ def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]
     weights = np.max([fold.weights for fold in problem.folds], axis=0)
     used = np.sort(rng.permutation(np.flatnonzero(weights))[:_MOST_ROWS])
     x, counts = process_inputs(problem.features.take(used)), weights[used] / weights[used].mean()
+    signs = np.zeros(0) if problem.signs is None else problem.signs
+    tied = np.flatnonzero(signs)
+    lines, free = _SLOPE_SD * signs[tied] * x[:, tied], ~np.isin(np.arange(x.shape[1]), tied)
+    x, centre = x * free, counts @ lines / len(x)
+    lines -= centre
     y = problem.response.link(problem.y.astype(float), problem.offsets)[used]
     mean, spread = np.average(y, axis=0, weights=counts), y.std(axis=0) + 1e-9
     y, ends = (y - mean) / spread, None
@@ -80,7 +86,7 @@ def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]
     apart = len(used) < _ROWS_TO_SHARE_LENGTHS and len(folds) > 1
     effort = (_SUBSET_OF_A_FOLD, _STEPS_OF_A_FOLD) if apart else (_SUBSET, _STEPS)
     logs = [
-        _learn_kernel(x[own], modelled[own], counts[own], rng, deadline, *effort)
+        _learn_kernel(x[own], lines[own], modelled[own], counts[own], rng, deadline, *effort)
         for own in (seen if apart else [slice(None)])
     ]
     kernel, noise = _kernel(np.mean(logs, axis=0))
@@ -89,8 +95,16 @@ def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]
     whole = _Regression(kernel, noise, points, x, counts)
 
     def process(regression: _Regression, rows: Array) -> Process:
-        coefficients = regression.coefficients(rows, y, ends) * spread
-        return Process(regression.kernel, points, coefficients, mean, problem.classifies)
+        turned = np.array([-1, 1]) if problem.classifies and len(tied) else 1
+        found = regression.slopes(rows, y * turned, lines) * turned
+        line, slopes = lines @ found, np.zeros((len(signs), y.shape[1]))
+        slopes[tied] = _SLOPE_SD * signs[tied, None] * found * spread
+        left = regression.coefficients(rows, y - line, None if ends is None else ends - line.T)
+        return Process(
+            replace(regression.kernel, rates=regression.kernel.rates * free),
+            *(points, left * spread, mean - centre @ found * spread, problem.classifies),
+            slopes if len(tied) else None,
+        )
 
     held_out = []
     for k, (fold, rows) in enumerate(zip(folds, seen, strict=True)):
@@ -118,12 +132,24 @@ class _Regression:
         self.design = basis.T * self.precisions
         self.gram = self.design.T @ self.design + np.eye(len(points))
 
+    def slopes(self, rows: Array, y: Array, lines: Array) -> Array:
+        """Return the slopes on ``lines``, none below 0, that go best with a fit to the rest."""
+        if not (count := lines.shape[1]):
+            return np.zeros((0, y.shape[1]))
+        both = (np.hstack([lines, y]) * self.precisions)[rows]
+        shared = self.design[rows].T @ both
+        products = both.T @ both - shared.T @ linalg.cho_solve(self._factor(rows), shared)
+        root = linalg.cholesky(products[:count, :count] + np.eye(count))
+        aims = linalg.solve_triangular(root, products[:count, count:], trans="T")
+        return np.transpose([optimize.nnls(root, aim)[0] for aim in aims.T])
+
+    def _factor(self, rows: Array) -> Any:
+        left_out = self.design[~rows]
+        return linalg.cho_factor(self.gram - left_out.T @ left_out, lower=True, check_finite=False)
+
     def coefficients(self, rows: Array, y: Array, ends: Array | None) -> Array:
         """Fit the marked rows. A censored one stands at its expected value, given the others."""
-        left_out, design, precisions = self.design[~rows], self.design[rows], self.precisions[rows]
-        factor = linalg.cho_factor(
-            self.gram - left_out.T @ left_out, lower=True, check_finite=False
-        )
+        design, precisions, factor = self.design[rows], self.precisions[rows], self._factor(rows)
         y = y[rows]
         if ends is not None:
             hidden, scale = ends[0, rows] < ends[1, rows], 1 / precisions[:, 0]
@@ -156,6 +182,7 @@ def _inverse(matrix: Array) -> Array:
 
 def _learn_kernel(
     x: Array,
+    lines: Array,
     y: Array,
     weights: Array,
     rng: np.random.Generator,
@@ -177,7 +204,8 @@ def _learn_kernel(
         if step % 2 == 0:
             rows = np.argsort(np.sum(((x - x[rows[0]]) * kernel.rates[0]) ** 2, axis=1))
         rows = rows[:subset]
-        gradient = _gradient(kernel, x[rows], y[rows], noise / weights[rows]) + 0.1 * (logs - start)
+        gradient = _gradient(kernel, x[rows], y[rows], noise / weights[rows], lines[rows])
+        gradient += 0.1 * (logs - start)
         first, second = 0.8 * first + 0.2 * gradient, 0.95 * second + 0.05 * gradient**2
         move = first / (1 - 0.8**step) / (np.sqrt(second / (1 - 0.95**step)) + 1e-3)
         logs = np.clip(logs - 2 * _RATE * (1 - step / (steps + 1)) * move, -14, 5)
@@ -191,13 +219,14 @@ def _kernel(logs: Array) -> tuple[Kernel, float]:
     return kernel, math.exp(logs[-1]) + _LEAST_NOISE
 
 
-def _gradient(kernel: Kernel, x: Array, y: Array, noise: Array) -> Array:
+def _gradient(kernel: Kernel, x: Array, y: Array, noise: Array, lines: Array) -> Array:
     """Of the negative log marginal likelihood, in the logarithms of rates, variances and noise."""
     scaled = [x * rates for rates in kernel.rates]
     smooth, rough = (distances_to(each)(each) for each in scaled)
     decay = kernel.variances[0] * np.exp(-smooth)
     parts = decay * (1 + smooth + smooth**2 / 3), kernel.variances[1] * np.exp(-rough)
-    precision = _inverse(parts[0] + parts[1] + np.diag(noise + 1e-7 * kernel.variances.sum()))
+    own = np.diag(noise + 1e-7 * kernel.variances.sum())
+    precision = _inverse(parts[0] + parts[1] + own + lines @ lines.T)
     solved = precision @ y
     blame = (y.shape[1] * precision - solved @ solved.T) / 2
     slopes = decay * (1 + smooth) / 3, parts[1] / np.maximum(rough, 1e-4)

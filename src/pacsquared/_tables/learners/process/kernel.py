@@ -63,6 +63,8 @@ class Process(Scorer, kind="process"):
         points: The inputs through which it is written.
         coefficients: ``[points, targets]``: the weights of a row's covariances with them.
             Predictions are worked out in their precision.
+        slopes: Of a monotone process, ``[dense, targets]``. The constrained inputs count only by
+            these, and have rates of 0 in the kernel.
     """
 
     kernel: Kernel
@@ -70,9 +72,12 @@ class Process(Scorer, kind="process"):
     coefficients: Array
     mean: Array
     classifies: bool
+    slopes: Array | None = None
 
     def scores(self, features: Features) -> Array:
         found = self._covariances(process_inputs(features))
+        if self.slopes is not None:
+            found[:, :-1] += np.einsum("ri,io->ro", features.dense, self.slopes)
         return self.arranged(found[:, :-1], found[:, -1])
 
     @cached_property
