@@ -70,7 +70,7 @@ def test_groups_survive_saving_and_recalibrating(regional):
 
 
 def test_classes_keep_their_thresholds_under_labels_that_sort_otherwise():
-    old, new = (np.array(["g10", "g2", "g9"])[each["label"]] for each in (OLD, NEW))
+    old, new = (np.array(["10", "2", "9"])[each["label"]] for each in (OLD, NEW))
     model = PAC2Classifier(conformal="per-class", learners="trees").fit(OLD[["age"]], old)
     sets = model.predict_distribution(NEW[["age"]]).sets(0.9)
     for k, label in enumerate(model.classes_):

@@ -7,7 +7,7 @@ sees depends only on the seed and the step's number, so a resumed fit sees the s
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -24,6 +24,7 @@ MAX_CHUNK = 256
 
 _POOL_BYTES = 2**24
 _PAD_BELOW_BYTES = 2**25
+_LEAST_READ = 256
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,37 @@ class StreamSource:
             self._held = take_rows(self._held, slice(rows, None))
             rows -= count_rows(parts[-1])
         return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+
+
+class Readable(Protocol):
+    """Weighted rows in an endless, random order, which can be read from any place."""
+
+    rows: int
+    checksum: int
+
+    def read(self, start: int, count: int) -> tuple[Tree, NDArray[Any]]: ...
+
+
+class ReadSource:
+    """Batches from such rows, starting at the ``first``. A read may give a few more or fewer."""
+
+    def __init__(
+        self, data: Readable, first: int, batch: int, seed: list[int], place: Callable[[Tree], Tree]
+    ) -> None:
+        self._data, self._first, self._batch, self._seed = data, first, batch, seed
+        self.rows, self._place = data.rows, place
+        self.max_steps = _steps_in_pool(data.read(0, _LEAST_READ)[0], batch)
+
+    def chunk(self, step: int, count: int) -> Chunk:
+        wanted, shape = max(count * self._batch, _LEAST_READ), (self.max_steps, self._batch)
+        rows, weights = self._data.read(self._first + step * self._batch, wanted)
+        index = np.resize(
+            np.random.default_rng([*self._seed, step]).permutation(len(weights)), shape
+        )
+        return Chunk(self._place(take_rows(rows, index.ravel())), _in_order(shape), weights[index])
+
+    def fingerprint(self) -> str:
+        return f"{self._data.checksum}:{self.rows}:{self._first}"
 
 
 def _endless(stream: Stream, check: Callable[[Tree], None]) -> Iterator[Tree]:

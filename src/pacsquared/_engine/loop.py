@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from pacsquared._arrays import Tree
-from pacsquared._engine.batches import MAX_CHUNK, ArraySource, StreamSource
+from pacsquared._engine.batches import MAX_CHUNK, ArraySource, ReadSource, StreamSource
 from pacsquared._engine.checkpoint import Checkpoint, identify
 from pacsquared._engine.compiled import Job, initial_state, run_chunk
 from pacsquared._engine.console import StoppedError
@@ -38,7 +38,7 @@ class Loop:
     """
 
     job: Job
-    source: ArraySource | StreamSource
+    source: ArraySource | ReadSource | StreamSource
     training: Training
     placement: Placement
     key: np.ndarray

@@ -1,6 +1,10 @@
 """Fitting a table: read, encode, train, blend and adjust."""
 
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
+
+import joblib
 
 from pacsquared._arrays import single_threaded
 from pacsquared._reading.table import Table
@@ -9,6 +13,7 @@ from pacsquared._tables.adjusting import adjust, completed, own_adjustments
 from pacsquared._tables.basing.errors import Refit, announce_in_sample, cross_fitted
 from pacsquared._tables.basing.keeping import keep
 from pacsquared._tables.blend import blend
+from pacsquared._tables.fingerprints import Sketch
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.marginal import marginal_quantiles
 from pacsquared._tables.model import TableModel
@@ -18,6 +23,7 @@ from pacsquared._tables.preparing import encode, split_rows
 from pacsquared._tables.rows import read_rows
 from pacsquared._tables.selection import account
 from pacsquared._tables.settings import Execution, Roles, Settings
+from pacsquared._tables.streaming import has_networks, spill
 
 
 def fit_table(
@@ -27,6 +33,7 @@ def fit_table(
     *,
     validation: Table | None = None,
     refit: Refit | None = None,
+    rest: Iterable[Table] | None = None,
     execution: Execution = Execution(),  # noqa: B008
 ) -> TableModel:
     """Fit the default recipe to a table.
@@ -35,6 +42,7 @@ def fit_table(
         table: The features and every column that ``roles`` names.
         validation: Held-out rows to use instead of folds, so that all of ``table`` trains.
         refit: A base to fit, whose predictions then replace the cells of ``roles.base``.
+        rest: If ``table`` is a random sample, the other rows. Only networks learn from them.
     """
     executor = Executor.start(
         execution.devices, execution.checkpoint, settings.time_budget, execution.n_jobs
@@ -51,7 +59,12 @@ def fit_table(
     coded, kept = encode(rows, split, roles, settings), None
     with executor.running(execution.progress), single_threaded():
         posed = pose(rows, coded, settings, executor)
-        candidates = lineup.train(posed.problem, settings)
+        spilled, sketches = None, list[Sketch]()
+        if rest is not None and has_networks(settings):
+            spilled, sketches = spill(rest, rows, posed, roles, settings)
+        # No other process can read the spilled rows.
+        with joblib.parallel_config("threading") if spilled else nullcontext():
+            candidates = lineup.train(replace(posed.problem, spilled=spilled), settings)
         mixture, held = blend(posed.problem, candidates, coded.outcomes)
         adjustments, adjusted = adjust(held, settings)
         if (means := posed.problem.features.base) is not None:
@@ -60,11 +73,13 @@ def fit_table(
             adjustments, adjusted, kept = keep(held, means, ends, own, adjusted, gain)
         selection = account(candidates, held, adjusted)
     selection = replace(selection, base=kept, monotone=described(roles, rows.labelled.targets))
+    if rest is not None:
+        selection = replace(selection, sampled=(len(table), spilled.rows if spilled else 0))
     model = TableModel(
         *(rows.schema, rows.labelled.targets, rows.exposure, posed.encoder, settings, mixture),
         selection=replace(selection, likelihood=posed.likelihood, findings=posed.findings),
         task_reason=rows.labelled.task_reason,
-        sketches=(rows.sketch,),
+        sketches=(rows.sketch, *sketches),
         held_out_by=coded.held_out_by,
         adjustments=adjustments,
         roles=roles,

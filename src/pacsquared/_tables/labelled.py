@@ -43,7 +43,7 @@ def labelled_rows(
     if roles.weight is not None and (like is None or table.matches(roles.weight)):
         column = infer_column(table, roles.weight, "number")
         if not (weights := read.read_amounts(table, column, or_zero=True)).any():
-            raise InputError(
+            raise read.NoRowsError(
                 f"{table.source}: all weights are zero; at least one must be above zero"
             )
         if not weights.all():  # They go before anything looks at them.

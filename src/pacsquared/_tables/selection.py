@@ -31,6 +31,7 @@ class Selection(Stored, kind="account"):
         coverage: The share of held-out outcomes within their 90% interval or set; of a conformal
             model, the share of its calibration rows.
         guarantee: What a conformal model promises, and delivers, in words.
+        sampled: Of a table too large to hold, the rows in the sample, and those that networks read.
         bias: The held-out rows' predicted total less their true one, over the sum of their sizes,
             before the fit corrected it.
         distilled: Of a distilled model, the ``nll`` and ``crps`` that it loses if outcomes follow
@@ -52,6 +53,7 @@ class Selection(Stored, kind="account"):
     bias: float | None = None
     distilled: dict[str, float] | None = None
     guarantee: str | None = None
+    sampled: tuple[int, int] | None = None
     base: dict[str, float] | None = None
     monotone: str | None = None
 
@@ -72,6 +74,9 @@ class Selection(Stored, kind="account"):
         shares = sorted(self.learners.items(), key=lambda item: -item[1])
         if parts := [self._part(name) for name, share in shares if share >= 0.005]:
             lines["learners"] = ", ".join(parts)
+        if self.sampled is not None:
+            networks = f", and {self.sampled[1]:,} for the networks" * bool(self.sampled[1])
+            lines["rows"] = f"a random sample of {self.sampled[0]:,}{networks}"
         held = f"log loss {self.nll:.3f} on {self.rows:,} rows that the members had not seen"
         if self.coverage is not None and self.guarantee is None:
             regions = "intervals" if self.likelihood else "sets of classes"

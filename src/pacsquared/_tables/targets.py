@@ -17,6 +17,10 @@ _MOST_NUMBERED_CLASSES = 10
 _LARGEST, _SMALLEST = 1e100, 1e-100
 
 
+class NoRowsError(InputError):
+    """No row has both a target and a weight."""
+
+
 def choose_task(table: Table, roles: Roles, settings: Settings) -> tuple[Task, str]:
     """Return the task, and a phrase that says why."""
     if roles.task is not None:
@@ -91,7 +95,7 @@ def read_targets(table: Table, targets: Sequence[Column]) -> tuple[Array, Array]
     missing = (y == -1 if labels else np.isnan(y)).any(axis=1)
     names = listing([quote(column.name) for column in targets])
     if missing.all():
-        raise InputError(f"{table.source} has no row with a value of {names}; add some")
+        raise NoRowsError(f"{table.source} has no row with a value of {names}; add some")
     if missing.any():
         rows = np.flatnonzero(missing)
         places = listing([table.position(row) for row in rows[:3]], len(rows))

@@ -1,12 +1,14 @@
 """The flags for reading a table, which every command takes, and the reading itself."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
 from pacsquared.cli.terminal import note
+from pacsquared.errors import InputError
 
 if TYPE_CHECKING:
     from pacsquared._reading.table import Table
@@ -59,6 +61,34 @@ class Reading:
         from pacsquared._reading.files import ReadOptions, read_chunks
 
         return map(_announced, read_chunks(path, ReadOptions(**asdict(self)), rows))
+
+    def parts(self, files: Sequence[str]) -> Iterator["Table"]:
+        """Read files of the same columns in turn, some rows at a time."""
+        from pacsquared._reading.messages import listing, quote
+        from pacsquared._reading.spool import PART_ROWS
+
+        first = None
+        for part in (part for file in files for part in self.chunks(file, PART_ROWS)):
+            first = part.take(slice(0)) if first is None else first
+            if odd := sorted(set(part.names) ^ set(first.names)):
+                raise InputError(
+                    f"only one of {first.source} and {part.source} has "
+                    f"{listing(list(map(quote, odd)))}: give all files the same columns"
+                )
+            yield replace(part, notices=())
+
+
+def files_of(paths: Sequence[str]) -> list[str]:
+    """A folder stands for its files, but for hidden ones and markers such as _SUCCESS."""
+    found = []
+    for path in paths:
+        if not Path(path).is_dir():
+            found.append(path)
+        elif inside := sorted(str(x) for x in Path(path).iterdir() if x.name[0] not in "._"):
+            found += inside
+        else:
+            raise InputError(f"the folder {path!r} has no files: pass a table")
+    return found
 
 
 DETECT = Reading()

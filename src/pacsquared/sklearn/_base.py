@@ -43,6 +43,7 @@ from pacsquared._tables.targets import natural
 from pacsquared.errors import InputError
 from pacsquared.objectives import Score
 from pacsquared.sklearn._basing import Basing, Rebasing, check_same, with_predictions
+from pacsquared.sklearn._dask import Paired, is_dask, sampled
 from pacsquared.sklearn._tables import (
     check_paired,
     column_name,
@@ -121,9 +122,15 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             )
         if (X_val is None) != (y_val is None):
             raise InputError("pass both X_val and y_val, or neither")
+        late, settings, rest = given.pop("validation", {}), self._settings(), None
+        if is_dask(X) and is_dask(y):
+            sample, rest = sampled({"X": X, "y": y, **given}, settings.seed, self.time is not None)
+            given = dict(sample.arguments)
+            X, y = given.pop("X"), given.pop("y")
         check_paired(X, y=y, **{_ARGUMENTS[role]: given.get(role) for role in _ARGUMENTS})
         check_paired(X_val, y_val=y_val)
-        settings, features, named = self._settings(), feature_table(X), has_names(X)
+        features, named = feature_table(X), has_names(X)
+        features = features if rest is None else replace(features, positions=sample.positions)
         encode, labels = self._target_encoding(y)
         targets = encode(y)
         names = [unused_name(name, features.names) for name in targets.names]
@@ -135,7 +142,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         elif _reversed(labels.get("texts", ())):
             roles = replace(roles, increasing=roles.decreasing, decreasing=roles.increasing)
         base = Basing(getattr(self, "base", None), list(features.names), roles.targets)
-        roles, late = replace(roles, base=base.column(features)), given.pop("validation", {})
+        roles = replace(roles, base=base.column(features))
         own = dict(zip(names, targets.columns.values(), strict=True))
         columns, roles = _with_roles(features, own, roles, given)
         validation = None
@@ -147,12 +154,20 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
                 getattr(roles, role): as_table(v, "y_val").cells("x0") for role, v in late.items()
             }
             validation = joined(base.added(matched, X_val), {"y_val": held_out})
+
+        def further(part: Paired) -> Table:
+            others = dict(part.arguments)
+            table = replace(feature_table(X := others.pop("X")), positions=part.positions)
+            own = dict(zip(names, encode(others.pop("y")).columns.values(), strict=True))
+            return joined(base.added(table, X), _with_roles(table, own, roles, others)[0])
+
         model = fit_table(
             joined(base.added(features, X), columns),
             roles,
             settings,
             validation=validation,
             refit=base.refit(X, given.get("weight"), X_val),
+            rest=rest and map(further, rest),
             execution=Execution(self.progress, self.checkpoint, self.devices, self.n_jobs),
         )
         extra = {"columns": list(features.names), "named": named, **labels, **base.stored}

@@ -109,7 +109,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         """Train members, and blend them on held-out rows.
 
         Args:
-            X: An array, or a pandas or polars frame. Text, dates and missing values are fine.
+            X: An array, a sparse matrix, or a pandas, polars or Dask frame. Text, dates, missing
+                values and a column of embeddings are fine.
             y: The targets, or scikit-survival's structured array of events and times. Rows
                 without a target are left out, with a warning.
             sample_weight: The rows' relative weights.

@@ -8,26 +8,29 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
 from pacsquared._reading.files.delimited import read_delimited
 from pacsquared._reading.files.options import ReadOptions
 from pacsquared._reading.files.origin import Origin
 from pacsquared._reading.files.parquet import read_parquet
 from pacsquared._reading.files.streams import BLOCK, text_lines
+from pacsquared._reading.frames import as_cells
 from pacsquared._reading.limits import CHUNK_CELLS, check_expansion, check_shape
 from pacsquared._reading.messages import printable
 from pacsquared._reading.table import Table
+from pacsquared._reading.values.text import Cells
 from pacsquared._storage import starts_model
 from pacsquared.errors import InputError
 
-__all__ = ["ReadOptions", "read_chunks", "read_table"]
+__all__ = ["ReadOptions", "join_tables", "read_chunks", "read_table"]
 
 _DETECT = ReadOptions()
 _COMPRESSIONS: dict[str, Any] = {"gzip": gzip, "bzip2": bz2, "xz": lzma}
@@ -39,12 +42,7 @@ _SIGNATURES = re.compile(
 
 def read_table(path: str | Path, options: ReadOptions = _DETECT) -> Table:
     """Read a whole file, or standard input for "-". A header alone gives a table of no rows."""
-    parts, length = [], 0
-    for part in _read_parts(path, options, None):
-        length += len(part)
-        check_shape(part.source, length, len(part.columns))
-        parts.append(part)
-    return _join(parts)
+    return join_tables(_read_parts(path, options, None))
 
 
 def read_chunks(
@@ -117,13 +115,45 @@ def _read_file(
     return read_delimited(text_lines(head, file, origin), origin)
 
 
+def join_tables(tables: Iterable[Table]) -> Table:
+    """Lay tables of the same columns end to end. If they are of several files, rows say which."""
+    parts, length = [], 0
+    for part in tables:
+        check_shape(part.source, length := length + len(part), len(part.columns))
+        parts.append(part)
+    return _join([part for part in parts if len(part) or part.notices] or parts[:1])
+
+
 def _join(parts: Sequence[Table]) -> Table:
     if len(parts) == 1:
         return parts[0]
-    columns = {x: np.concatenate([part.columns[x] for part in parts]) for x in parts[0].names}
+    if len(sources := {part.source for part in parts}) > 1:
+        source = f"the {len(sources):,} files"
+        places = (np.array([f"{i} of {x.source}" for i in x.positions], object) for x in parts)
+        parts = [
+            replace(x, source=source, positions=own) for x, own in zip(parts, places, strict=True)
+        ]
+    columns = {name: _joined_cells(parts, name) for name in parts[0].names}
     positions = np.concatenate([part.positions for part in parts])
     notices = tuple(notice for part in parts for notice in part.notices)
     return replace(parts[-1], columns=columns, positions=positions, notices=notices)
+
+
+def _joined_cells(parts: Sequence[Table], name: str) -> Cells:
+    """A column's type may differ between parts, as where one has only empty cells."""
+    each = [part.columns[name] for part in parts]
+    if len(kinds := {cells.dtype.kind for cells in each}) == 1 or kinds <= set("fiu"):
+        joined = np.concatenate(each)
+        return (
+            joined.view(each[0].dtype)
+            if kinds == {"M"} and joined.dtype == each[0].dtype
+            else joined
+        )
+    typed = [
+        pd.Series(x.astype(object)).replace("", None) if x.dtype.kind == "T" else pd.Series(x)
+        for x in each
+    ]
+    return as_cells(pd.concat([x.astype(object) for x in typed]), parts[0].source, name)
 
 
 def _split(table: Table, rows: int) -> Iterator[Table]:

@@ -19,6 +19,7 @@ from pacsquared._storage import FORMAT_VERSION
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.executor import Executor, Task
 from pacsquared._tables.learners.member import Features, Member
+from pacsquared._tables.learners.spilled import Spilled
 
 FIRST_ORDER = "first-order"
 _WILD_NATS = (
@@ -71,6 +72,7 @@ class Problem:
         observed: The targets in their own units.
         signs: If predictions must be monotone, 1 or -1 for each of ``features.dense`` that they
             may only rise or only fall with, and 0 for the others.
+        spilled: Of a table too large to hold, all the rows that no fold holds out, on disk.
     """
 
     features: Features
@@ -84,6 +86,7 @@ class Problem:
     ends: Array | None = None
     observed: Array | None = None
     signs: Array | None = None
+    spilled: Spilled | None = None
 
     @property
     def censored(self) -> bool:

@@ -42,7 +42,8 @@ def latent_problem(problem: Problem) -> Problem:
     scaling = Scaling(*np.array([[0.0], [1.0], [0.0], [np.log(0.03)], [0.0], [-8], [8], [1.5]]))
     response, labels = Latent(Normal(), scaling, np.zeros((2, 1))), problem.y.astype(int)
     ends = np.stack([edges[labels], edges[labels + 1]], axis=-1).astype(np.float32)
-    return replace(problem, y=points[labels].astype(np.float32), response=response, ends=ends)
+    y = points[labels].astype(np.float32)
+    return replace(problem, y=y, response=response, ends=ends, spilled=None)
 
 
 def thresholded(problem: Problem, latent: Problem, candidate: Candidate) -> Candidate:

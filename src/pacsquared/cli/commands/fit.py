@@ -2,7 +2,9 @@
 
 import sys
 import time as clock
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
@@ -12,6 +14,7 @@ from pacsquared._tables.settings import (
     LikelihoodName,
     ObjectiveName,
     Outliers,
+    Roles,
     Settings,
 )
 from pacsquared.cli.columns import Columns
@@ -19,10 +22,11 @@ from pacsquared.cli.dash import PathOrDash
 from pacsquared.cli.hosts import device_count, join
 from pacsquared.cli.lists import bounds_of, column_names, widths, words
 from pacsquared.cli.output import refuse_standard_output
-from pacsquared.cli.reading import DETECT, Reading
+from pacsquared.cli.reading import DETECT, Reading, files_of
 from pacsquared.cli.terminal import show_columns, show_json
 
 if TYPE_CHECKING:
+    from pacsquared._reading.table import Table
     from pacsquared._tables.model import TableModel
 
 _TARGET = Parameter(group=Group("Target", sort_key=1.5))
@@ -35,7 +39,7 @@ _LONG = Parameter(group=Group("Long fits", sort_key=5))
 def fit(
     data: PathOrDash,
     /,
-    *,
+    *more: str,
     columns: Columns,
     out: PathOrDash,
     json: bool = False,
@@ -75,7 +79,10 @@ def fit(
     Parameters
     ----------
     data
-        The table: CSV or other delimited text, Parquet or xlsx. "-" is standard input.
+        The table: CSV or other delimited text, Parquet or xlsx. "-" is standard input. It
+        may be larger than memory.
+    more
+        Further files of the same columns. A folder stands for the files in it.
     out
         The model file to write, such as price.p2.
     json
@@ -165,9 +172,10 @@ def fit(
     progress = not quiet and sys.stderr.isatty()
     execution = Execution(progress, checkpoint, device_count(devices, coordinator), jobs)
     with join(coordinator, hosts, host):
+        files = files_of([data, *more])
         if not host:
-            check_writable(out, inputs=[data] if validation is None else [data, validation])
-        table = reading.table(data)
+            check_writable(out, inputs=files if validation is None else [*files, validation])
+        table = next(parts := reading.parts(files))
         held_out = None if validation is None else reading.table(validation)
         roles = columns.roles(table, time)
         roles = replace(roles, event=event and table.find(event), upper=upper and table.find(upper))
@@ -178,15 +186,31 @@ def fit(
         if by := column_names(table, conformal_by or ()):
             roles = replace(roles, conformal_by=tuple(x for x in by if x not in roles.targets))
             settings = replace(settings, conformal=by == roles.conformal_by or "per-class")
+        table, rest = _sampled(table, parts, roles, seed)
 
     # JAX loads only now, so that a slip in a flag or a name is reported at once.
     from pacsquared._tables.fitting import fit_table
     from pacsquared._tables.saving import save_model
 
-    model = fit_table(table, roles, settings, validation=held_out, execution=execution)
+    model = fit_table(table, roles, settings, validation=held_out, rest=rest, execution=execution)
     if not host:
         save_model(model, out)
         (_summarise_as_json if json else _summarise)(model, out, clock.monotonic() - started)
+
+
+def _sampled(
+    first: "Table", parts: Iterator["Table"], roles: Roles, seed: int
+) -> tuple["Table", Iterator["Table"] | None]:
+    """Return all rows if they are few, or in order of time; otherwise a sample and the others."""
+    from pacsquared._reading.files import join_tables
+    from pacsquared._reading.spool import Spool
+
+    if roles.time is not None:
+        return join_tables(chain([first], parts)), None
+    spool = Spool(
+        chain([first], parts), len(first.names), lambda x: x.cells(roles.targets[0]), seed
+    )
+    return join_tables(spool.sampled()), spool.rest() if spool.others else None
 
 
 def _summarise(model: "TableModel", out: str, seconds: float) -> None:

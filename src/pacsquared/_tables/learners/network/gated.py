@@ -66,10 +66,13 @@ class Gated(SplitLearner):
 
     def recipes(self, problem: Problem) -> dict[str, Recipe]:
         """Return each style's, under a label that starts with its objective."""
-        rows, recipes = len(problem.y), {}
+        rows, recipes = problem.spilled.rows if problem.spilled else len(problem.y), {}
         steps = np.interp(
             np.log(rows), np.log([100, 400, 3e3, 2e4, 1e6]), [300, 450, 550, 3e3, 1.2e4]
         )
+        batch = 64 if rows < 1000 else 128 if rows < 15_000 else 256 if rows < 15e6 else 512
+        share = -(-rows // len(_STYLES))  # Between them, the networks read every row.
+        batch, steps = self.batch_size or batch, max(steps, np.ceil(share / batch))
         usual = (96, 96) if rows < 15_000 else (128, 128, 128)
         detail = float(np.clip(rows / _ROWS_FOR_DETAIL, _FAINTEST, 1))
         for suffix, style in _STYLES.items():
@@ -81,10 +84,11 @@ class Gated(SplitLearner):
                 self.heads,
                 usual if self.hidden is None else self.hidden,
                 self.steps or int(steps),
-                self.batch_size or (64 if rows < 1000 else 128 if rows < 15_000 else 256),
+                batch,
                 self.learning_rate,
                 open_ended=self.steps is None,
                 first_stops=(1 / 32, 1 / 16) * (detail < 0.5),
+                first_row=share * len(recipes),
             )
         return recipes
 

@@ -34,6 +34,7 @@ class Recipe:
     Attributes:
         open_ended: Whether a run that is still learning may go on beyond ``steps``.
         first_stops: Shares of the run at which it may stop, before the usual ones.
+        first_row: Where it starts among any spilled rows.
     """
 
     scores: tuple[Score, ...]
@@ -46,6 +47,7 @@ class Recipe:
     learning_rate: float
     open_ended: bool = False
     first_stops: tuple[float, ...] = ()
+    first_row: int = 0
 
     def initial(self, problem: Problem, rng: np.random.Generator) -> Tree:
         """Start near the baseline. Without hidden layers nothing is periodic, so all is linear."""

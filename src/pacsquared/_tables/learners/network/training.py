@@ -17,7 +17,7 @@ from pacsquared._core.likelihoods.base import Likelihood
 from pacsquared._core.likelihoods.scaling import Scaling
 from pacsquared._core.targets.base import finished
 from pacsquared._engine.adam import scale_by_adam
-from pacsquared._engine.batches import ArraySource, resident
+from pacsquared._engine.batches import ArraySource, ReadSource, resident
 from pacsquared._engine.compiled import Job
 from pacsquared._engine.distances import closed_form
 from pacsquared._engine.learner import State, Terms
@@ -55,8 +55,11 @@ def train(
     place, key = executor.placement.place, rng.integers(2**32, size=2, dtype=np.uint32)
     data = problem.features._replace(base=None), y, problem.ends
     weights = problem.folds[fold].weights
-    source = ArraySource(
-        data, weights, recipe.batch_size, key.tolist(), place, resident(data, place)
+    size, seed, spilled = recipe.batch_size, key.tolist(), problem.spilled
+    source = (
+        ArraySource(data, weights, size, seed, place, resident(data, place))
+        if spilled is None
+        else ReadSource(spilled, recipe.first_row, size, seed, place)
     )
     training = Training(steps=1, batch_size=recipe.batch_size, learning_rate=recipe.learning_rate)
     loop = Loop(
@@ -85,7 +88,8 @@ def train(
         return pooled_loss([judge(problem, heads, held)], problem.weights[held])
 
     # A run that overfits stops. One that was still learning fast at its end goes on, for longer.
-    watch = len(held) >= _LEAST_WATCHED
+    # Spilled rows are too many to overfit, so noise alone would stop it.
+    watch = len(held) >= _LEAST_WATCHED and spilled is None
     again = watch and recipe.open_ended and all(len(each.held) for each in problem.folds)
     loop.score, patience = (
         (score, _PATIENCE + len(recipe.first_stops) // 2) if watch else (None, None)
