@@ -32,6 +32,9 @@ nav:
           - tables.md
           - command-line.md
           - targets.md
+          - text.md
+          - coverage.md
+          - large-tables.md
           - distributions.md
           - unfamiliar-rows.md
           - serving.md
