@@ -90,6 +90,14 @@ def test_a_class_too_rare_for_the_sample_is_known(spilled):
     assert np.mean(spilled()[0][1] == 3) == pytest.approx(np.mean(old["y"] == "up"), abs=0.02)
 
 
+def test_rare_numbers_are_not_drawn_more_often_than_others():
+    y = np.zeros(6000)
+    y[::30] = np.arange(200) + 1
+    lazy = dd.from_pandas(pd.DataFrame({"x": np.arange(6000) % 7, "y": y}), npartitions=3)
+    model = PAC2Regressor(learners="linear", likelihood="normal").fit(lazy[["x"]], lazy["y"])
+    assert model.selection_.sampled == (SAMPLE, 0)
+
+
 def test_the_command_reads_a_folder_of_any_formats_and_names_the_odd_line(
     tmp_path, capsys, spilled
 ):

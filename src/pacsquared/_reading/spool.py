@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import IO, Any, Generic, Protocol, Self, TypeVar
@@ -16,7 +17,7 @@ from pacsquared.errors import InputError
 PART_ROWS = 20_000
 # A sample has as many rows as all of these allow, but at least a part's.
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 500_000, 8_000_000, 2**27
-_MOST_LABELS = 1000
+_SURELY_DRAWN = 30  # A label that is expected so often in the sample.
 
 
 class Rows(Protocol):
@@ -51,10 +52,18 @@ class Spool(Generic[Part]):
 
     Attributes:
         others: How many rows are not in the sample.
+
+    Args:
+        labels, classes: If the rows have at most ``classes`` different labels, all are sampled.
     """
 
     def __init__(
-        self, parts: Iterable[Part], columns: int, labels: Callable[[Part], Array], seed: int
+        self,
+        parts: Iterable[Part],
+        columns: int,
+        labels: Callable[[Part], Array],
+        classes: int,
+        seed: int,
     ) -> None:
         parts = iter(parts)
         self._sample: list[Part] = []
@@ -69,24 +78,26 @@ class Spool(Generic[Part]):
                 break
         else:
             return
-        self._file, self._sizes, sizes = scratch_file(self), list[int](), list[int]()
+        self._file, self._sizes, ends = scratch_file(self), list[int](), [0]
+        counts, firsts = Counter[Any](), dict[Any, int]()
         for part in chain(self.sampled(), parts):
             append(self._file, data := pickle.dumps(part, pickle.HIGHEST_PROTOCOL))
             self._sizes.append(len(data))
-            sizes.append(len(part))
-        rng = np.random.default_rng(seed)
-        drawn, ends = np.sort(rng.choice(sum(sizes), most, replace=False)), np.cumsum(sizes)
-        split = np.split(drawn, np.searchsorted(drawn, ends[:-1]))
-        self._picked = [own - start for own, start in zip(split, ends - sizes, strict=True)]
-        known: set[Any] = set()
-        for k, part in enumerate(self._parts()):
-            if len(known) <= _MOST_LABELS:
-                self._picked[k] = _with_new_labels(self._picked[k], labels(part), known)
-            self._sample.append(part.take(self._picked[k]))
-        self.others = sum(sizes) - sum(map(len, self._picked))
+            if len(counts) <= classes and len(part):
+                cells = pd.Series(labels(part).astype(object)).dropna()
+                counts.update(cells)
+                firsts = {x: ends[-1] + i for i, x in cells.drop_duplicates().items()} | firsts
+            ends.append(ends[-1] + len(part))
+        drawn = np.sort(np.random.default_rng(seed).choice(ends[-1], most, replace=False))
+        rare = [firsts[x] for x, count in counts.items() if count * most < _SURELY_DRAWN * ends[-1]]
+        drawn = np.union1d(drawn, rare) if rare and len(counts) <= classes else drawn
+        split = np.split(drawn, np.searchsorted(drawn, ends[1:-1]))
+        self._picked = [own - start for own, start in zip(split, ends, strict=False)]
+        self._sample = [x.take(own) for x, own in zip(self._parts(), self._picked, strict=True)]
+        self.others = ends[-1] - len(drawn)
 
     def sampled(self) -> list[Part]:
-        """Hand over rows drawn uniformly, and one of each label if those could be classes."""
+        """Hand over rows drawn uniformly, in their order."""
         sample, self._sample = self._sample, []
         return sample
 
@@ -100,12 +111,3 @@ class Spool(Generic[Part]):
     def _parts(self) -> Iterator[Part]:
         self._file.seek(0)
         return (pickle.loads(self._file.read(size)) for size in self._sizes)  # Our own bytes.
-
-
-def _with_new_labels(picked: Array, labels: Array, known: set[Any]) -> Array:
-    """Add the first row of each label that no picked row has had, and note them all as known."""
-    cells = pd.Series(labels.astype(object)).dropna()
-    known.update(cells[cells.index.isin(picked)])
-    new = cells[~cells.isin(known)].drop_duplicates()
-    known.update(new)
-    return picked if len(known) > _MOST_LABELS else np.union1d(picked, new.index)

@@ -21,11 +21,21 @@ from pacsquared._tables.learners.spilled import Spilled
 from pacsquared._tables.parsed import Parsed
 from pacsquared._tables.posing import Posed
 from pacsquared._tables.rows import Rows
-from pacsquared._tables.settings import Roles, Settings
+from pacsquared._tables.settings import MAX_CLASSES, Roles, Settings
 from pacsquared._tables.targets import NoRowsError
 from pacsquared.errors import DataWarning
 
 _MOST_DIGESTS, _MOST_NOTICES = 1_000_000, 3
+_FEW_NUMBERS = 20  # Numbers are classes only if they are fewer, in however many spellings.
+
+
+def most_classes(first: Table, roles: Roles) -> int:
+    """How many classes the target may prove to have, by a table's ``first`` rows."""
+    if roles.task == "regression":
+        return 0
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        labels = roles.task or infer_column(first, roles.targets[0]).kind == "category"
+    return MAX_CLASSES if labels else _FEW_NUMBERS
 
 
 def has_networks(settings: Settings) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pacsquared._arrays import blocks
 from pacsquared._reading.spool import PART_ROWS, Spool
+from pacsquared._tables.settings import MAX_CLASSES
 from pacsquared.errors import InputError
 
 
@@ -32,13 +33,13 @@ def is_dask(given: Any) -> bool:
 
 
 def sampled(
-    arguments: dict[str, Any], seed: int, whole: bool
+    arguments: dict[str, Any], seed: int, whole: bool, classifies: bool = True
 ) -> tuple[Paired, Iterator[Paired] | None]:
     """Return a sample of the rows and the others; or if they are few, or ``whole``, all of them."""
     parts = _parts({name: each for name, each in arguments.items() if each is not None})
     if whole:
         return _joined(list(parts)), None
-    spool = Spool(parts, len(arguments["X"].columns), _labels, seed)
+    spool = Spool(parts, len(arguments["X"].columns), _labels, MAX_CLASSES * classifies, seed)
     return _joined(spool.sampled()), spool.rest() if spool.others else None
 
 

@@ -204,12 +204,12 @@ def _sampled(
     """Return all rows if they are few, or in order of time; otherwise a sample and the others."""
     from pacsquared._reading.files import join_tables
     from pacsquared._reading.spool import Spool
+    from pacsquared._tables.streaming import most_classes
 
     if roles.time is not None:
         return join_tables(chain([first], parts)), None
-    spool = Spool(
-        chain([first], parts), len(first.names), lambda x: x.cells(roles.targets[0]), seed
-    )
+    name, classes = roles.targets[0], most_classes(first, roles)
+    spool = Spool(chain([first], parts), len(first.names), lambda x: x.cells(name), classes, seed)
     return join_tables(spool.sampled()), spool.rest() if spool.others else None
 
 
