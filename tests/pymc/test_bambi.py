@@ -74,6 +74,14 @@ def test_a_response_keeps_its_training_codes(formula, family):
         np.testing.assert_allclose(found.member_log_probs("c"), expected)
 
 
+@pytest.mark.parametrize(("response", "family"), [("answer", "bernoulli"), ("days", "categorical")])
+def test_classes_keep_the_frames_own_labels(response, family):
+    frame = FRAME.astype({"days": "category"})
+    predictor, _ = made_up(bmb.Model(f"{response} ~ x", frame, family=family))
+    found = p2.evaluate(predictor.predict_distribution(frame), frame[response])
+    assert found.to_json()["nll"] == pytest.approx(predictor.score(frame).nll)
+
+
 @pytest.mark.parametrize(
     ("frame", "message"),
     [

@@ -127,6 +127,14 @@ def test_an_imputed_covariate_adds_no_rows():
     np.testing.assert_allclose(scores.log_prob, expected, atol=1e-3)
 
 
+def test_a_hurdle_is_drawn_at_rates_so_low_that_rejection_would_not_end():
+    rate = np.array([1e-7, 0.5, 6])
+    with pm.Model() as model:
+        pm.HurdlePoisson("y", 0.7, pm.Gamma("scale", 2, 1) * rate, observed=[0, 1, 2])
+    drawn = Predictor.from_samples(model, {"scale": [1.0]}).sample(600)["y"]
+    np.testing.assert_allclose(drawn.mean(axis=0), 0.7 * rate / -np.expm1(-rate), rtol=0.1)
+
+
 def test_each_family_has_pymcs_density_and_mean():
     rate, y = np.array([1.5, 4]), np.array([0, 2])
     with pm.Model(coords=dict.fromkeys("abcdefghi", (0, 1))) as model:
@@ -144,19 +152,20 @@ def test_each_family_has_pymcs_density_and_mean():
             pm.Truncated(
                 "cut", pm.LogNormal.dist(mu / 4, 1), upper=5, observed=y + 1, dims=next(rows)
             ),
+            pm.HurdlePoisson("stays", 0.7, mu, observed=y, dims=next(rows)),
         ]
         drawn = [
-            pm.HurdlePoisson("stays", 0.7, mu, observed=y, dims=next(rows)),
             pm.SkewNormal("skew", alpha=3, mu=mu, sigma=2, observed=y, dims=next(rows)),
         ]
     predictor = Predictor.from_samples(model, {"scale": [1.0]})
     with p2.pymc._graphs.precision():
         prediction = predictor._mixture._on((predictor._source.translated(),), {})
         means = prediction.scorer.means(*prediction.members.draws, prediction.key).reshape(-1, 2)
-    scores = predictor.score().log_prob.reshape(-1, 2)
+        scores = prediction.scores().log_prob.reshape(-1, 2)
+        predicted = {each.name: prediction.distribution(each.name) for each in exact + drawn}
     assert len(scores) == len(exact + drawn)
     for variable, mean, log_prob in zip(exact + drawn, means, scores, strict=True):
-        found = predictor.predict_distribution(site=variable.name)
+        found = predicted[variable.name]
         np.testing.assert_allclose(found.mean(), mean, rtol=1e-3 if variable in exact else 0.06)
         if variable in exact:
             seen = model.rvs_to_values[variable].eval()

@@ -30,7 +30,6 @@ class BambiSource:
     Attributes:
         frame: The training rows that it uses.
         features: Those of their columns that are predictors.
-        levels: Those of a categorical response.
     """
 
     def __init__(self, model: Any) -> None:
@@ -43,7 +42,7 @@ class BambiSource:
         components = self._components[1].values()
         self._linear = [each for each in components if isinstance(each, DistributionalComponent)]
         self._outcome_columns = sorted(self._response[1].term.term.var_names & set(model.data))
-        self.frame, self.levels = model.data, self._response[1].term.levels
+        self.frame = model.data
         if len(used := self._linear[0].design.data) != len(self.frame):
             self.frame = self.frame.dropna(subset=used.columns)
         read = {name for each in self._linear for name in each.design.data}
@@ -78,6 +77,17 @@ class BambiSource:
         values[missing] = np.nan
         cast = missing.any() or (term.term.kind == "numeric" and values.ndim == 1)
         return built, replace(taken, outcomes={name: values}) if cast else taken
+
+    def classes(self) -> Array | None:
+        """A response's labels in the order of their codes, as the frame holds them."""
+        term = self._response[1].term
+        if term.term.kind != "categoric":
+            return None
+        pairs = set(zip(np.ravel(term.data), self.frame[self._outcome_columns[0]], strict=True))
+        seen = dict(pairs) if len(dict(pairs)) == len(pairs) else {}
+        if self._model.family.name == "bernoulli":
+            return np.array([seen[0], seen[1]]) if len(seen) == 2 else None
+        return np.array([seen.get(code, level) for code, level in enumerate(term.levels)])
 
     def signature(self) -> dict[str, Any]:
         """Bambi centres and scales by the training frame, so it is part of the model."""

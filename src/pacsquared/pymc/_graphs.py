@@ -17,6 +17,7 @@ from jax.scipy.special import erfcx
 from pymc.pytensorf import constant_fold, find_rng_nodes, reseed_rngs
 from pytensor.graph import ancestors, clone_replace
 
+from pacsquared._core.families.foreign import assembled
 from pacsquared.errors import InputError
 
 Variable = Any
@@ -126,31 +127,57 @@ class Sampler:
                 self._parameters(values) if self._parameters else [], self._holes, strict=True
             )
         ]
-        shapes = [each.shape for each in parameters]
-
-        def draw(seed: Any, *packed: Any) -> Any:
-            holes = zip(packed, self._holes, shapes, strict=True)
-            given = [np.array(x).view(hole.dtype).reshape(shape) for x, hole, shape in holes]
-            return self._drawn(np.asarray(seed).tolist(), given).view(np.uint8)
-
         if not self._tried:  # Here, unlike in a callback, a lack of a generator can be caught.
             self._drawn([0], [np.ones(each.shape, each.dtype) for each in parameters])
             self._tried = True
-        # Arrays cross as bytes: the callback's thread may have JAX in single precision.
-        size = np.empty(math.prod(self._shape) * self._dtype.itemsize, np.uint8)
-        packed = [each.ravel().view(np.uint8) for each in parameters]
-        seed = jax.random.bits(key, (2,), np.uint32)
-        drawn = jax.pure_callback(draw, size, seed, *packed, vmap_method="sequential")
-        return jnp.asarray(drawn.view(self._dtype).reshape(self._shape))
+        return called_back(self._drawn, key, parameters, self._shape, self._dtype)
 
     def _drawn(self, seed: list[int], parameters: list[Any]) -> Any:
         reseed_rngs(self._generators, seed)
-        try:
-            with np.errstate(all="ignore"):
-                drawn = self._draw(*parameters)
-        except (ValueError, AssertionError):  # NumPy refuses a parameter that has overflowed.
-            drawn = np.nan if self._dtype.kind == "f" else np.iinfo(self._dtype).max
-        return np.array(np.broadcast_to(drawn, self._shape), self._dtype).ravel()
+        return _unless_overflowed(self._dtype, lambda: self._draw(*parameters))
+
+
+def from_family(
+    parts: dict[str, Any], key: jax.Array, shape: tuple[int, ...], dtype: Any
+) -> jax.Array:
+    """Draw from the family that has these ``foreign.parameters``."""
+    leaves, tree = jax.tree.flatten(parts)
+
+    def drawn(seed: list[int], parameters: list[Any]) -> Any:
+        family: Any = assembled(tree.unflatten(parameters), lambda x: np.broadcast_to(x, shape))
+        return _unless_overflowed(dtype, lambda: family.sample(np.random.default_rng(seed)))
+
+    return called_back(drawn, key, [jnp.asarray(each, float) for each in leaves], shape, dtype)
+
+
+def called_back(
+    draw: Callable[[list[int], list[Any]], Any],
+    key: jax.Array,
+    parameters: list[jax.Array],
+    shape: tuple[int, ...],
+    dtype: Any,
+) -> jax.Array:
+    """Arrays cross as bytes, since the callback's thread may have JAX in single precision."""
+    kinds = [(each.dtype, each.shape) for each in parameters]
+
+    def in_bytes(seed: Any, *packed: Any) -> Any:
+        given = [np.array(x).view(t).reshape(s) for x, (t, s) in zip(packed, kinds, strict=True)]
+        drawn = np.broadcast_to(draw(np.asarray(seed).tolist(), given), shape)
+        return np.array(drawn, dtype).ravel().view(np.uint8)
+
+    size = np.empty(math.prod(shape) * dtype.itemsize, np.uint8)
+    packed = [each.ravel().view(np.uint8) for each in parameters]
+    seed = jax.random.bits(key, (2,), np.uint32)
+    drawn = jax.pure_callback(in_bytes, size, seed, *packed, vmap_method="sequential")
+    return jnp.asarray(drawn.view(dtype).reshape(shape))
+
+
+def _unless_overflowed(dtype: Any, draw: Callable[[], Any]) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return draw()
+    except (ValueError, AssertionError):  # NumPy refuses a parameter that has overflowed.
+        return np.nan if dtype.kind == "f" else np.iinfo(dtype).max
 
 
 def _parameters(variable: Variable, inputs: set[Variable]) -> list[Variable]:

@@ -133,13 +133,13 @@ class Predictor:
             site: The observed variable to predict, if there are several.
 
         Returns:
-            A ``Distribution``, or for a categorical variable a ``ClassDistribution``.
+            A ``Distribution``. A categorical variable, or a Bambi response of two labels, gives a
+            ``ClassDistribution``.
         """
-        translation = self._source.translated(data)
+        translation, bambi = self._source.translated(data), self._source.bambi
         found = self._mixture.predict_distribution(translation, site=site)
-        if isinstance(found, ClassDistribution) and self._source.bambi is not None:
-            ordered = self.model.family.name in ("cumulative", "sratio")
-            found = found.replace(classes=np.array(self._source.bambi.levels), ordered=ordered)
+        if bambi is not None and (classes := bambi.classes()) is not None:
+            found = _labelled(found, classes, self.model.family.name in ("cumulative", "sratio"))
         return found.replace(index=data.index) if isinstance(data, pd.DataFrame) else found
 
     @precision()
@@ -220,3 +220,10 @@ class Predictor:
         groups = export.groups | {"posterior": self._source.reported(export.groups["posterior"])}
         labels: Any = {"dims": translation.dims, "coords": translation.coords}
         return replace(export, groups=groups, **labels).to_arviz()
+
+
+def _labelled(found: Any, classes: Array, ordered: bool) -> ClassDistribution:
+    if isinstance(found, ClassDistribution):
+        return found.replace(classes=classes, ordered=ordered)
+    logits = found.members.logit[..., None] * np.array([0, 1])
+    return ClassDistribution(logits, found.weights, classes, dependence=found.dependence)

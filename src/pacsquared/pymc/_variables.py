@@ -6,13 +6,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
 import pymc as pm
 import pytensor.tensor as pt
 from numpyro.distributions import constraints
 from pymc.distributions.censored import CensoredRV
+from pymc.distributions.truncated import TruncatedRV
 
-from pacsquared.pymc._graphs import Function, Sampler, Variable, refusal, shape_of
+from pacsquared._core.families import foreign
+from pacsquared.pymc._graphs import Function, Sampler, Variable, from_family, refusal, shape_of
 from pacsquared.pymc._laws import Law
 
 _FREE = "<free>"
@@ -65,8 +68,20 @@ class RandomVariable:
             # A row's own bound often comes from its outcome, and must not cut its draws.
             self._variable = self._uncensored if any(end.ndim for end in ends) else variable
 
+    def drawn(self, key: jax.Array, parents: Mapping[str, Any]) -> jax.Array:
+        """PyMC draws a cut count, as of a hurdle, by rejection, which a low rate makes endless."""
+        cut = any(x.owner and isinstance(x.owner.op, TruncatedRV) for x in self._parts)
+        parts = self.discrete and cut and foreign.parameters(self.law(parents))
+        if parts and foreign.assembled(parts, lambda _: np.full(1, 0.5)):
+            return from_family(parts, key, self.shape, np.dtype(self.value.dtype))
+        return self._sampler(key, parents)
+
+    @property
+    def _parts(self) -> list[Variable]:
+        return [self._variable, *self._variable.owner.inputs] if self.bounds is None else []
+
     @cached_property
-    def draw(self) -> Sampler:
+    def _sampler(self) -> Sampler:
         return Sampler(self.name, self._variable, self._inputs)
 
     @cached_property
@@ -105,7 +120,7 @@ class Conditional(dist.Distribution):  # type: ignore[misc]
 
     def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
         if not sample_shape:
-            return self.variable.draw(key, self.parents)
+            return self.variable.drawn(key, self.parents)
         keys = jax.random.split(key, sample_shape[0])
         return jax.vmap(lambda each: self.sample(each, sample_shape[1:]))(keys)
 

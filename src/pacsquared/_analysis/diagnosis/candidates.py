@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +24,7 @@ from pacsquared._core.families.draws import Draws
 from pacsquared._core.families.foreign import ScipyFamily
 from pacsquared._core.families.normal import NormalFamily
 from pacsquared._core.families.student_t import StudentTFamily
+from pacsquared._core.families.truncated import TruncatedCountFamily
 from pacsquared._core.outcomes import WORST, Outcomes
 
 Kind = Literal[
@@ -40,6 +41,7 @@ Kind = Literal[
     "varying slope",
 ]
 
+_OWN_COUNTS = ZeroInflatedFamily, TruncatedCountFamily, ScipyFamily  # No negative binomial fits.
 _MOST_FEATURES = 16  # Pairs of them are tried.
 _MOST_LEVELS = 500
 _FEW_LEVELS = 4  # More are groups, whose effects a modeller would pool.
@@ -60,7 +62,7 @@ class Predictions:
         mean, variance = predicted.mean(), predicted.variance()
         if isinstance(members, BernoulliFamily):
             family = BernoulliFamily(special.logit(mean.clip(1e-9, 1 - 1e-9)))
-        elif members.discrete and not isinstance(members, ZeroInflatedFamily | ScipyFamily):
+        elif members.discrete and not isinstance(members, _OWN_COUNTS):
             mean = np.maximum(mean, 1e-6)
             excess = np.maximum(variance - mean, 1e-6 * mean**2)
             family = NegativeBinomialFamily(mean, mean**2 / excess)
@@ -217,16 +219,20 @@ def of_the_likelihood(base: Predictions, features: Sequence[Feature]) -> Iterato
 
 
 def _of_counts(family: Family, mean: Array, zeros: bool) -> Iterator[Proposal]:
-    def wider(t: Array) -> Family:
-        moved, concentration = family.shifted(t[0]), np.full(len(mean), 3 * np.exp(t[1]))
-        if isinstance(moved, ScipyFamily):
-            trials, chance, start = moved.parameters
+    def dispersed(counts: Any, concentration: Array) -> Family:
+        if isinstance(counts, ScipyFamily):
+            trials, chance, start = counts.parameters
             shapes = concentration * chance, concentration * (1 - chance)
             return ScipyFamily((trials, *shapes, start), "betabinom")
+        if isinstance(counts, TruncatedCountFamily):
+            return replace(counts, whole=NegativeBinomialFamily(counts.whole.rate, concentration))
+        return NegativeBinomialFamily(counts.mean(), concentration)
+
+    def wider(t: Array) -> Family:
+        moved, concentration = family.shifted(t[0]), np.full(len(mean), 3 * np.exp(t[1]))
         if isinstance(moved, ZeroInflatedFamily):
-            counts = NegativeBinomialFamily(moved.counts.mean(), concentration)
-            return ZeroInflatedFamily(counts, moved.logit + t[2])
-        return NegativeBinomialFamily(moved.mean(), concentration)
+            return ZeroInflatedFamily(dispersed(moved.counts, concentration), moved.logit + t[2])
+        return dispersed(moved, concentration)
 
     def inflated(t: Array) -> Family:
         counts = family.shifted(t[0]).widened(_REACH * np.tanh(t[2]))

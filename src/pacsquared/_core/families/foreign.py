@@ -18,7 +18,7 @@ from pacsquared._core.families.counts import (
     ZeroInflatedFamily,
 )
 from pacsquared._core.families.normal import NormalFamily
-from pacsquared._core.families.truncated import TruncatedFamily
+from pacsquared._core.families.truncated import TruncatedCountFamily, TruncatedFamily
 from pacsquared.errors import InputError
 
 
@@ -103,12 +103,14 @@ def _negative_binomial(mean: Array, variance: Array) -> Family:
 def _zero_inflated(base: Family, gate: Array) -> Family | None:
     if isinstance(base, GammaFamily):
         return HurdleGammaFamily(-np.log(gate), base)
-    counts = isinstance(base, PoissonFamily | NegativeBinomialFamily)
+    counts = isinstance(base, PoissonFamily | NegativeBinomialFamily | TruncatedCountFamily)
     return ZeroInflatedFamily(base, special.logit(gate)) if counts else None
 
 
 def _truncated(base: Family, low: Array | float, high: Array | float) -> Family | None:
     ends = (np.broadcast_to(end, base.shape) for end in (low, high))
+    if isinstance(base, PoissonFamily | NegativeBinomialFamily):
+        return TruncatedCountFamily(base, *ends)
     return None if base.discrete else TruncatedFamily(base, *ends)
 
 
