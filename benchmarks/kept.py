@@ -3,7 +3,7 @@
     python -m benchmarks.kept base --data DATA
     python -m benchmarks.kept monotone --data DATA
 
-DATA is as for ``benchmarks.tables``. Each split has at most 2,000 training and 2,000 test rows.
+DATA is as for ``benchmarks.tables``. Each split has at most 1,500 training and 3,000 test rows.
 LightGBM is tuned on each training set, by a random search with early stopping in three folds.
 """
 
@@ -34,7 +34,7 @@ TABLES = {
     "wages": ("scoringbench/CPS1988", {"education": 1}),
 }
 LOGGED = ("diamonds", "houses")  # The files hold the logarithms of these prices.
-ROWS, TRIALS = 2000, 10
+ROWS, TRIALS = 1500, 10
 SPACE = {
     "num_leaves": [4, 8, 16, 32],
     "min_child_samples": [5, 10, 20, 40],
@@ -55,7 +55,7 @@ def split(name: str, seed: int, data: Path) -> Split:
     x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
     x.columns = [c.split("(")[0].strip() for c in x]
     y, n = np.exp(y) if name in LOGGED else y, min(ROWS, len(y) * 7 // 10)
-    return x[:n], y[:n], x[n : n + ROWS], y[n : n + ROWS]
+    return x[:n], y[:n], x[n : n + 2 * ROWS], y[n : n + 2 * ROWS]
 
 
 def tuned(x: pd.DataFrame, y: np.ndarray, **fixed: object) -> lightgbm.LGBMRegressor:
@@ -82,7 +82,8 @@ def around_base(
 ) -> dict[str, float]:
     """The peers use the out-of-fold errors of all training rows, as the library does."""
     base, folds = tuned(x, y), KFold(5)
-    d = PAC2Regressor(base=base).fit(x, y).predict_distribution(new)
+    ours = PAC2Regressor(base=base, n_jobs=1).fit(x, y)
+    d = ours.predict_distribution(new)
     held, mean = cross_val_predict(base, x, y, cv=folds), base.fit(x, y).predict(new)
     errors, least = y - held, 0.05 * y.mean()
     sizer = tuned(sized := x.assign(base=held), np.abs(errors), objective="tweedie")
@@ -94,7 +95,8 @@ def around_base(
         "absolute": crps(mean, np.ones(len(mean)), errors, seen),
         "ratio": crps(mean, np.maximum(mean, least), errors / np.maximum(held, least), seen),
         "normalised": crps(mean, size, errors / sizes, seen),
-        "difference": float(np.abs(d.mean() / mean - 1).max()),
+        "difference": float(np.abs(ours.predict(new) / mean - 1).max()),
+        "same_mean": float(np.isclose(d.mean(), mean, rtol=1e-9, atol=0).mean()),
         "coverage": float(np.mean((low <= seen) & (seen <= high))),
     }
 
@@ -119,7 +121,7 @@ def constrained(
     name: str, x: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, seen: np.ndarray
 ) -> dict[str, float]:
     signs = {c: sign for start, sign in TABLES[name][1].items() for c in x if c.startswith(start)}
-    ours, free = PAC2Regressor(monotonic_cst=signs).fit(x, y), PAC2Regressor().fit(x, y)
+    ours, free = (PAC2Regressor(monotonic_cst=c, n_jobs=1).fit(x, y) for c in (signs, None))
     peer = tuned(
         x,
         y,
@@ -146,7 +148,8 @@ def report(ledger: Ledger, job: str) -> str:
         "base": {
             "CRPS, over the best conformal one's": lambda rows: ratio(rows, "ours", *conformal),
             "90% intervals hold": lambda rows: np.mean([r["coverage"] for r in rows]),
-            "Greatest relative change of a mean": lambda rows: max(r["difference"] for r in rows),
+            "Greatest relative change of predict": lambda rows: max(r["difference"] for r in rows),
+            "Distributions with that mean": lambda rows: np.mean([r["same_mean"] for r in rows]),
         },
         "monotone": {
             "CRPS, over the free fit's": lambda rows: ratio(rows, "ours", "free"),

@@ -1,4 +1,8 @@
-"""Moving each row's distribution to a mean that another model has set."""
+"""Moving each row's distribution to a mean that another model has set.
+
+Each component moves in proportion to its variance, which changes the mixture least. So what is
+known sharply stays where it is, and the vague parts make up the difference.
+"""
 
 import numpy as np
 
@@ -6,8 +10,9 @@ from pacsquared._arrays import Array
 from pacsquared._core.distributions.distribution import Distribution
 from pacsquared._core.distributions.members import average
 
-_MOST_STEPS, _ROUNDING = 60, 1e-11
-_MOST_WIDENING = 1.0  # The logarithm of a factor.
+_MOST_STEPS, _ROUNDING, _ROUGHLY = 60, 1e-11, 1e-4
+_FASTEST = 10.0  # Times the mean move, so that no remote tail is made up to carry the mean.
+_MOST_WIDENING = 2.0  # The logarithm of a factor.
 
 Ends = tuple[float, float]
 
@@ -18,42 +23,43 @@ def possible(means: Array, ends: Ends) -> Array:
 
 
 def centred(predicted: Distribution, means: Array, ends: Ends) -> Distribution:
-    """Move to the ``means``, and widen by how far that is: errors around them hold that gap too."""
-    moved = with_means(predicted, means, ends)
-    gaps = np.where(possible(means, ends), means - predicted.mean(), 0)
-    spread = np.maximum(predicted.std() * moved.std(), 1e-300)
-    return moved.widened(np.minimum(np.log(np.hypot(1, gaps / np.sqrt(spread))), _MOST_WIDENING))
+    """Move to about the ``means``, and widen by how far that is: errors hold that gap too."""
+    moves = _moves(predicted, means, ends, _ROUGHLY)
+    widening = np.log(np.hypot(1, moves / predicted.members.unit()))
+    return predicted.shifted(moves).widened(np.minimum(widening, _MOST_WIDENING))
+
+
+def with_means(predicted: Distribution, means: Array, ends: Ends) -> Distribution:
+    """Shift each row on its link's scale to have its mean. One that is not possible stays."""
+    return predicted.shifted(_moves(predicted, means, ends, _ROUNDING))
 
 
 @np.errstate(all="ignore")
-def with_means(predicted: Distribution, means: Array, ends: Ends) -> Distribution:
-    """Shift each row on its link's scale to have its mean. One that is not possible stays.
+def _moves(predicted: Distribution, means: Array, ends: Ends, tolerance: float) -> Array:
+    """Return ``[components, rows]``.
 
     The secant method runs on the logit of the mean between the ``ends``, which is nearly linear in
     the shift. It bisects where a step would leave the bracket, as on a pile.
     """
-    members = predicted.members
-    shares = np.broadcast_to(predicted.mixing.shares, members.shape)
+    members, bounded = predicted.members, np.isfinite(ends).any()
+    shares, squares = np.broadcast_to(predicted.mixing.shares, members.shape), members.unit() ** 2
+    unit = np.sqrt(average(shares, squares))
+    paces = unit * np.minimum(squares / unit**2, _FASTEST)
 
     def logit(x: Array) -> Array:
-        low, high = (np.log(np.maximum(gap, 1e-300)) for gap in (x - ends[0], ends[1] - x))
-        return (
-            x
-            if np.isinf(ends).all()
-            else np.nan_to_num(low, posinf=0) - np.nan_to_num(high, posinf=0)
-        )
+        gaps = np.nan_to_num(np.log(np.maximum([x - ends[0], ends[1] - x], 1e-300)), posinf=0)
+        return np.asarray(gaps[0] - gaps[1] if bounded else x)
 
     def miss(by: Array, rows: Array) -> Array:
         own = members if len(rows) == len(means) else members.map(lambda p: p[:, rows])
-        return logit(average(shares[:, rows], own.shifted(by).mean())) - wanted[rows]
+        return logit(average(shares[:, rows], own.shifted(by * paces[:, rows]).mean())) - aims[rows]
 
-    wanted, found, rows = logit(means), np.zeros(len(means)), np.flatnonzero(possible(means, ends))
+    aims, found, rows = logit(means), np.zeros(len(means)), np.flatnonzero(possible(means, ends))
+    close = np.maximum(tolerance * (1 if bounded else unit), 1e-14 * np.abs(aims))
     by, off = found[rows], miss(found[rows], rows)
-    step = -np.sign(off) * 0.1 * average(shares, members.unit())[rows]
-    low, high = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
+    step, (low, high) = -0.1 * np.sign(off), np.outer([-np.inf, np.inf], np.ones(len(rows)))
     for _ in range(_MOST_STEPS):
-        going = np.abs(off) > _ROUNDING * (np.abs(wanted[rows]) + np.isfinite(ends).any())
-        if not going.any():
+        if not (going := np.abs(off) > close[rows]).any():
             break
         rows, by, off, step, low, high = (x[going] for x in (rows, by, off, step, low, high))
         low, high = np.where(off < 0, by, low), np.where(off < 0, high, by)
@@ -62,4 +68,4 @@ def with_means(predicted: Distribution, means: Array, ends: Ends) -> Distributio
         now, last = miss(new, rows), np.abs(new - by)
         secant = np.nan_to_num(last * np.abs(now / (now - off)), nan=np.inf, posinf=np.inf)
         by, off, step = new, now, -np.sign(now) * np.minimum(secant, 30 * last)
-    return predicted.shifted(found)
+    return np.asarray(found * paces)
