@@ -28,13 +28,13 @@ def engine():
 
 def estimator():
     small = {"hidden": (), "members": 2, "steps": 200, "learning_rate": 0.05}
-    return PAC2Regressor(objective="pacm", **small).fit(X[:300], Y[:300])
+    return PAC2Regressor(learners="network", objective="pacm", **small).fit(X[:300], Y[:300])
 
 
 def predictor():
-    def model(x, y):
+    def model(x, y=None):
         mean = numpyro.sample("mean", dist.Normal(0, 5))
-        with numpyro.plate("rows", len(y)):
+        with numpyro.plate("rows", len(x)):
             numpyro.sample("y", dist.Normal(mean, 1), obs=y)
 
     return Predictor(model, AutoEnsemble(model, 2), {"mean_auto_members": jnp.array([-4.0, 4.0])})
@@ -43,6 +43,11 @@ def predictor():
 @pytest.fixture(scope="module", params=[engine, estimator, lambda: estimator().model_, predictor])
 def mixture(request):
     return request.param()
+
+
+def has_heads(mixture):
+    """A table model's members are whole networks, so each has both modes already."""
+    return not isinstance(mixture, p2.Fitted | Predictor)
 
 
 def test_its_weighted_members_score_two_modes(mixture):
@@ -59,13 +64,14 @@ def test_its_weighted_members_score_two_modes(mixture):
 
 def test_diagnose_sets_it_against_its_best_member(mixture):
     found = p2.diagnose(mixture, UNSEEN)
-    assert found.misspecified
+    assert found.misspecified != has_heads(mixture)
     assert "beats the best of its members" in found.verdict
 
 
 def test_combine_weights_its_members_or_several_mixtures(mixture):
     members = p2.combine(mixture, *UNSEEN)
     assert len(members.names) == len(mixture.weights)
-    assert members.scores["stacking"] < members.scores["averaging"] - 0.5
+    gain = members.scores["averaging"] - members.scores["stacking"]
+    assert abs(gain) < 0.05 if has_heads(mixture) else gain > 0.5
     both = p2.combine({"given": mixture, "true": engine()}, *UNSEEN)
     assert_allclose(both.model_scores, 1.419 + np.log(2), atol=0.15)

@@ -32,7 +32,8 @@ def defaults(cls):
 def test_every_setting_and_role_is_a_flag_of_fit():
     flags = {name: flag.default for name, flag in inspect.signature(fit).parameters.items()}
     flags["learners"] = flags["learners"] or "auto"  # A list of names, when it is given.
-    assert defaults(Settings).items() <= flags.items()
+    # Adjustments are a user's own classes, which the command cannot import.
+    assert defaults(Settings).items() - flags.items() == {("adjustments", ())}
     assert defaults(Roles).keys() - flags.keys() - defaults(Columns).keys() == {"targets"}
 
 

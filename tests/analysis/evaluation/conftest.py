@@ -33,7 +33,7 @@ def training():
     return x, {
         "number": 20 + latent,
         "zeros": np.maximum(latent - 2, 0),
-        "count": rng.poisson(np.exp(0.5 * x["size"])),
+        "count": rng.poisson(np.exp(0.9 * x["size"])),
         "censored": np.minimum(20 + latent, 22),
         "ordered": np.array(RATINGS)[np.digitize(latent, [-1, 1])],
         "class": latent > 1,
