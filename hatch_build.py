@@ -31,7 +31,7 @@ def compile_kernels(folder: Path) -> list[Path]:
 
 class Kernels(BuildHookInterface):
     def initialize(self, version: str, build_data: dict) -> None:
-        root = Path(self.root)
+        root = Path(__file__).resolve().parent
         built = compile_kernels(root / "src" / "pacsquared" / "_kernels")
         build_data["artifacts"] += [path.relative_to(root).as_posix() for path in built]
         build_data["pure_python"] = False

@@ -15,7 +15,7 @@ from pacsquared._tables.evaluating import evaluate_table
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.saving import load_model
 from pacsquared._tables.settings import Execution, Roles, Settings
-from pacsquared.cli.predictions import format_numbers
+from pacsquared.cli.writers import format_numbers
 from pacsquared.errors import InputError
 
 TINY = ["--steps", 60, "--hidden", 8, "--members", 2]

@@ -75,5 +75,5 @@ def test_json_is_strict(capsys):
 
 @given(st.lists(st.text('ab|", \n', min_size=1), min_size=1))
 def test_a_set_of_classes_can_be_split_again(labels):
-    ((cell,),) = csv.reader(io.StringIO(set_cell(labels), newline=""))
+    ((cell,),) = csv.reader(io.StringIO(text_cell(set_cell(labels)), newline=""))
     assert list(csv.reader(io.StringIO(cell, newline=""), delimiter="|")) == [labels]

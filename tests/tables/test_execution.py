@@ -20,6 +20,7 @@ from sklearn.base import clone
 
 from pacsquared import InputError, _arrays
 from pacsquared._engine import loop
+from pacsquared._tables import lineup
 from pacsquared._tables.learners.network import training
 from pacsquared.sklearn import PAC2Regressor
 
@@ -174,3 +175,13 @@ def test_two_devices_match_one_although_the_rows_do_not_divide(serial):
 def test_what_cannot_be_used_is_refused(execution, problem):
     with pytest.raises(InputError, match=problem):
         log_probs(**execution)
+
+
+def test_without_openmp_the_error_names_the_command_to_run(monkeypatch):
+    def import_module(name):
+        raise OSError("Library not loaded: @rpath/libomp.dylib")
+
+    monkeypatch.setattr(lineup, "importlib", mock.Mock(import_module=import_module))
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    with pytest.raises(InputError, match="brew install libomp"):
+        PAC2Regressor().fit(x, x.sum(axis=1))

@@ -42,7 +42,7 @@ def fit(
     weights: ArrayLike | None = None,
     validation: Tree = None,
     validation_weights: ArrayLike | None = None,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> Fitted:
     """Minimise the objective's mean over rows, plus the posterior's penalty over their number.
 
@@ -60,7 +60,8 @@ def fit(
         validation: Held-out data. With it, the result is the state that had the least
             mixture log loss there, or under ``CRPS`` the least CRPS, rather than the last.
         validation_weights: Weights of the held-out rows.
-        progress: Whether to show a progress bar on standard error.
+        progress: Whether to show a progress bar on standard error. By default a long fit shows
+            one in a terminal or a notebook.
 
     Returns:
         The learned posterior, with the mixture that it predicts with.

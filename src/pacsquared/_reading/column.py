@@ -14,6 +14,7 @@ from pacsquared._reading.parsing import Parsed, parse_numbers, parse_truth
 from pacsquared._reading.quantities import as_at_training, read_quantities
 from pacsquared._reading.style import Style
 from pacsquared._reading.table import Table, as_table
+from pacsquared._reading.tallies import BadRowsError, Tally
 from pacsquared._reading.times import parse_dates
 from pacsquared._reading.values.amounts import conversion
 from pacsquared._reading.values.kinds import is_truth, mostly_values
@@ -56,7 +57,7 @@ class Column:
             return values, values
         sides = np.where(np.isnan(values), 0, read_quantities(table, name, self.style).sides)
         if len(rows := np.flatnonzero(sides)):
-            warn(_report(table, {name: rows}, "read as censored at that value"))
+            _tally(table, {name: rows}, "read as censored at that value").announce()
         return np.where(sides < 0, -np.inf, values), np.where(sides > 0, np.inf, values)
 
     def pooled(self, table: Table) -> Self:
@@ -129,10 +130,13 @@ class Column:
             parsed = parse_truth(cells)
         expected = f"where {_EXPECTED[self.kind]}{f' in {quote(style.unit)}' * bool(style.unit)}"
         strays = parsed.strays
-        unknown = sum(text not in style.strays for text in cells[strays].tolist())
-        if is_another_kind(cells, parsed) and self._is_unexpected(unknown, len(cells)):
-            problem = _report(table, {name: strays}, f"{expected} is expected")
-            raise InputError(f"{problem}: correct or empty them, or name them in --missing")
+        texts = zip(strays.tolist(), cells[strays].tolist(), strict=True)
+        unknown = [row for row, text in texts if text not in style.strays]
+        if unknown and table.strict:
+            raise bad_rows(table, name, unknown, f"{expected} is expected", "correct or empty")
+        if is_another_kind(cells, parsed) and self._is_unexpected(len(unknown), len(cells)):
+            problem = _report(_tally(table, {name: strays}, f"{expected} is expected"))
+            raise BadRowsError(f"{problem}: correct or empty them, or name them in --missing")
         for message in filter(None, (parsed.presumed, *parsed.notes)):
             warn(message)
         odd[f"read as missing, {expected} is expected"] = strays
@@ -172,7 +176,7 @@ def parse_columns(table: Table, columns: Iterable[Column]) -> list[Cells]:
         for what in (what for what, rows in odd.items() if len(rows)):
             found[what][name] = odd[what]
     for what, places in found.items():
-        warn(_report(table, places, what))
+        _tally(table, places, what).announce()
     return arrays
 
 
@@ -196,10 +200,27 @@ def is_another_kind(cells: Cells, parsed: Parsed) -> bool:
     return len(parsed.strays) > good.sum() and not mostly_values(cells, good, parsed.filled)
 
 
-def _report(table: Table, places: dict[str, Cells], what: str) -> str:
+def bad_rows(table: Table, name: str, rows: Sequence[int], where: str, remedy: str) -> BadRowsError:
+    """The error that points at the first of these rows' cells, and has a reason for each."""
+    cells = zip(rows, as_text(table.cells(name)[rows]), strict=True)
+    reasons = {row: f"column {quote(name)} has {quote(cell)} {where}" for row, cell in cells}
+    others = f" and {len(rows) - 1:,} more like it" * (len(rows) > 1)
+    message = f"{table.where(rows[0])}: {reasons[rows[0]]}; {remedy} this row{others}"
+    return BadRowsError(message).because(reasons)
+
+
+def _tally(table: Table, places: dict[str, Cells], what: str) -> Tally:
     """Name the columns, and show the first cells of one or the first cell of each."""
     first = [(x, row) for x in list(places)[:3] for row in places[x][: 1 if len(places) > 1 else 3]]
     shown = [f"{quote(as_text(table.cells(x)[[i]])[0])} ({table.position(i)})" for x, i in first]
-    names, total = listing(list(map(quote, places)), most=8), sum(map(len, places.values()))
-    columns = f"columns {names} have" if len(places) > 1 else f"column {names} has"
-    return f"{table.source}: {columns} {counted(total, 'cell')} {what}: {listing(shown, total)}"
+    rows, lists = np.concatenate(list(places.values())), {"source": [table.source], "shown": shown}
+    return Tally(what, _report, len(np.unique(rows)), len(rows), lists | {"names": list(places)})
+
+
+def _report(tally: Tally) -> str:
+    (source,), names = tally.lists["source"], list(map(quote, tally.lists["names"]))
+    found, shown = counted(tally.cells, "cell"), listing(tally.lists["shown"], tally.cells)
+    if len(names) == 1:
+        return f"{source}: column {names[0]} has {found} {tally.topic}: {shown}"
+    where = f"{source}: in {counted(tally.rows, 'row')}, columns {listing(names, most=8)}"
+    return f"{where} have {found} {tally.topic}: {shown}"

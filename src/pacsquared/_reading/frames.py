@@ -29,7 +29,7 @@ def split_columns(data: Any, source: str) -> list[tuple[object, Any]]:
             return [("x", sparse_rows(data))]
         return _from_array(data.toarray(), source)
     if isinstance(data, Mapping):
-        if all(isinstance(x, str | bytes) or not hasattr(x, "__len__") for x in data.values()):
+        if any(isinstance(x, str | bytes) or not hasattr(x, "__len__") for x in data.values()):
             return [(label, _alone(cell)) for label, cell in data.items()]  # one record
         if all(isinstance(x, Mapping) for x in data.values()):  # as DataFrame.to_dict gives
             return split_columns(pd.DataFrame(data), source)
@@ -50,7 +50,9 @@ def _alone(cell: object) -> Cells:
     """A record's value as a column. What JSON gives needs no further look."""
     if type(cell) is float or type(cell) is bool or (type(cell) is int and abs(cell) < 2**53):
         return np.array([cell])
-    return np.array([cell], TEXT if type(cell) is str and cell.isprintable() else object)
+    if type(cell) is str and cell.isprintable():
+        return np.array([cell], TEXT)
+    return np.fromiter([cell], object, 1)
 
 
 def _from_narwhals(series: Any) -> Any:

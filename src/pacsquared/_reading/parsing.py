@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pacsquared._reading.messages import quote
 from pacsquared._reading.style import Style
 from pacsquared._reading.table import Table
+from pacsquared._reading.tallies import BadRowsError
 from pacsquared._reading.values.readings import Reading, Readings, read_each
 from pacsquared._reading.values.text import TRUTH_PAIRS, Cells, fold
-from pacsquared.errors import InputError
 
 _PAIRS = (*TRUTH_PAIRS, ("0", "1"), ("0.0", "1.0"))
 _TRUTH = {word: Reading((value,)) for pair in _PAIRS for value, word in enumerate(pair)}
@@ -79,16 +80,20 @@ def _settle_decimal(
         mark = table.conventions.shown_decimal or _presumed_mark(table, name, row, stored)
     if mark is None:
         point, comma = (numbers.values[mark][row] for mark in ".,")
-        raise InputError(
-            f"{table.show(name, row)} could be {point:g} or {comma:g}: "
-            "pass --decimal . or --decimal , or write the column without thousands marks"
-        )
+        remedy = "pass --decimal . or --decimal , or write the column without thousands marks"
+        message = f"{table.show(name, row)} could be {point:g} or {comma:g}: {remedy}"
+        raise _ambiguous(message, name, doubtful, f"could have either decimal mark: {remedy}")
     known = stored is not None and stored.decimal == mark and stored.thousands
     if not thin or known or mark in table.cells(name)[row]:
         return mark, ""
     other = "," if mark == "." else "."
     read = f"{table.show(name, row)} is read as {numbers.values[mark][row]:g}"
     return mark, f"{read}; if its {_MARK_NAMES[other]} is decimal, pass --decimal {other}"
+
+
+def _ambiguous(message: str, name: str, rows: Cells, fault: str) -> BadRowsError:
+    reasons = dict.fromkeys(rows.tolist(), f"column {quote(name)} {fault}")
+    return BadRowsError(message).because(reasons)
 
 
 def _presumed_mark(table: Table, name: str, row: int, stored: Style | None) -> str | None:
@@ -111,10 +116,11 @@ def settle_date_order(table: Table, name: str, dates: Readings, stored: Style | 
         order = next((order for order in known if order in fitting), None)
         year_last = [order for order in fitting if order != "ymd"]
         if order is None and len(clashes := dates.disputed(year_last)):
-            raise InputError(
-                f"{table.show(name, int(clashes[0]))} could have the day or the month first: "
+            fault = (
+                "could have the day or the month first: "
                 "pass --date-order dmy or --date-order mdy, or write dates as 2024-12-31"
             )
+            raise _ambiguous(f"{table.show(name, int(clashes[0]))} {fault}", name, clashes, fault)
         if order is None:
             order, cell = year_last[0], table.show(name, int(doubtful[0]))
             presumed = f"{cell} is read with the year last; if not so, pass --date-order ymd"

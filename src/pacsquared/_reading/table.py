@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,8 @@ class Table:
     conventions: Conventions = field(default_factory=Conventions)
     categorical: frozenset[str] = frozenset()  # the columns whose own type is categorical
     ordered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # their levels, if ranked
+    strict: bool = False  # whether an unreadable cell refuses its row, or is read as missing
+    stored: Callable[[str, Any], Any] | None = None  # Parquet's own column, at some positions
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -53,7 +53,11 @@ class Explainer:
         self.background = Background.standing_for(pool, predicted, mean, rows)
 
     def __call__(
-        self, table: Table, names: Sequence[str] = (), index: Any = None, progress: bool = False
+        self,
+        table: Table,
+        names: Sequence[str] = (),
+        index: Any = None,
+        progress: bool | None = False,
     ) -> Explanation:
         """Explain by the model's columns; or by ``names``, which may hold unused ones too."""
         model, columns = self.model, self.model.schema.columns

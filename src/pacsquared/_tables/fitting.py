@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import joblib
 
+import pacsquared
 from pacsquared._arrays import single_threaded
 from pacsquared._reading.table import Table
 from pacsquared._tables import lineup
@@ -72,6 +74,8 @@ def fit_table(
             own, gain = own_adjustments(settings), held.gain * (refit is not None)
             adjustments, adjusted, kept = keep(held, means, ends, own, adjusted, gain)
         selection = account(candidates, held, adjusted)
+    today, version = datetime.now(UTC).date().isoformat(), pacsquared.__version__
+    selection = replace(selection, fitted_on=today, fitted_by=version)
     selection = replace(selection, base=kept, monotone=described(roles, rows.labelled.targets))
     if rest is not None:
         selection = replace(selection, sampled=(len(table), spilled.rows if spilled else 0))

@@ -45,6 +45,11 @@ def train(problem: Problem, settings: Settings) -> list[Candidate]:
 def load_trees() -> None:
     try:
         importlib.import_module("lightgbm")
+    except ModuleNotFoundError:
+        raise InputError(
+            "fitting needs LightGBM and JAX, which pacsquared-serving leaves out: "
+            "install pacsquared itself"
+        ) from None
     except (ImportError, OSError) as error:
         raise InputError(
             "LightGBM does not load, so no trees can be grown. On macOS run `brew install libomp`; "

@@ -39,6 +39,8 @@ class Selection(Stored, kind="account"):
         base: Around a base, what a mean of the members' own would gain: ``nll`` in nats, and
             ``crps`` and ``rmse`` as shares. ``bias`` is as above, of the base.
         monotone: What is monotone in which columns, in words.
+        fitted_on, fitted_by: The day of the fit in UTC, and the library's version. Files of 0.2
+            and earlier do not say.
     """
 
     weights: dict[str, float]
@@ -56,6 +58,8 @@ class Selection(Stored, kind="account"):
     sampled: tuple[int, int] | None = None
     base: dict[str, float] | None = None
     monotone: str | None = None
+    fitted_on: str | None = None
+    fitted_by: str | None = None
 
     attributes = {"objectives": "weights"}  # noqa: RUF012
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pacsquared._arrays import Array
+from pacsquared._reading.column import bad_rows
 from pacsquared._reading.messages import counted, listing, quote, warn
 from pacsquared._reading.schema import Column, infer_column
 from pacsquared._reading.table import Table, as_table
@@ -143,13 +144,8 @@ def read_order(table: Table, name: str, *, times: bool) -> Array:
 
 def refuse(table: Table, name: str, bad: Array, expected: str) -> None:
     """Raise an error that points at the first of the marked cells."""
-    row, count = int(np.argmax(bad)), int(bad.sum())
-    cell = table.take([row]).text(name)[0]
-    others = f" and {count - 1:,} more like it" if count > 1 else ""
-    raise InputError(
-        f"{table.where(row)}: column {quote(name)} has {quote(cell)} where {expected} is needed; "
-        f"correct or remove this row{others}"
-    )
+    rows = np.flatnonzero(bad).tolist()
+    raise bad_rows(table, name, rows, f"where {expected} is needed", "correct or remove")
 
 
 def natural(label: str) -> tuple[float, str]:

@@ -1,20 +1,12 @@
-"""What --out and --report may name, and CSV with one row for each row of a table of any length."""
+"""What --out and --report may name."""
 
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from pacsquared.cli.lists import column_names
-from pacsquared.cli.spreadsheet import text_cell, write_rows
-from pacsquared.cli.terminal import tell
 from pacsquared.errors import InputError
 
-if TYPE_CHECKING:
-    from pacsquared._reading.table import Table
-
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".zip", ".p2")
+_NOT_CSV = (".xlsx", ".xls", ".json", ".tsv", ".gz", ".zip", ".p2")
 
 
 def refuse_standard_output(out: str, example: str) -> None:
@@ -44,32 +36,24 @@ def check_output(out: str, inputs: Sequence[str]) -> None:
     check_writable(out, inputs)
     if Path(out).suffix.lower() in _NOT_CSV:
         raise InputError(
-            f"--out {out} names another format than this command writes: end it in .csv"
+            f"--out {out} names another format than this command writes: end it in .csv or .parquet"
         )
+    if is_parquet(out) and not find_spec("pyarrow"):
+        raise InputError(f"{out} is Parquet, which needs pyarrow: pip install pyarrow")
 
 
-def write_csv(
-    out: str,
-    chunks: Iterable["Table"],
-    carry: Sequence[str],
-    header: list[str],
-    columns: Callable[["Table"], list[list[str]]],
-) -> None:
-    """Write the carried columns of each chunk, and then the fields that ``columns`` makes of it."""
-    from pacsquared._reading.messages import counted
-    from pacsquared._storage import atomic_write
+def check_rejects(path: str, out: str, inputs: Sequence[str]) -> None:
+    from pacsquared._storage import check_writable
 
-    written = 0
-    with nullcontext(sys.stdout.buffer) if out == "-" else atomic_write(out) as file:
-        for index, chunk in enumerate(chunks):
-            carried = column_names(chunk, carry)
-            fields = [list(map(text_cell, chunk.text(name))) for name in carried] + columns(chunk)
-            if index == 0:
-                write_rows(file, [list(map(text_cell, unique_names(carried, header)))])
-            write_rows(file, zip(*fields, strict=True))
-            written += len(chunk)
-    if out != "-":
-        tell(f"Wrote {counted(written, 'row')} to {out}")
+    if path == "-" or Path(path).suffix.lower() in _NOT_CSV or is_parquet(path):
+        raise InputError("rows are set aside as CSV: give --rejects a file, like rejects.csv")
+    if Path(path).resolve() == Path("/dev/stdout" if out == "-" else out).resolve():
+        raise InputError("--rejects and --out name the same file: give each its own")
+    check_writable(path, inputs)
+
+
+def is_parquet(out: str) -> bool:
+    return Path(out).suffix.lower() in (".parquet", ".pq")
 
 
 def unique_names(inputs: Sequence[str], own: list[str]) -> list[str]:

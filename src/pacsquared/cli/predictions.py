@@ -1,4 +1,4 @@
-"""The columns that `predict` writes, as CSV fields."""
+"""The columns that `predict` writes."""
 
 import re
 from collections.abc import Iterable
@@ -9,14 +9,10 @@ import numpy as np
 
 from pacsquared._reading.table import Table
 from pacsquared._tables.model import TableModel
-from pacsquared.cli.spreadsheet import text_cell
+from pacsquared.cli.writers import Numbers, Output
 from pacsquared.errors import InputError
 
 DEFAULT_LEVEL = 0.9
-
-# Networks compute in float32, so further digits would be noise.
-_DIGITS = 7
-_FLOAT64_DIGITS = 17
 _NEEDS_QUOTES = re.compile(r'^"|[|\r\n]')
 
 
@@ -43,17 +39,18 @@ class Predictions:
             raise InputError("classes have no values to exceed: drop --exceed")
         unasked = level is None and not quantiles and not self._classifies
         self._level = DEFAULT_LEVEL if unasked else level
+        self._texts = {"predicted", f"set_{100 * (self._level or 0):.12g}"}
         self.header = self._class_header() if self._classifies else self._number_header()
         self.header += ["novelty"] * novelty
 
-    def columns(self, table: Table) -> list[list[str]]:
-        """One list of fields for each name in `header`, with one field for each row."""
+    def columns(self, table: Table) -> list[Output]:
+        """One for each name in `header`."""
         if not len(table):
             self._model.schema.parse(table)  # A table of no rows must still have the columns.
-            return [[] for _ in self.header]
-        distribution, novelty = self._model.predict_distribution(table), []
+            return [[] if name in self._texts else Numbers(np.empty(0)) for name in self.header]
+        distribution, novelty = self._model.predict_distribution(table), list[Output]()
         if self._novelty:
-            novelty = [[f"{share:.3f}" for share in self._model.novelty(table).tolist()]]
+            novelty = [Numbers(self._model.novelty(table).round(3))]
         if self._classifies:
             return self._class_columns(distribution) + novelty
         return self.number_columns(distribution) + novelty
@@ -62,12 +59,10 @@ class Predictions:
         sets = [] if self._level is None else [f"set_{100 * self._level:.12g}"]
         return ["predicted", *(f"p_{label}" for label in self._model.classes), *sets]
 
-    def _class_columns(self, distribution: Any) -> list[list[str]]:
-        labels = self._model.classes
-        cells = list(map(text_cell, labels))
-        probabilities = distribution.probabilities()
-        columns = [[cells[best] for best in probabilities.argmax(axis=1).tolist()]]
-        columns += [[f"{p:.{_DIGITS}g}" for p in column] for column in probabilities.T.tolist()]
+    def _class_columns(self, distribution: Any) -> list[Output]:
+        labels, probabilities = self._model.classes, distribution.probabilities()
+        columns: list[Output] = [[labels[best] for best in probabilities.argmax(axis=1).tolist()]]
+        columns += map(Numbers, probabilities.T)
         if self._level is not None:
             sets = distribution.sets(self._level).tolist()
             columns.append([set_cell(compress(labels, row)) for row in sets])
@@ -82,7 +77,7 @@ class Predictions:
         outputs = self._model.classes or [target.name for target in self._model.targets]
         return names if len(outputs) == 1 else [f"{x}_{name}" for x in outputs for name in names]
 
-    def number_columns(self, distribution: Any) -> list[list[str]]:
+    def number_columns(self, distribution: Any) -> list[Output]:
         rows = len(distribution)
         statistics = [distribution.mean(), np.sqrt(distribution.variance())]
         if self._level is not None:
@@ -91,19 +86,10 @@ class Predictions:
             statistics.extend(distribution.quantile(list(self._quantiles)))
         statistics.extend(map(distribution.sf, self._limits))
         by_target = np.stack(statistics).reshape(len(statistics), rows, -1).transpose(2, 0, 1)
-        return [format_numbers(values, target[1]) for target in by_target for values in target]
+        return [Numbers(values, target[1]) for target in by_target for values in target]
 
 
 def set_cell(labels: Iterable[str]) -> str:
     """Classes joined by `|`. One that holds a `|` is quoted, as a CSV reader expects."""
     quoted = ('"' + x.replace('"', '""') + '"' if _NEEDS_QUOTES.search(x) else x for x in labels)
-    return text_cell("|".join(quoted))
-
-
-def format_numbers(values: np.ndarray, sd: np.ndarray) -> list[str]:
-    """Seven significant digits, and more for a value that is large, or large beside its sd."""
-    with np.errstate(all="ignore"):
-        magnitude = np.floor(np.log10(np.abs(values)))
-        wanted = np.fmax(_DIGITS + np.fmax(0, magnitude - np.floor(np.log10(sd))), magnitude + 1)
-    digits = np.minimum(wanted, _FLOAT64_DIGITS).astype(int)
-    return [f"{x:.{n}g}" for x, n in zip(values.tolist(), digits.tolist(), strict=True)]
+    return "|".join(quoted)

@@ -19,6 +19,7 @@ MISUSED = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
+_NOT_FOR_SERVING = ("jax", "optax", "matplotlib")
 _OUT_OF_MEMORY = "out of memory: use fewer rows or columns, or a smaller --members or --hidden"
 
 
@@ -59,6 +60,12 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}")
+    except ModuleNotFoundError as error:
+        if error.name not in _NOT_FOR_SERVING:
+            raise
+        return _fail(
+            f"this needs {error.name}, so install pacsquared itself, not pacsquared-serving"
+        )
     except MemoryError:
         return _fail(_OUT_OF_MEMORY)
     except RuntimeError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -56,11 +56,12 @@ class Reading:
 
         return _announced(read_table(path, ReadOptions(**asdict(self))))
 
-    def chunks(self, path: str, rows: int) -> Iterator["Table"]:
+    def chunks(self, path: str, rows: int, set_aside: Any = None) -> Iterator["Table"]:
         """Read a table at most `rows` rows at a time, and print its notices."""
         from pacsquared._reading.files import ReadOptions, read_chunks
 
-        return map(_announced, read_chunks(path, ReadOptions(**asdict(self)), rows))
+        options = ReadOptions(**asdict(self), set_aside=set_aside)
+        return map(_announced, read_chunks(path, options, rows))
 
     def parts(self, files: Sequence[str]) -> Iterator["Table"]:
         """Read files of the same columns in turn, some rows at a time."""

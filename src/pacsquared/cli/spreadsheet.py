@@ -1,7 +1,7 @@
 """Write CSV in which users' text stays text when a spreadsheet opens it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import BinaryIO
 
 from pacsquared._text import printable
@@ -19,7 +19,7 @@ def text_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def write_rows(file: BinaryIO, rows: Iterable[Sequence[str]]) -> None:
+def write_rows(file: BinaryIO, rows: Iterable[Iterable[str]]) -> None:
     """Write rows of ready-made fields as UTF-8. A terminal gets control characters spelt out."""
     lines: Iterable[str] = map(",".join, rows)
     if file.isatty():

@@ -9,11 +9,12 @@ from pacsquared._arrays import Array
 from pacsquared._core.distributions.totals import Totals
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table, as_table
+from pacsquared._reading.tallies import Tally, withheld
 from pacsquared._reading.values.labels import label_key
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.targets import refuse
-from pacsquared.cli.output import write_csv
 from pacsquared.cli.predictions import Predictions
+from pacsquared.cli.writers import write_table
 from pacsquared.errors import DataWarning, InputError
 
 
@@ -21,20 +22,26 @@ def write_totals(
     out: str, model: TableModel, chunks: Iterable[Table], by: str | None, columns: Predictions
 ) -> None:
     totals, labels = Totals(), dict[str, tuple[int, str]]()
+    notices = dict[str, Tally]()
     for chunk in chunks:
-        groups = np.zeros(len(chunk), int) if by is None else _numbered(chunk, by, labels)
+        groups = np.zeros(len(chunk), int) if by is None else numbered(chunk, by, labels)
         if len(chunk):
-            totals.add(model.predict_distribution(chunk), groups)
+            with withheld(notices):
+                totals.add(model.predict_distribution(chunk), groups)
+    for tally in notices.values():
+        tally.announce()
     if not totals.rows:
         raise InputError(f"{chunk.source} has no rows to add up; pass at least one")
     name = "" if by is None else chunk.find(by)
     named = as_table({name: [text for _, text in labels.values()] or [""]})
     order = _sorted(named, name)
     fields = columns.number_columns(totals.distribution(order=order))
-    write_csv(out, [named.take(order)], [name] * (by is not None), columns.header, lambda _: fields)
+    write_table(
+        out, [named.take(order)], [name] * (by is not None), columns.header, lambda _: fields
+    )
 
 
-def _numbered(chunk: Table, by: str, labels: dict[str, tuple[int, str]]) -> Array:
+def numbered(chunk: Table, by: str, labels: dict[str, tuple[int, str]]) -> Array:
     """Spellings of one label count as one, and the first is kept."""
     texts, rows = np.unique(np.strings.strip(np.array(chunk.text(by), "T")), return_inverse=True)
     if len(texts) and not texts[0]:

@@ -85,7 +85,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     keep: Sequence[str | int] = ()
     text: str | Sequence[str | int] = "auto"
     random_state: Any = Settings.seed
-    progress: bool = False
+    progress: bool | None = None
     checkpoint: str | Path | None = None
     devices: int | Literal["all"] | None = None
     n_jobs: int | None = None

@@ -65,7 +65,8 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         keep: Columns to use as they are, although they look like identifiers or hold a -999.
         text: The columns of free text. "auto" takes those with several words a row.
         random_state: Fixes every random choice.
-        progress: Whether to show a progress bar.
+        progress: Whether to show a progress bar. By default long work shows one in a terminal
+            or a notebook.
         checkpoint: A folder in which training is saved as it goes. The same fit resumes there.
         devices: How many of this host's devices split each batch, or "all" for every host's.
         n_jobs: How many folds and learners train at once, on threads or on joblib's backend, and

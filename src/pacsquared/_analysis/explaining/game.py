@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
 from pacsquared._analysis.explaining.background import Background
 from pacsquared._analysis.explaining.shapley import coalitions
 from pacsquared._arrays import Array, blocks
+from pacsquared._engine.console import progress_bar
 
 # Each player costs predictions, and each prediction reads every column. So that the time is not
 # quadratic, the columns that matter least to a row are one player.
@@ -43,16 +42,17 @@ class Game:
     background: Background
     block_rows: int
 
-    def parts(self, progress: bool = False) -> Parts:
+    def parts(self, progress: bool | None = False) -> Parts:
         (columns, rows), games = self.cells.shape, len(self.background.weights)
         size = max(
             1, self.block_rows // (games * len(coalitions(min(columns, _MOST_PLAYERS), games)))
         )
         found = Parts(np.empty(rows), *np.empty((2, rows, columns)))
-        bar = {"console": Console(stderr=True), "transient": True, "disable": not progress}
-        for block in track(list(blocks(rows, size)), "Explaining", **bar):  # type: ignore[arg-type]
-            for whole, part in zip(found, self._parts(np.r_[block]), strict=True):
-                whole[block] = part
+        with progress_bar(progress, rows, "Explaining") as advance:
+            for block in blocks(rows, size):
+                for whole, part in zip(found, self._parts(np.r_[block]), strict=True):
+                    whole[block] = part
+                advance(block.stop - block.start)
         return found
 
     def _parts(self, rows: Array) -> Parts:

@@ -123,9 +123,15 @@ class ClassDistribution(Predictive):
         """Return each row's likeliest class and probabilities, under the index of the input."""
         import pandas as pd
 
+        return pd.DataFrame(self._summaries(), index=self.index)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Return ``to_frame``'s rows as plain JSON values."""
+        return m.as_records(self._summaries())
+
+    def _summaries(self) -> dict[str, Array]:
         shares = zip(self.classes, self.probabilities().T, strict=True)
-        columns = {"predicted": self.mode()} | {f"p_{label}": p for label, p in shares}
-        return pd.DataFrame(columns, index=self.index)
+        return {"predicted": self.mode()} | {f"p_{label}": p for label, p in shares}
 
     def _combined(self, parts: Sequence[Self], combine: Any) -> Self:
         return self.replace(logits=combine([part.logits for part in parts]))

@@ -258,13 +258,24 @@ class Distribution(Predictive):
         """
         import pandas as pd
 
+        return pd.DataFrame(self._summaries(level), index=self.index)
+
+    def to_json(self, level: float = 0.9) -> list[dict[str, Any]]:
+        """Return ``to_frame``'s rows as plain JSON values, in which an open end is None.
+
+        Args:
+            level: The interval's probability.
+        """
+        return m.as_records(self._summaries(level))
+
+    def _summaries(self, level: float) -> dict[str, Array]:
         low, high = self.interval(level)
         columns = {"mean": self.mean(), "sd": self.std(), "median": self.median()}
         columns |= {f"lower_{100 * level:.12g}": low, f"upper_{100 * level:.12g}": high}
         if len(self.shape) > 1:
             names = enumerate(self.names or [f"y{i}" for i in range(self.shape[1])])
             columns = {f"{name}_{k}": v[:, i] for i, name in names for k, v in columns.items()}
-        return pd.DataFrame(columns, index=self.index)
+        return columns
 
     @property
     def _row_shares(self) -> Array:

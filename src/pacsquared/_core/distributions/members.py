@@ -1,5 +1,6 @@
 """What every predictive mixture does with its members: weigh them and pick among them."""
 
+import math
 from numbers import Integral
 from typing import Any
 
@@ -47,6 +48,18 @@ def as_numbers(name: str, values: Any) -> Array:
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a number or a list of numbers") from None
+
+
+def as_records(columns: dict[str, Array]) -> list[dict[str, Any]]:
+    """JSON has no infinity, and of labels only texts, numbers and truth values."""
+
+    def plain(x: Any) -> Any:
+        if isinstance(x, float):
+            return x if math.isfinite(x) else None
+        return x if isinstance(x, str | int) else str(x)
+
+    rows = zip(*(map(plain, column.tolist()) for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def as_levels(level: Any) -> Array:

@@ -1,6 +1,6 @@
 """The settings that override what is detected about a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pacsquared._reading.messages import quote
@@ -27,6 +27,8 @@ class ReadOptions:
     date_order: str | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
+    # No flag: it is given the line, the fault and the cells of a row that does not fit the header.
+    set_aside: Callable[[tuple[int, str, list[str]]], None] | None = None
 
     def __post_init__(self) -> None:
         mark = self.separator_mark

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 from pacsquared._reading.files.origin import Origin
@@ -9,6 +10,10 @@ from pacsquared._reading.limits import CHUNK_CELLS, check_shape
 from pacsquared._reading.messages import listing, quote
 from pacsquared._reading.table import Table, as_table, check_names
 from pacsquared.errors import InputError
+
+
+def _column(batch: Any, start: int, name: str, positions: Any) -> Any:
+    return batch.column(name).take(positions - start)
 
 
 def read_parquet(file: IO[bytes], origin: Origin, rows: int | None) -> Iterator[Table]:
@@ -21,7 +26,7 @@ def read_parquet(file: IO[bytes], origin: Origin, rows: int | None) -> Iterator[
         raise InputError(f"{source} is Parquet, which needs pyarrow: pip install pyarrow") from None
 
     try:
-        parquet = pq.ParquetFile(file)
+        parquet = pq.ParquetFile(file, pre_buffer=False)  # Or memory grows with the file.
         fields, length = parquet.schema_arrow, parquet.metadata.num_rows
         rows = rows and min(rows, max(1, CHUNK_CELLS // max(1, len(fields))))
         check_shape(source, min(rows or length, length), len(fields))
@@ -33,7 +38,10 @@ def read_parquet(file: IO[bytes], origin: Origin, rows: int | None) -> Iterator[
         start = 1
         for batch in batches or [parquet.read(flat)]:
             table = as_table(pa.table(batch), source)
-            yield replace(table, positions=table.positions + start, conventions=conventions)
+            positions, stored = table.positions + start, rows and partial(_column, batch, start)
+            yield replace(
+                table, positions=positions, conventions=conventions, stored=stored or None
+            )
             start += len(table)
     except InputError:
         raise

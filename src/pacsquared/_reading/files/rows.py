@@ -11,6 +11,7 @@ from pacsquared._reading.files.layout import Layout, Record, find_layout, is_com
 from pacsquared._reading.files.origin import Origin
 from pacsquared._reading.messages import counted, listing
 from pacsquared._reading.table import Table
+from pacsquared._reading.tallies import BadRowsError
 from pacsquared._reading.values.text import TEXT, fold, is_missing
 from pacsquared.errors import InputError
 
@@ -99,9 +100,9 @@ class _Screen:
                 self._note("no values, skipped", empty.pop(0))
             held.append((line, cells))
             if len(held) > most:
-                yield self._fit(*held.popleft())
+                yield from self._fit(*held.popleft())
         self._drop_footer()
-        yield from (self._fit(*record) for record in held)
+        yield from chain.from_iterable(self._fit(*record) for record in held)
         for what, (count, *lines) in self._odd.items():
             where = listing(list(map(str, lines)), count)
             origin.notices.append(f"{origin.source}, {origin.unit} {where}: {what}")
@@ -112,20 +113,26 @@ class _Screen:
         named = len(held) > 2 and top.is_header(held[-1][1], 2 - titled)
         return named and (not titled or top.is_prose(held[-2][1], self._layout.width))
 
-    def _fit(self, line: int, cells: list[str]) -> Record:
+    def _fit(self, line: int, cells: list[str]) -> list[Record]:
+        """The row at the table's width, unless it is set aside."""
         width, origin = self._layout.width, self._origin
         if len(cells) == width and not self._unnamed:
-            return line, cells
+            return [(line, cells)]
         beyond = cells[width:] + [cells[i] for i in self._unnamed if i < len(cells)]
         if "".join(beyond).strip() or (origin.spaced and len(cells) < width):
-            place = f"{origin.source}, {origin.unit} {line}"
-            if len(cells) == width or origin.unit == "row":
-                raise InputError(f"{place} has a value in a column without a name: name the column")
-            raise InputError(
-                f"{place} has {counted(len(cells), 'cell')} where {width} are expected: put quotes "
-                "round text that holds the separator, write NA in gaps, or pass --separator or "
-                "--header-line"
-            )
+            fault, remedy = "has a value in a column without a name", "name the column"
+            if len(cells) != width and origin.unit != "row":
+                fault = f"has {counted(len(cells), 'cell')} where {width} are expected"
+                remedy = (
+                    "put quotes round text that holds the separator, write NA in gaps, or pass "
+                    "--separator or --header-line"
+                )
+            if origin.options.set_aside is None:
+                raise BadRowsError(f"{origin.source}, {origin.unit} {line} {fault}: {remedy}")
+            last = len(self._layout.columns) - 1  # What is left over stays in the last cell.
+            own = [*(cells + [""] * last)[:last], (origin.separator or ",").join(cells[last:])]
+            origin.options.set_aside((line, f"it {fault}", own))
+            return []
         if len(cells) < width and origin.unit == "line":
             self._note("too few cells, so the last columns are read as missing", line)
             self._padding += width - len(cells)
@@ -134,7 +141,7 @@ class _Screen:
                     f"{origin.source} has far fewer cells in its rows than its {width:,} columns: "
                     "pass --separator or --header-line"
                 )
-        return line, cells[:width] + [""] * (width - len(cells))
+        return [(line, cells[:width] + [""] * (width - len(cells)))]
 
     def _drop_footer(self) -> list[Record]:
         """Take off the totals, notes and titles that end the rows so far, and return them."""

@@ -10,9 +10,10 @@ from pacsquared._arrays import Array
 from pacsquared._core.adjustments.base import Adjustment, adjusted
 from pacsquared._core.adjustments.rare import Rare
 from pacsquared._core.distributions.centring import Ends, centred, possible, with_means
-from pacsquared._reading.messages import counted, warn
+from pacsquared._reading.messages import counted
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table
+from pacsquared._reading.tallies import Tally
 from pacsquared._tables.targets import read_exposure, refuse
 
 T = TypeVar("T")
@@ -55,8 +56,12 @@ def around(predicted: Any, adjustments: Sequence[Adjustment], means: Array, ends
 
 
 def announce_impossible(means: Array, ends: Ends, source: str) -> None:
-    if count := np.count_nonzero(~possible(means, ends)):
-        warn(
-            f"{source}: for {counted(count, 'row')} the base's mean is not between {ends[0]:g} and "
-            f"{ends[1]:g}, where outcomes lie, so the distribution has a mean of its own"
+    def words(tally: Tally) -> str:
+        return (
+            f"{source}: for {counted(tally.rows, 'row')} the base's mean is not between "
+            f"{ends[0]:g} and {ends[1]:g}, where outcomes lie, so the distribution has a mean of "
+            "its own"
         )
+
+    if count := int(np.count_nonzero(~possible(means, ends))):
+        Tally("impossible", words, count).announce()

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from pacsquared._arrays import Array, block_rows, blocks
-from pacsquared._reading.messages import listing, quote, warn
+from pacsquared._reading.messages import counted, listing, quote
 from pacsquared._reading.schema import Column
+from pacsquared._reading.tallies import Tally
 from pacsquared._tables.familiarity.profile import Profile, are_categories, stacked
 from pacsquared._tables.learners.member import Features
 
@@ -89,16 +90,23 @@ class Screen:
             "missing values, which training had none of,": self.first_gaps(values),
             "values far outside the training range": self.far(values),
         }
-        parts = []
-        for what, marked in kinds.items():
-            found = compress(self.columns, map(np.any, marked))
-            if names := list(dict.fromkeys(quote(column.name) for column in found)):
-                parts.append(f"{what} in {listing(names, most=8)}")
-        if parts:
-            warn(
-                f"{source} has {' and '.join(parts)}; "
-                "those rows' predictions allow for what is not known"
+        if not (rows := np.any(list(kinds.values()), axis=(0, 1))).any():
+            return
+        names = {
+            what: list(dict.fromkeys(quote(x.name) for x in compress(self.columns, marked.any(1))))
+            for what, marked in kinds.items()
+        }
+
+        def words(tally: Tally) -> str:
+            parts = (
+                f"{what} in {listing(own, most=8)}" for what, own in tally.lists.items() if own
             )
+            return (
+                f"{source} has {' and '.join(parts)}; "
+                f"for {counted(tally.rows, 'row')}, predictions allow for what is not known"
+            )
+
+        Tally("unfamiliar", words, int(rows.sum()), lists=names).announce()
 
     def _beyond_edges(self, distances: Array) -> Array:
         with np.errstate(over="ignore"):

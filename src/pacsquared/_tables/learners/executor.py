@@ -85,7 +85,7 @@ class Executor:
         return self.deadline and max(self.deadline - time.time(), 1e-3)
 
     @contextmanager
-    def running(self, progress: bool) -> Iterator[None]:
+    def running(self, progress: bool | None) -> Iterator[None]:
         with stop_on_interrupt(self.stop), progress_bar(progress) as self._advance:
             yield
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from pacsquared.cli.dash import PathOrDash
-from pacsquared.cli.output import check_output, unique_names, write_csv
+from pacsquared.cli.output import check_output, unique_names
 from pacsquared.cli.reading import DETECT, Reading
 from pacsquared.errors import InputError
 
@@ -45,7 +45,7 @@ def explain(
     background
         A table of rows to compare with. By default, made-up rows like the training rows.
     out
-        The CSV file to write. "-" is standard output.
+        The file to write: CSV, or Parquet if it ends in .parquet. "-" is standard output.
     carry
         Input columns to copy to the output, such as an identifier.
     quiet
@@ -59,7 +59,7 @@ def explain(
     from pacsquared._reading.table import Table
     from pacsquared._tables.explaining import Explainer
     from pacsquared._tables.saving import load_model
-    from pacsquared.cli.predictions import format_numbers
+    from pacsquared.cli.writers import Numbers, write_table
 
     fitted = load_model(model)
     if not fitted.classes:
@@ -75,14 +75,14 @@ def explain(
     explainer = Explainer(fitted, statistic, others)
     header = unique_names([column.name for column in fitted.schema.given], ["base", "prediction"])
 
-    def columns(chunk: Table) -> list[list[str]]:
+    def columns(chunk: Table) -> list[Numbers]:
         found = explainer(chunk, progress=not quiet and sys.stderr.isatty())
         size, ends = (
             np.abs(found.values).sum(axis=1) + 1e-300,
             (np.full(len(chunk), found.base), found.prediction),
         )
         parts = found.factors if factors else found.values
-        written = [format_numbers(each, each if factors else size) for each in parts.T]
-        return written + [format_numbers(each, size) for each in ends]
+        written = [Numbers(each, each if factors else size) for each in parts.T]
+        return written + [Numbers(each, size) for each in ends]
 
-    write_csv(out, reading.chunks(data, _CHUNK_ROWS), carry or (), header, columns)
+    write_table(out, reading.chunks(data, _CHUNK_ROWS), carry or (), header, columns)
