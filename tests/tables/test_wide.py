@@ -78,6 +78,9 @@ def test_a_model_knows_only_the_terms_that_five_rows_share(fitted):
 
 def test_a_text_is_read_alone_and_may_be_odd(fitted):
     assert_array_equal(fitted.predict(NEW[7:8]), fitted.predict(NEW)[7:8])
+    start = NEW["note"][0][:-2]
+    accented = fitted.predict(pd.DataFrame({"note": [f"{start}é", f"{start}e\u0301"], "size": 0.0}))
+    assert accented[0] == accented[1]
     odd = pd.DataFrame({"note": [None, "NA", "🙂", "\x00", "word " * 10**5], "size": 0.0})
     with pytest.warns(p2.DataWarning, match="had none of, in 'note' and .* range in 'note';"):
         found = fitted.predict(odd)

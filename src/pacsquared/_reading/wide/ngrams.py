@@ -13,7 +13,6 @@ import scipy  # Its sparse module loads on first use.
 
 from pacsquared._arrays import Array
 
-MOST_CHARACTERS = 5000  # Of a cell. The rest is not read.
 _BITS = 44  # So many that a rare n-gram is never taken for a common one.
 _RUNS = (1, 2, 3, 4)
 _BASE, _MIXER = 0x100000001B3, np.uint64(0x9E3779B97F4A7C15)
@@ -22,7 +21,7 @@ _PUNCTUATION = re.compile(r"([!-/:-@\[-`{-~])")
 
 def counted(texts: Sequence[str]) -> "scipy.sparse.csr_array":
     """Return ``[texts, hashes]``. Words lie in odd columns, and ignore case; runs in even ones."""
-    texts = [" ".join(unicodedata.normalize("NFKC", x[:MOST_CHARACTERS]).split()) for x in texts]
+    texts = [" ".join(unicodedata.normalize("NFKC", x).split()) for x in texts]
     rows, codes, sums = _laid_out([f"\n{x}\n" if x else "" for x in texts])
     at = np.arange(len(codes))
     keys = [_keys(rows, sums, at[: -n or None], at[n:], 0) for n in (n - 1 for n in _RUNS)]

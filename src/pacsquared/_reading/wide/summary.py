@@ -1,5 +1,6 @@
 """A column of texts or vectors as a few numbers a row, by one stored linear map."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from pacsquared._reading.wide import ngrams, vectors
 from pacsquared._storage.codec import Stored
 from pacsquared.errors import InputError
 
+_MOST_CHARACTERS = 5000  # Of a cell. The rest is not read.
 _BLOCK = 300_000  # Characters or values that are read at once.
 
 
@@ -67,7 +69,8 @@ def wide_cells(table: Table, name: str, size: int | None) -> Cells:
     cells = table.cells(name)
     if size == 0 and cells.dtype.kind != "O":
         texts = ("" if x.strip() in MISSING_LABELS else x.strip() for x in as_text(cells))
-        return np.fromiter((x[: ngrams.MOST_CHARACTERS] for x in texts), object, len(cells))
+        cut = (unicodedata.normalize("NFC", x)[:_MOST_CHARACTERS] for x in texts)
+        return np.fromiter(cut, object, len(cells))
     if cells.dtype.kind != "O":
         cells = np.array([x or None for x in as_text(cells)], object)
     for row, cell in enumerate(cells):
