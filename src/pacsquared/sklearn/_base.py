@@ -124,7 +124,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("pass both X_val and y_val, or neither")
         late, settings, rest = given.pop("validation", {}), self._settings(), None
         if is_dask(X) and is_dask(y):
-            sample, rest = sampled({"X": X, "y": y, **given}, settings.seed, self.time is not None)
+            whole, arguments = self.time is not None, {"X": X, "y": y, **given}
+            sample, rest = sampled(arguments, settings.seed, whole, self._task == "classification")
             given = dict(sample.arguments)
             X, y = given.pop("X"), given.pop("y")
         check_paired(X, y=y, **{_ARGUMENTS[role]: given.get(role) for role in _ARGUMENTS})

@@ -33,7 +33,7 @@ def is_dask(given: Any) -> bool:
 
 
 def sampled(
-    arguments: dict[str, Any], seed: int, whole: bool, classifies: bool = True
+    arguments: dict[str, Any], seed: int, whole: bool, classifies: bool
 ) -> tuple[Paired, Iterator[Paired] | None]:
     """Return a sample of the rows and the others; or if they are few, or ``whole``, all of them."""
     parts = _parts({name: each for name, each in arguments.items() if each is not None})
