@@ -72,3 +72,19 @@ def test_recalibrate_writes_another_model_and_spares_the_first(cli, folder):
     assert (said["rows"], said["nll_after"] < 1 < said["nll_before"]) == (100, True)
     before, after = (float(cli("predict", m, later).rows[0]["mean"]) for m in (old, new))
     assert after - before == pytest.approx(2, abs=0.2)
+
+
+def test_update_moves_a_file_on_in_place_and_only_once(cli, tmp_path):
+    rows = pd.DataFrame({"week": np.arange(120) // 3, "shop": list("abc") * 40})
+    rows["y"] = (
+        np.tile([10, 20, 30], 40) + np.random.default_rng(0).normal(size=(40, 3)).cumsum(0).ravel()
+    )
+    model, flags = tmp_path / "m.p2", ["--time", "week", "--entity", "shop", "--learners", "linear"]
+    past, recent = (part.to_csv(index=False).encode() for part in (rows[:90], rows[90:]))
+    assert cli("fit", "-", "--target", "y", *flags, "--out", model, stdin=past).status == 0
+    expected = PAC2Regressor.load(model).update(rows[90:], rows.y[90:])
+    assert (expected.time, expected.entity) == ("week", "shop")
+    for new in (30, 0):
+        assert cli("update", model, "-", "--out", model, "--json", stdin=recent).json["rows"] == new
+        (row,) = cli("predict", model, "-", stdin=b"week,shop\n40,b\n").rows
+        assert float(row["mean"]) == pytest.approx(expected.predict([[40, "b"]])[0], rel=1e-6)

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from pacsquared._core.adjustments.base import Adjustment, adjusted, fit_in_turn
 from pacsquared._core.adjustments.correlation import Correlation
 from pacsquared._core.adjustments.scale import Scale
@@ -17,16 +15,23 @@ from pacsquared._tables.learners.member import Features
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.rows import Rows
 from pacsquared._tables.settings import Settings
+from pacsquared._tables.updating import followed
 
-_MOST_ROWS = 4000
 
+def adjust(
+    learned: HeldOut, held: HeldOut, settings: Settings, timed: bool
+) -> tuple[tuple[Adjustment, ...], Any]:
+    """Return the fitted adjustments, and what they make of the scorecard's rows.
 
-def adjust(held: HeldOut, settings: Settings) -> tuple[tuple[Adjustment, ...], Any]:
-    """Return the fitted adjustments, and what they make of the scorecard's rows."""
+    Args:
+        learned, held: The held-out rows as members learn them, and in the outcome's units.
+        timed: Whether a memory follows the level, so that what it missed by will not last.
+    """
     own = own_adjustments(settings) + [Correlation()] * (held.outcomes.y.shape[1] > 1)
-    alone = Scale().fit(held.predicted, held.outcomes, held.loss)
+    own = own if timed or held is not learned else [Shift(), *own]
+    alone = Scale().fit(learned.predicted, learned.outcomes, learned.loss)
     together = Scale(alone.log_factor - held.gain)
-    rest = fit_in_turn([Shift(), *own], together(held.predicted), held.outcomes, held.loss)
+    rest = fit_in_turn(own, together(held.predicted), held.outcomes, held.loss)
     return (together, *rest), adjusted(held.predicted[held.some], [alone, *rest])
 
 
@@ -38,7 +43,6 @@ def own_adjustments(settings: Settings) -> list[Adjustment]:
 
 def completed(model: TableModel, rows: Rows, features: Features, outcomes: Outcomes) -> TableModel:
     """Add what needs the whole model, or rows that the members did not learn from."""
-    model = _levelled(model, features, outcomes)
     if any(rows.rare.tails):
         model = replace(model, adjustments=(*model.adjustments, rows.rare))
     model, aside = model.with_mean_prediction(features, outcomes.weights), rows.calibration
@@ -46,18 +50,8 @@ def completed(model: TableModel, rows: Rows, features: Features, outcomes: Outco
         return model
     model = replace(model, grouping=rows.grouping)
     labels = rows.seen.outcomes.y[:, 0] if model.classes else None
-    return conformalised(model, model.encode(aside.values, aside.exposure), aside.outcomes, labels)
-
-
-def _levelled(model: TableModel, features: Features, outcomes: Outcomes) -> TableModel:
-    """Give a model that ignores its time column's trend the level of all its rows.
-
-    Held-out stretches teach it how far the level had moved since the rows before them. Its members
-    have since learned from those stretches, and nothing says that the level will move so again.
-    """
-    if model.encoder.muted < 0 or features.base is not None:
-        return model
-    some = np.random.default_rng(model.settings.seed).permutation(len(outcomes))[:_MOST_ROWS]
-    (scale, _, *own), known = model.adjustments, outcomes.take(some)
-    shift = Shift().fit(scale(model.blend.predict(features.take(some))), known, known.log_loss)
-    return replace(model, adjustments=(scale, shift, *own))
+    if model.memory is None or model.memory.clock is None:
+        features = model.encode(aside.values, aside.exposure)
+    else:  # They are the latest rows.
+        model, features = followed(model, aside)
+    return conformalised(model, features, aside.outcomes, labels)

@@ -16,6 +16,7 @@ from pacsquared._core.adjustments.base import least
 from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.targets.base import Target
 from pacsquared._core.targets.heads import Heads
+from pacsquared._core.validation.differences import mean_and_error
 from pacsquared._tables.learners.learner import Candidate, Problem
 from pacsquared._tables.mixture import Alignment, Blend
 from pacsquared._tables.scoring import Pool, Scorecard
@@ -25,6 +26,8 @@ _NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_LOSS = 0.05, 0.001
 # Held-out rows see one fold's members, and new rows the mean of all folds', which errs less.
 # So the folds keep only some of their disagreement, and their scales shrink a little.
 _FOLD_SPREAD, _FOLD_GAIN = 0.7, 0.04
+# In nats a row; the square of a gain in standard errors that tuning finds in noise; a trust.
+_MOST_GAIN, _BY_CHANCE, _SURE = 5.0, 4.0, 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,11 @@ class Pooling:
         return self.target.mixture(self.heads[k], self.log_exposure, self.log_factors[k])
 
     def all(self) -> Any:
+        heads, factors = self.pooled()
+        return self.target.mixture(heads, self.log_exposure, factors)
+
+    def pooled(self) -> tuple[Heads, Array]:
+        """Return all heads, and the logarithm of the factor on each one's scale."""
         used = np.flatnonzero(self.weights).tolist()
         each = [self.heads[k] for k in used]
         if self.pull:
@@ -62,9 +70,7 @@ class Pooling:
             moves = self.pull * (np.tensordot(self.centring[used], centres, 1) - centres)
             each = list(map(self.target.moved, each, moves))
         factors = np.repeat(self.log_factors[used], [len(heads.shares) for heads in each])
-        return self.target.mixture(
-            Heads.mixed(each, self.weights[used]), self.log_exposure, factors
-        )
+        return Heads.mixed(each, self.weights[used]), factors
 
     def take(self, rows: Any) -> "Pooling":
         heads = [each.take(rows) for each in self.heads]
@@ -79,7 +85,7 @@ class HeldOut:
         rows: Their numbers in the problem.
         card, some: The scorecard, and which of these rows it has.
         pool: The candidates as that card scores them, at their best weights.
-        shares: Each candidate's part in the blend.
+        pooling: The candidates' predictions of all these rows, as the blend mixes them.
         gain: The logarithm of the factor by which all folds together err less than one.
     """
 
@@ -89,7 +95,7 @@ class HeldOut:
     card: Scorecard
     some: slice
     pool: Pool
-    shares: Array
+    pooling: Pooling
     gain: float
 
     def loss(self, predicted: Any) -> float:
@@ -97,9 +103,13 @@ class HeldOut:
 
 
 def blend(
-    problem: Problem, candidates: Sequence[Candidate], outcomes: Outcomes
+    problem: Problem, candidates: Sequence[Candidate], outcomes: Outcomes, runs: Array | None = None
 ) -> tuple[Blend, HeldOut]:
-    """Mix the candidates, of which the first is the baseline."""
+    """Mix the candidates, of which the first is the baseline.
+
+    Args:
+        runs: If members only correct a forecast, the labels of rows whose errors go together.
+    """
     target, count, rows = problem.response, len(candidates), problem.held_rows()
     even, some = (
         np.r_[0.01, np.full(count - 1, 0.99 / (count - 1))],
@@ -117,12 +127,14 @@ def blend(
     if np.count_nonzero(weights) > 1 and problem.signs is None:
         pull = least(lambda x: card.loss(replace(held, pull=0.5 + x).all()), 0.5, 0.5)
         held = replace(held, pull=0.5 + pull)
+    if runs is not None and problem.signs is None:
+        held = _trusted(held, card, runs[rows[some]])
     # If the last fold learned from all rows, its members alone are kept.
     kept = range(len(problem.folds))[0 if len(problem.folds[-1].held) else -1 :]
     gain = _FOLD_GAIN * (1 - 1 / len(kept)) * (not target.classifies)
-    predicted = replace(held, heads=heads, log_exposure=whole.log_exposure).all()
-    evidence = HeldOut(rows, predicted, outcomes.take(rows), card, some, pool, held.shares, gain)
-    return _assembled(problem, candidates, kept, held), evidence
+    whole = replace(held, heads=heads, log_exposure=whole.log_exposure)
+    evidence = HeldOut(rows, whole.all(), outcomes.take(rows), card, some, pool, whole, gain)
+    return assembled(problem, candidates, kept, held), evidence
 
 
 def _pruned(pool: Pool) -> Array:
@@ -133,6 +145,18 @@ def _pruned(pool: Pool) -> Array:
         if weights[k] < _NEGLIGIBLE_WEIGHT and without.loss() <= allowed:
             weights = without.weights[:, 0]
     return weights
+
+
+def _trusted(held: Pooling, card: Scorecard, runs: Array) -> Pooling:
+    """Shrink a correction toward none, unless it gains in run after run, as in James and Stein.
+
+    A few runs that all erred one way would otherwise be taken for a law.
+    """
+    plain = replace(held, centring=1e-9 * held.centring, pull=1.0)
+    gains = (card.log_lik(held.all()) - card.log_lik(plain.all())).clip(-_MOST_GAIN, _MOST_GAIN)
+    gain, error = mean_and_error(gains, card.weights, runs if len(np.unique(runs)) > 2 else None)
+    trust = max(1 - _BY_CHANCE * (error / gain) ** 2, 1e-9) if gain > 0 and error < np.inf else 1e-9
+    return held if trust > _SURE else replace(held, centring=trust * held.centring, pull=1.0)
 
 
 def _centring(held: Pooling, card: Scorecard, weights: Array) -> Array:
@@ -158,9 +182,10 @@ def _centring(held: Pooling, card: Scorecard, weights: Array) -> Array:
     return np.asarray(minimize(loss, weights, jac=True, bounds=bounds).x)
 
 
-def _assembled(
+def assembled(
     problem: Problem, candidates: Sequence[Candidate], kept: Sequence[int], held: Pooling
 ) -> Blend:
+    """Return the blend of the members of the folds that are ``kept``."""
     found: dict[tuple[Any, ...], list[int]] = {}  # Folds may share their members.
     for k in np.flatnonzero(held.weights).tolist():
         for fold in kept:

@@ -18,6 +18,7 @@ from pacsquared._tables.learners.member import Features
 from pacsquared._tables.learners.network.recipe import Recipe, Style
 from pacsquared._tables.learners.network.stopping import NETWORK
 from pacsquared._tables.learners.network.training import train
+from pacsquared._tables.memory.anchoring import padded_signs, relative_features
 from pacsquared._tables.mixture import Blend
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.scoring import Scorecard
@@ -41,13 +42,15 @@ def distill(model: TableModel, table: Table, hidden: tuple[int, ...], steps: int
     count = int(np.clip(10 * steps, _CHECKED_ROWS, _MADE_UP_ROWS))
     made_up = _similar_rows(model, table, count + _CHECKED_ROWS, rng)
     features, checked = made_up.take(slice(count)), made_up.take(slice(count, None))
+    if model.memory is not None:
+        features = relative_features(model.memory.target, features)
     parts = [
         _draws(model.blend, features.take(rows), rng) for rows in blocks(count, model.block_rows)
     ]
     y, ones, executor = np.concatenate(parts), np.ones(count), Executor()
     fold, embedded = Fold(ones, np.arange(0)), model.encoder.sizes[3]
     problem = Problem(features, y[:, 0], response, [fold], embedded, 0, executor, ones)
-    problem = replace(problem, signs=model.encoder.dense_signs)
+    problem = replace(problem, signs=padded_signs(model.encoder.dense_signs, features))
     scores = (Mixture(), CRPS())[: 1 + response.has_crps]
     recipe = Recipe(
         scores, (0.5, 1.0)[: len(scores)], Style(0.5, decay=0.01), 4, hidden, steps, 256, 0.01
@@ -88,7 +91,15 @@ def _similar_rows(
             between = np.clip(between, np.nanmin(own), np.nanmax(own))
             swapped = np.where(np.isnan(between) | (rng.random(count) < 0.5), swapped, between)
         made_up.append(swapped)
-    return model.encoder.encode(columns, made_up, exposure[first])
+    features = model.encoder.encode(columns, made_up, exposure[first])
+    if (memory := model.memory) is None:
+        return features
+    # They lie in the future, and what the memory says of them varies, as it will with updates.
+    ahead = np.ceil(memory.clock.horizon * rng.random(count) ** 2) if memory.clock else None
+    width, features = features.dense.shape[1], memory.recall(features, made_up, ahead)
+    signs = features.dense[:, width:]
+    signs[:] = np.clip(signs + rng.normal(0, 0.7, signs.shape), -2, 2)
+    return features
 
 
 def _draws(blend: Blend, features: Features, rng: np.random.Generator) -> Array:

@@ -37,7 +37,6 @@ class Encoder(Stored, kind="encoder"):
         offset, whitening: Map scaled numbers to the directions in which they barely vary.
             Nearly collinear columns hide what they know there, where descent is slowest.
         phases: Whether the place within each cycle is also a number of its own, as the hour is.
-        muted: A numeric column that counts only by its cycles, or -1.
         signs: For each numeric column, 1 or -1 if predictions may only rise or only fall with it.
             Such a column gives only inputs that rise with it.
         base: The column that holds a base's prediction for each unit of exposure, or -1.
@@ -53,7 +52,6 @@ class Encoder(Stored, kind="encoder"):
     offset: Array
     whitening: Array
     phases: bool = False
-    muted: int = -1
     signs: Array | None = None
     base: int = -1
 
@@ -65,7 +63,7 @@ class Encoder(Stored, kind="encoder"):
         time: str | None = None,
         signs: Array | None = None,
     ) -> "Encoder":
-        """Later times lie beyond every rank, so the ``time`` column gets no periodic features."""
+        """The ``time`` column counts only by its cycles: its spread is infinite."""
         numeric, categories = _by_kind(columns, values)
         stride = 1 + len(values[0]) // _SAMPLE
         known = [_known(column, stride) for column in numeric]
@@ -73,7 +71,8 @@ class Encoder(Stored, kind="encoder"):
         levels = np.linspace(0, 1, _KNOTS)
         knots = [np.quantile(blurred(column), levels, method="lower") for column in known]
         ranked = np.array([len(np.unique(c)) >= _LEAST_VALUES_TO_RANK for c in known], bool)
-        ranked &= np.array([c.name != time for c in columns if c.kind != "category"], bool)
+        timed = np.array([c.name == time for c in columns if c.kind != "category"], bool)
+        ranked, scales[timed, 1] = ranked & ~timed, np.inf
         dates = [column.kind == "date" for column in columns if column.kind != "category"]
         cycles = [_cycles(column) & date for column, date in zip(known, dates, strict=True)]
         scaled = [_scaled(c[::stride], *scale) for c, scale in zip(numeric, scales, strict=True)]
@@ -158,8 +157,6 @@ class Encoder(Stored, kind="encoder"):
         """Return the parts of ``dense``, ``ranks`` and ``codes``, each as ``[inputs, rows]``."""
         x = np.array(numeric, float).reshape(len(numeric), len((numeric or categories)[0]))
         dense, missing = [_scaled(x, self.centre[:, None], self.spread[:, None])], np.isnan(x)
-        if self.muted >= 0:
-            dense[0][self.muted] = 0
         if len(self.whitening):
             dense.append(tamed(products(self.whitening, dense[0] - self.offset[:, None])))
         places = interpolated(x, self.knots, self._middles)

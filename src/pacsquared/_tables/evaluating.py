@@ -4,7 +4,6 @@ import warnings
 from dataclasses import asdict, replace
 from typing import Any
 
-from pacsquared._analysis.evaluation import wording
 from pacsquared._analysis.evaluation.cases import Cases, Predictions, Provenance
 from pacsquared._analysis.evaluation.judging import judge
 from pacsquared._analysis.evaluation.result import Evaluation
@@ -42,6 +41,8 @@ def evaluate_table(
     if groups is None and roles.group is not None and table.matches(roles.group):
         groups = only(table, roles.group)
     model.schema.parse(table.take(slice(0)))  # It says best which columns are lacking.
+    if groups is None and roles.time is None:
+        groups = only(table, roles.entity)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The features give them.
         cases = Cases.read(
             *(labelled, outcomes, table, {name: table.cells(name) for name in after}),
@@ -50,6 +51,7 @@ def evaluate_table(
             weights=weights,
             columns=[x for x in (*model.schema.given, model.exposure) if x and not x.is_wide],
             time=roles.time if roles.time is not None and table.matches(roles.time) else None,
+            entity=roles.entity,
         )
         table = table if cases.kept.all() else table.take(cases.kept)
         drift = model.drift(table)
@@ -65,6 +67,7 @@ def evaluate_table(
         notes=_notes(model, cases),
         summary=model.selection.describe(),
         curves=model.selection.curves,
+        ahead=None if features.recalled is None else features.recalled["gap"],
     )
     names = [column.name for column in model.targets]
     rows = Predictions(model.predict, features, model.block_rows, names, model.classes)
@@ -90,7 +93,7 @@ def _roles_in(model: TableModel, table: Table, event: str | None, upper: str | N
 
 
 def _notes(model: TableModel, cases: Cases) -> list[str]:
-    notes = [wording.INDEPENDENT] * (model.held_out_by == "time")
+    notes = []
     if model.held_out_by is not None and cases.units is None:
         notes.append(
             f"Standard errors take rows as independent, as no {model.held_out_by} is given."

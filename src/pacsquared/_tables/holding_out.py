@@ -12,7 +12,7 @@ from pacsquared._tables.learners.learner import Fold
 
 _MOST_HELD_OUT = 20_000
 _MOST_OUTPUTS = 1_000_000
-_ROLLING_FOLDS, _ROLLING_SHARE = 3, 0.12
+_STRETCHES, _ROLLING_SHARE = 4, 0.12
 
 
 def copies(values: Sequence[Array], y: Array) -> Array:
@@ -45,13 +45,21 @@ def dealt_folds(units: Array, weights: Array, width: int) -> list[Fold]:
 
 
 def rolling_folds(times: Array, weights: Array) -> list[Fold]:
-    """Hold out late stretches, each from a fit to what came before. The last fold has every row."""
+    """Hold out late stretches, from the latest back, each from a fit to what came before."""
     wanted = min(math.ceil(_ROLLING_SHARE * len(times)), _MOST_HELD_OUT)
     folds, earlier = list[Fold](), np.arange(len(times))
-    for _ in range(_ROLLING_FOLDS if len(times) < 60_000 else 1):
+    for _ in range(_STRETCHES if len(times) < 60_000 else 2):
         if folds and (np.ptp(times[earlier]) == 0 or len(earlier) < len(times) / 2):
             break
         held = earlier[last_rows(times[earlier], wanted)]
         earlier = np.setdiff1d(earlier, held)
         folds.append(Fold(weights * np.isin(np.arange(len(times)), earlier), held))
-    return [*folds, Fold(weights, np.arange(0))]
+    return folds
+
+
+def with_audit(folds: list[Fold]) -> tuple[list[Fold], Array]:
+    """Keep back rows to tune nothing: the first of several folds', or half of a lone one's."""
+    first, *rest = folds
+    return (
+        (rest, first.held) if rest else ([first._replace(held=first.held[::2])], first.held[1::2])
+    )

@@ -21,6 +21,9 @@ from pacsquared._tables.familiarity.screening import Screen, Screened
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.learners.member import Features
+from pacsquared._tables.memory.anchoring import Anchored
+from pacsquared._tables.memory.entities import told_apart
+from pacsquared._tables.memory.memory import Memory
 from pacsquared._tables.mixture import Blend
 from pacsquared._tables.selection import Selection
 from pacsquared._tables.settings import Roles, Settings, Task
@@ -45,6 +48,7 @@ class TableModel:
         marginal: Evenly spaced quantiles of the training targets, as ``[quantiles, targets]``.
         mean_prediction: Each target's or class's, over the training rows, at an exposure of 1.
         grouping: The groups within which a conformal adjustment calibrates.
+        memory: Of each series or entity. The ``blend`` then predicts what that leaves open.
     """
 
     schema: Schema
@@ -63,6 +67,12 @@ class TableModel:
     marginal: Array | None = None
     mean_prediction: Array | None = None
     grouping: Grouping | None = None
+    memory: Memory | None = None
+
+    @cached_property
+    def anchored(self) -> Blend:
+        """The blend that predicts in the target's units."""
+        return self.blend if self.memory is None else Anchored.of(self.blend, self.memory.target)
 
     @property
     def task(self) -> Task:
@@ -93,11 +103,14 @@ class TableModel:
 
     def features(self, table: Table) -> Features:
         """Encode rows, with a notice if some are unlike the training rows."""
-        features = self.encode(self.schema.parse(table), read_exposure(table, self.exposure))
+        parsed = self.schema.parse(table)
+        if self.memory is not None and (j := self.memory.entity) >= 0:
+            parsed[j] = told_apart(parsed[j], table, self.schema.columns[j].name)
+        features = self.encode(parsed, read_exposure(table, self.exposure))
         if isinstance(features, Screened):
             self.screen.announce(features.values, table.source)
         if features.base is not None:
-            announce_impossible(features.base, self.blend.response.ends, table.source)
+            announce_impossible(features.base, self.anchored.response.ends, table.source)
         return features
 
     def digests(self, parsed: Sequence[Array], y: Array) -> Array:
@@ -105,10 +118,14 @@ class TableModel:
         return row_digests(without_base(self.schema, parsed), y)
 
     def encode(self, parsed: Sequence[Array], exposure: Array) -> Features:
-        features = self.encoder.encode(self.schema.columns, parsed, exposure)
+        features = self.unscreened(parsed, exposure)
         if self.grouping is not None:
             features = features._replace(groups=self.grouping.numbers(parsed))
         return features if self.profile is None else self.screen.screened(features, parsed)
+
+    def unscreened(self, parsed: Sequence[Array], exposure: Array) -> Features:
+        features = self.encoder.encode(self.schema.columns, parsed, exposure)
+        return features if self.memory is None else self.memory.recall(features, parsed)
 
     @cached_property
     def screen(self) -> Screen:
@@ -164,17 +181,20 @@ class TableModel:
             yield rows, self.predict(features.take(rows))
 
     def predict(self, features: Features) -> Any:
+        blend = self.anchored
         if isinstance(features, Screened) and self.encoder.signs is None:
-            heads = widened(self.blend, self.encoder, self.screen, features)
-            predicted = heads.distribution(self.blend)
+            heads = widened(blend, self.encoder, self.unscreened, self.screen, features)
+            predicted = heads.distribution(blend)
         else:
-            predicted = self.blend.predict(features)
+            predicted = blend.predict(features)
+        if self.memory is not None and features.recalled is not None:
+            predicted = self.memory.coupled(predicted, features.recalled)
         if not self.classes:
             predicted = predicted.replace(names=[target.name for target in self.targets])
         if features.base is None:
             predicted = adjusted(predicted, self.adjustments)
         else:
-            predicted = around(predicted, self.adjustments, features.base, self.blend.response.ends)
+            predicted = around(predicted, self.adjustments, features.base, blend.response.ends)
         if features.groups is not None and predicted.conformity is not None:
             predicted = predicted.replace(conformity=predicted.conformity.within(features.groups))
         return predicted

@@ -45,6 +45,11 @@ def check_monotone(roles: Roles, settings: Settings, targets: Sequence[Column]) 
             f"intervals that are calibrated within groups of {quote(both.pop())} cannot be "
             "monotone in it; choose one of the two"
         )
+    if roles.time in named:
+        raise InputError(
+            "the memory sets the course over time, so it takes no constraint; constrain a copy of "
+            "the column, and name no time"
+        )
     others = *roles.targets, roles.weight, roles.exposure, roles.group, roles.event, roles.upper
     if both := named & {*others}:
         raise InputError(f"{quote(both.pop())} is not a feature, so it takes no constraint")

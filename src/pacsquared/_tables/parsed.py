@@ -6,9 +6,11 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._core.outcomes import Outcomes
+from pacsquared._reading.messages import quote
 from pacsquared._reading.schema import Column, Schema, infer_column
 from pacsquared._tables.basing.column import Based
 from pacsquared._tables.labelled import Labelled
+from pacsquared._tables.memory.entities import with_entities
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared._tables.targets import read_exposure
 from pacsquared.errors import InputError
@@ -56,7 +58,12 @@ def typed_columns(rows: Labelled, roles: Roles, settings: Settings) -> tuple[Sch
     settings.check_size(len(table.names) - len(reserved) - len(roles.drop), 1)
     keep = roles.keep if roles.time is None else (*roles.keep, roles.time)
     excluded, y = (*reserved, *roles.drop), rows.outcomes.y
-    schema = Schema.infer(table, excluded, roles.categorical, keep, y, pool=True, text=roles.text)
+    labels = roles.categorical if roles.entity is None else (*roles.categorical, roles.entity)
+    schema = Schema.infer(table, excluded, labels, keep, y, pool=True, text=roles.text)
+    if roles.entity is not None:
+        if roles.entity in map(table.find, (*excluded, roles.time or roles.targets[0])):
+            raise InputError(f"the entity {quote(roles.entity)} has another role too; give it one")
+        schema = with_entities(schema, roles.entity, table, first=True)
     exposure = None if roles.exposure is None else infer_column(table, roles.exposure, "number")
     if roles.base is not None:
         if len(rows.targets) > 1 or rows.labels is not None:

@@ -15,7 +15,6 @@ from pacsquared._core.targets.classes import Classes
 from pacsquared._core.targets.latent import Latent
 from pacsquared._core.targets.sample import Sample
 from pacsquared._tables import pilot
-from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.labelled import Labelled
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Problem
@@ -30,18 +29,13 @@ class Posed:
     """A problem, with the name of its numeric targets' likelihood and what those targets showed."""
 
     problem: Problem
-    encoder: Encoder
     likelihood: str | None
     findings: tuple[str, ...]
 
 
 def pose(rows: Rows, coded: Encoded, settings: Settings, executor: Executor) -> Posed:
-    (encoder, features), seen = (
-        coded.encodings[-1],
-        replace(rows.labelled, outcomes=rows.seen.outcomes),
-    )
-
-    signs = encoder.dense_signs
+    encoder, features = coded.encoder, coded.features
+    seen, signs = replace(rows.labelled, outcomes=rows.seen.outcomes), encoder.dense_signs
 
     def problem_of(target: Target, outcomes: Outcomes) -> Problem:
         y, ends = target.encoded(outcomes)
@@ -53,22 +47,29 @@ def pose(rows: Rows, coded: Encoded, settings: Settings, executor: Executor) -> 
     samples = samples_of(
         seen, features.log_exposure[: len(seen.outcomes)], rows.exposure is not None, settings
     )
-    chosen, names = [], []
+    chosen, names, choose = [], [], pilot.choose
+    if coded.course is not None:  # Any positive series may grow, and swing, by shares of itself.
+        choose = coded.course.choose
+        samples = [replace(x, skewed=x.skewed or _is_positive(x, settings)) for x in samples]
     for number, targets in enumerate(options(seen, samples, settings)):
         outcomes = coded.outcomes.output(number)
-        best = pilot.choose([problem_of(each, outcomes) for each in targets.values()], outcomes)
+        best = choose([problem_of(each, outcomes) for each in targets.values()], outcomes)
         names.append(list(targets)[best])
         chosen.append(targets[names[-1]])
     problem = problem_of(joined(chosen, samples, settings), coded.outcomes)
-    problems = [replace(problem, features=features) for _, features in coded.encodings]
-    way, several = pilot.choose(problems, coded.outcomes), len(samples) > 1
+    several = len(samples) > 1
     findings = tuple(
         f"{column.name}: " * several + phrase
         for column, sample in zip(seen.targets, samples, strict=True)
         for phrase in sample.phrases
     )
     likelihood = ", ".join(names if len(set(names)) > 1 else names[:1]) or None
-    return Posed(problems[way], coded.encodings[way][0], likelihood, findings)
+    return Posed(problem, likelihood, findings)
+
+
+def _is_positive(sample: Sample, settings: Settings) -> bool:
+    allowed = settings.bounds == "auto" or sample.declared[0] >= 0
+    return allowed and bool(sample.outcomes.y.min() > 0)
 
 
 def samples_of(

@@ -104,5 +104,5 @@ def rows_seen(model: TableModel, table: Table, y: Array) -> Overlap:
 
 def constant(model: TableModel, log_exposure: Array) -> Any:
     """Return, for each row, the distribution that was fitted to the training targets alone."""
-    target = model.blend.response
+    target = model.blend.response if model.memory is None else model.memory.target
     return target.constant(target.baseline, log_exposure)

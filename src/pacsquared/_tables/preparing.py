@@ -1,6 +1,6 @@
 """From a fit's rows to features and folds, with all that was learned in making them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,11 +16,14 @@ from pacsquared._tables.familiarity.profile import Profile
 from pacsquared._tables.leaks import announce_leaks
 from pacsquared._tables.learners.learner import Fold
 from pacsquared._tables.learners.member import Features
+from pacsquared._tables.memory.learning import Course, places
 from pacsquared._tables.monotone import column_signs
 from pacsquared._tables.parsed import Parsed
 from pacsquared._tables.rows import Rows
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared._tables.subjects import find_subjects
+
+_ENTITIES_TO_HOLD_OUT = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +31,13 @@ class Encoded:
     """The rows that train, followed by any of the user's validation rows.
 
     Attributes:
-        encodings: The ways to encode them that held-out rows are to choose among.
+        course: The rows as series, if the model is to have a memory.
         held_out_by: "group" or "time", if rows depend on each other so.
     """
 
-    encodings: list[tuple[Encoder, Features]]
+    encoder: Encoder
+    features: Features
+    course: Course | None
     outcomes: Outcomes
     folds: list[Fold]
     profile: Profile
@@ -41,21 +46,31 @@ class Encoded:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The folds. Seen rows that share one of the ``units`` are held out together."""
+    """The folds. Seen rows that share one of the ``units`` are held out together.
+
+    Under a time, the ``audit``'s rows tune nothing, and the first fold does not learn from them.
+    """
 
     folds: list[Fold]
     units: Array
     held_out_by: str | None
+    audit: Array = field(default_factory=lambda: np.arange(0))
 
 
 def split_rows(rows: Rows, roles: Roles, settings: Settings) -> Split:
     seen, units, weights = rows.seen, rows.order, rows.seen.outcomes.weights
-    by = "time" if roles.time is not None else None if roles.group is None else "group"
+    by = "time" if roles.time else "group" if roles.group or roles.entity else None
     if rows.validation is not None:
         held = len(weights) + np.arange(len(rows.validation.outcomes))
-        return Split([Fold(np.r_[weights, 0 * held], held)], units, by)
-    if by == "time":
-        return Split(holding_out.rolling_folds(units, weights), units, by)
+        folds = [Fold(np.r_[weights, 0 * held], held)]
+        folds, audit = holding_out.with_audit(folds) if roles.time else (folds, held[:0])
+        return Split(folds, units, by, audit)
+    if roles.time:
+        folds, audit = holding_out.with_audit(holding_out.rolling_folds(units, weights))
+        return Split([*folds, Fold(weights, np.arange(0))], units, by, audit)
+    if roles.entity and not roles.group:
+        entities = seen.values[places(roles, rows.schema)[1]]
+        units = entities if len(np.unique(entities)) >= _ENTITIES_TO_HOLD_OUT else units
     if by is None:
         units, by = _found_units(rows.schema, seen, rows.labelled.table.source)
     strata = None if rows.labelled.labels is None else seen.outcomes.y[:, 0]
@@ -65,21 +80,23 @@ def split_rows(rows: Rows, roles: Roles, settings: Settings) -> Split:
 
 def encode(rows: Rows, split: Split, roles: Roles, settings: Settings) -> Encoded:
     columns, seen, table = rows.schema.columns, rows.seen, rows.labelled.table
-    time = roles.time and table.find(roles.time)
-    encoder = Encoder.fit(columns, seen.values, time, column_signs(roles, columns))
+    time, entity = places(roles, rows.schema)
+    # Members know a row's entity only by what the memory says of it.
+    values = [np.full_like(x, -2) if j == entity else x for j, x in enumerate(seen.values)]
+    encoder = Encoder.fit(columns, values, roles.time, column_signs(roles, columns))
     encoder = replace(encoder, base=base_place(rows.schema))
     settings.check_size(sum(encoder.sizes[:3]), _width(rows))
-    if roles.base is None or len(columns) > 1:
-        own = without_base(rows.schema, columns), without_base(rows.schema, seen.values)
-        announce_leaks(*own, rows.labelled.targets, seen.outcomes.y, table.source)
-    profile, encoders = Profile.fit(columns, seen.values, encoder.levels, time), [encoder]
-    numeric = [column.name for column in columns if column.kind != "category"]
+    own = [j for j in range(len(columns)) if j not in (time, entity, encoder.base)]
+    others = [columns[j] for j in own], [values[j] for j in own]
+    announce_leaks(*others, rows.labelled.targets, seen.outcomes.y, table.source)
+    profile = Profile.fit(columns, seen.values, encoder.levels, roles.time)
     if rows.validation is not None:
         seen = seen.followed_by(rows.validation)
-    elif time in numeric:  # Time itself is a feature only if it helps. Its cycles always are.
-        encoders.insert(0, replace(encoder, muted=numeric.index(time)))
-    encodings = [(each, each.encode(columns, seen.values, seen.exposure)) for each in encoders]
-    return Encoded(encodings, seen.outcomes, split.folds, profile, split.held_out_by)
+    features = encoder.encode(columns, seen.values, seen.exposure)
+    course = Course.of(roles, rows.schema, seen, split.audit)
+    return Encoded(
+        encoder, features, course, seen.outcomes, split.folds, profile, split.held_out_by
+    )
 
 
 def _width(rows: Rows) -> int:

@@ -31,6 +31,7 @@ from pacsquared._tables.overlap import SeenRowsError, check_unseen
 from pacsquared._tables.rows import MOST_CALIBRATION_ROWS
 from pacsquared._tables.settings import Roles
 from pacsquared._tables.targets import read_amounts, read_exposure
+from pacsquared._tables.updating import followed, newer
 from pacsquared.errors import InputError
 
 _LEAST_ROWS, _LEAST_CONFORMAL_ROWS = 10, 40
@@ -57,11 +58,19 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
             f"{'a conformal model ' * conformal}needs at least {least}"
         )
     _check_censoring(outcomes, conformal, table.source)
+    if model.memory is not None:
+        model, later = newer(model, table, outcomes)
+        if len(later.outcomes) < len(table):
+            raise InputError(
+                f"{table.source} holds rows from before the model's latest; leave them out"
+            )
     parsed, exposure = model.schema.parse(table), read_exposure(table, model.exposure)
     sketches = _with_rows(model.sketches, model.digests(parsed, outcomes.y), table.source)
     features = model.encode(parsed, exposure)
     if isinstance(features, Screened):
         screen.announce(features.values, table.source)
+    if model.memory is not None:  # It takes the new level, so only the spread is left to tune.
+        model, features = followed(model, later)
     # The guarantee needs rows that played no part in tuning, drawn with no look at them.
     order = np.random.default_rng(model.settings.seed).permutation(len(table))
     set_aside, rows = np.split(order, [min(len(table) // 2, MOST_CALIBRATION_ROWS) * conformal])
@@ -73,17 +82,19 @@ def recalibrate(model: TableModel, table: Table, roles: Roles | None) -> Recalib
         some = features.take(rows)
         if some.base is not None and rare:
             rates = rare[0].ordinary(np.asarray(features.base)) / exposure
-            some = model.encode(with_base(model.schema, parsed, rates), exposure).take(rows)
+            rebased = model.encode(with_base(model.schema, parsed, rates), exposure).take(rows)
+            some = rebased if model.memory is None else some._replace(base=rebased.base)
         predicted = replace(model, adjustments=ordinary).predict(some)
         known = _without_odd_rows(outcomes.take(rows), predicted, table.take(rows), rare)
 
         def loss(changed: Any) -> float:
-            ends = model.blend.response.ends
+            ends = model.anchored.response.ends
             return known.log_loss(
                 changed if some.base is None else with_means(changed, some.base, ends)
             )
 
-        shift = _tuned_shift(predicted, known) if some.base is None else Shift()
+        free = some.base is None and model.memory is None
+        shift = _tuned_shift(predicted, known) if free else Shift()
         scale = _tuned_scale(shift(predicted), known, loss)
         before, after = loss(predicted), loss(scale(shift(predicted)))
     # A level that was learned from these rows is known no better than their mean.

@@ -17,6 +17,7 @@ from pacsquared._tables.basing.column import without_base
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.labelled import Labelled, labelled_rows
+from pacsquared._tables.memory.entities import with_entities
 from pacsquared._tables.monotone import check_monotone
 from pacsquared._tables.odd_rows import odd_rows
 from pacsquared._tables.parsed import Parsed, typed_columns
@@ -79,7 +80,12 @@ def read_rows(table: Table, roles: Roles, settings: Settings, validation: Table 
     schema, every, values = summarised(rows, schema, every, picked, order, roles)
     given, digests = None, row_digests(without_base(schema, values), every.outcomes.y)
     if validation is not None:
-        given = Parsed.of(labelled_rows(validation, roles, settings, like=rows), schema, exposure)
+        later = labelled_rows(validation, roles, settings, like=rows)
+        if roles.entity is not None:
+            schema = with_entities(schema, roles.entity, later.table)
+        if roles.time is not None and validation.matches(roles.time):
+            read.read_order(later.table, roles.time, times=True)  # Each needs one.
+        given = Parsed.of(later, schema, exposure)
         if (given.outcomes.ends is None) != (every.outcomes.ends is None):
             raise InputError(
                 "only the training or only the validation rows are censored; join them"

@@ -1,12 +1,13 @@
 """The account of what a fit chose on held-out rows, and of what each part contributed."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pacsquared._core.distributions.calibration import covered
+from pacsquared._core.outcomes import Outcomes
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.blend import HeldOut
 from pacsquared._tables.learners.learner import Candidate
@@ -39,6 +40,9 @@ class Selection(Stored, kind="account"):
         base: Around a base, what a mean of the members' own would gain: ``nll`` in nats, and
             ``crps`` and ``rmse`` as shares. ``bias`` is as above, of the base.
         monotone: What is monotone in which columns, in words.
+        memory: What the model remembers, in words.
+        audited: Whether ``rows``, ``nll``, ``coverage`` and ``bias`` are of the latest rows, which
+            tuned nothing. There are then no ``contributions``.
         fitted_on, fitted_by: The day of the fit in UTC, and the library's version. Files of 0.2
             and earlier do not say.
     """
@@ -58,6 +62,8 @@ class Selection(Stored, kind="account"):
     sampled: tuple[int, int] | None = None
     base: dict[str, float] | None = None
     monotone: str | None = None
+    memory: str | None = None
+    audited: bool = False
     fitted_on: str | None = None
     fitted_by: str | None = None
 
@@ -81,7 +87,12 @@ class Selection(Stored, kind="account"):
         if self.sampled is not None:
             networks = f", and {self.sampled[1]:,} for the networks" * bool(self.sampled[1])
             lines["rows"] = f"a random sample of {self.sampled[0]:,}{networks}"
-        held = f"log loss {self.nll:.3f} on {self.rows:,} rows that the members had not seen"
+        if self.memory is not None:
+            lines["memory"] = self.memory
+        rows = (
+            "late rows that tuned nothing" if self.audited else "rows that the members had not seen"
+        )
+        held = f"log loss {self.nll:.3f} on {self.rows:,} {rows}"
         if self.coverage is not None and self.guarantee is None:
             regions = "intervals" if self.likelihood else "sets of classes"
             held += f"; 90% {regions} held {self.coverage:.0%} of them"
@@ -120,13 +131,24 @@ def _free_mean(nll: float, crps: float | None = None, rmse: float = 0, bias: flo
     )
 
 
+def audited(selection: Selection, predicted: Any, known: Outcomes) -> Selection:
+    """Take the figures from rows that tuned nothing."""
+    y, shares, coverage, bias = known.y, known.shares, None, None
+    if known.ends is None:
+        coverage = float(shares @ covered(predicted, y, 0.9))
+    if selection.bias is not None and y.any():
+        bias = float(shares @ (predicted.mean() - y[:, 0]) / (shares @ np.abs(y[:, 0])))
+    figures: Any = {"nll": known.log_loss(predicted), "coverage": coverage, "bias": bias}
+    return replace(selection, rows=len(y), contributions={}, audited=True, **figures)
+
+
 def account(candidates: Sequence[Candidate], held: HeldOut, adjusted: Any) -> Selection:
     """``adjusted`` is what the whole model makes of the scorecard's rows."""
     kinds, objectives = (
         np.array([getattr(c, part) for c in candidates]) for part in ("name", "objective")
     )
     learners, weights = (
-        {str(name): float(held.shares[names == name].sum()) for name in names}
+        {str(name): float(held.pooling.shares[names == name].sum()) for name in names}
         for names in (kinds, objectives)
     )
     best, contributions = held.pool, dict[str, dict[str, float]]()

@@ -167,7 +167,7 @@ class Roles:
         weight: The rows' relative weights.
         exposure: The time or size that a count or an amount covers; needed at prediction too.
         group: Rows that share a value are held out together. Not a feature.
-        time: The latest rows are the ones held out. Still a feature, unless dropped.
+        time: Orders rows. The latest are held out; unless it is dropped, the model has a memory.
         drop: Columns to ignore.
         categorical: Columns to read as categories, whatever they look like.
         keep: Columns to use as they are, although they look like identifiers or hold a -999.
@@ -175,6 +175,7 @@ class Roles:
         upper: The upper end of an interval in which the outcome lies; the target is the lower.
         conformal_by: Features, within each of whose groups a conformal fit guarantees coverage.
         text: The columns of free text; by default those that look so.
+        entity: Whose each row is. The model remembers each one's level, or its series.
         base: Another model's predictions, which are to be the means; needed at prediction too.
         increasing, decreasing: Features with which predictions may only rise, or only fall.
     """
@@ -192,6 +193,7 @@ class Roles:
     upper: str | None = None
     conformal_by: tuple[str, ...] = ()
     text: tuple[str, ...] | None = None
+    entity: str | None = None
     base: str | None = None
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()

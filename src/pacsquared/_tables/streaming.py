@@ -14,12 +14,13 @@ from pacsquared._reading.spool import PART_ROWS
 from pacsquared._reading.table import Table
 from pacsquared._reading.values.labels import match_levels
 from pacsquared._tables.basing.column import without_base
+from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.labelled import Labelled, announce, labelled_rows
+from pacsquared._tables.learners.learner import Problem
 from pacsquared._tables.learners.network.stopping import NETWORK
 from pacsquared._tables.learners.spilled import Spilled
 from pacsquared._tables.parsed import Parsed
-from pacsquared._tables.posing import Posed
 from pacsquared._tables.rows import Rows
 from pacsquared._tables.settings import MAX_CLASSES, Roles, Settings
 from pacsquared._tables.targets import NoRowsError
@@ -43,10 +44,15 @@ def has_networks(settings: Settings) -> bool:
 
 
 def spill(
-    rest: Iterable[Table], rows: Rows, posed: Posed, roles: Roles, settings: Settings
+    rest: Iterable[Table],
+    rows: Rows,
+    problem: Problem,
+    encoder: Encoder,
+    roles: Roles,
+    settings: Settings,
 ) -> tuple[Spilled | None, list[Sketch]]:
     """Return the rows that no fold holds out, and a sketch of those that were not in the sample."""
-    problem, columns = posed.problem, rows.schema.columns
+    columns = rows.schema.columns
     trains = np.flatnonzero(np.min([fold.weights for fold in problem.folds], axis=0))
     spilled = Spilled(problem.seed, problem.ends is not None)
     for block in blocks(len(trains), PART_ROWS):
@@ -55,7 +61,7 @@ def spill(
     digests, upto = np.zeros(0, np.uint32), 2**32 - 1
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as notices:
         for part, within in _parsed(rest, rows, trains, roles, settings):
-            features = posed.encoder.encode(columns, part.values, part.exposure)
+            features = encoder.encode(columns, part.values, part.exposure)
             spilled.add(features, *problem.response.encoded(within), within.weights)
             new = row_digests(without_base(rows.schema, part.values), part.outcomes.y)
             digests = np.r_[digests, new[new <= upto]]

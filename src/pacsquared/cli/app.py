@@ -14,6 +14,7 @@ COMMANDS = {
     "predict": "Write a predictive distribution for each row, as CSV.",
     "evaluate": "Score a model on rows that it was not fitted to, and look for its faults.",
     "explain": "Write each column's part in each row's prediction, as CSV.",
+    "update": "Move a model's memory on with new outcomes. Nothing is trained.",
     "recalibrate": "Update a model's level and spread from recent outcomes, with no new fit.",
     "distill": "Make a small, fast model that reproduces another, and holds no training rows.",
     "inspect": "Show how a file and each of its columns are read.",

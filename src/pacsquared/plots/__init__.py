@@ -4,7 +4,7 @@ Where one takes ``predicted``, a dict of distributions by name draws them side b
 labels are drawn as they are written, never as mathematics.
 """
 
-from pacsquared.plots._bands import bands
+from pacsquared.plots._bands import bands, fan
 from pacsquared.plots._calibration import coverage, pit, reliability
 from pacsquared.plots._explaining import dependence, importance
 from pacsquared.plots._learning import learning_curves
@@ -14,6 +14,7 @@ __all__ = [
     "bands",
     "coverage",
     "dependence",
+    "fan",
     "importance",
     "learning_curves",
     "pit",

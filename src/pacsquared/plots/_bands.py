@@ -1,4 +1,4 @@
-"""The plot of each row's intervals and outcome."""
+"""Plots of rows' intervals and outcomes, in any order or after their history."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
@@ -52,6 +53,85 @@ def bands(
     Returns:
         The axis.
     """
+    ax, drawn = _bands(predicted, y, x, levels, output, xlabel, ylabel, event, y_upper, ax)
+    return legend(ax, drawn, loc="best", ncols=2)
+
+
+def fan(
+    predicted: Distribution,
+    times: ArrayLike,
+    history: tuple[ArrayLike, ArrayLike],
+    y: ArrayLike | None = None,
+    *,
+    levels: Sequence[float] = (0.5, 0.8, 0.95),
+    output: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one series' history as a line, and its forecast as widening bands.
+
+    Args:
+        predicted: A row for each time, such as one entity's rows, or ``d.total(by=time)``.
+        times: Those rows' dates or numbers.
+        history: The earlier times, and their outcomes.
+        y: What then happened, to draw as points.
+        levels: The probability of each band.
+        output: Of several targets, the number of the one to draw.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axis.
+    """
+    if not isinstance(history, tuple | list) or len(history) != 2 or len({*map(len, history)}) > 1:  # type: ignore[arg-type]
+        raise InputError(
+            "history is a pair of equal lengths, such as (past['month'], past['sales'])"
+        )
+    before, after = _times(history[0]), _times(times)
+    if len(np.unique(before)) < len(before) or len(np.unique(after)) < len(after):
+        raise InputError("a fan is of one series, with each time once; pick one, or total by time")
+    if (before.dtype.kind == "M") != (after.dtype.kind == "M"):
+        raise InputError("the history's times and the forecast's must both be dates, or numbers")
+    labels = name_of(times, "Time"), name_of(history[1], "Outcome")
+    ax, drawn = _bands(predicted, y, after, levels, output, *labels, None, None, ax)
+    order, outcomes = np.argsort(before), np.asarray(history[1], float).reshape(len(before), -1)
+    column = outcomes[order, output if outcomes.shape[1] > 1 else 0]
+    (line,) = ax.plot(before[order], column, color="0.15", linewidth=1)
+    if after.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator := AutoDateLocator()))
+        ax.xaxis.set_major_locator(locator)
+    return legend(ax, {"history": line} | drawn, loc="best", ncols=3)
+
+
+def _times(values: Any) -> Array:
+    import pandas as pd
+
+    index = pd.Index(values)
+    if pd.api.types.is_numeric_dtype(index):
+        return np.asarray(index, float)
+    try:
+        dates = (
+            index.to_timestamp()
+            if isinstance(index, pd.PeriodIndex)
+            else pd.to_datetime(index, format="ISO8601")
+        )
+    except (TypeError, ValueError):
+        raise InputError(
+            "times must be numbers or dates; convert them with pd.to_datetime"
+        ) from None
+    return np.asarray(dates.tz_localize(None))
+
+
+def _bands(
+    predicted: Distribution,
+    y: Any,
+    x: Any,
+    levels: Sequence[float],
+    output: int,
+    xlabel: str | None,
+    ylabel: str | None,
+    event: Any,
+    y_upper: Any,
+    ax: Axes | None,
+) -> tuple[Axes, dict[str, Artist]]:
     if not isinstance(predicted, Distribution):
         raise InputError("bands takes one Distribution; for classes use reliability")
     ylabel = ylabel or name_of(y, "Outcome")
@@ -89,7 +169,7 @@ def bands(
         _compress_a_long_tail(ax, float(np.median(high - low)), float(np.median(np.abs(median))))
     usual = "Rows in the order of their median" if x is None else name_of(x, "x")
     label_axes(ax, xlabel or usual, ylabel)
-    return legend(ax, drawn, loc="best", ncols=2)
+    return ax, drawn
 
 
 def _compress_a_long_tail(ax: Axes, width: float, usual: float) -> None:

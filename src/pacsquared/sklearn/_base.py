@@ -56,7 +56,16 @@ from pacsquared.sklearn._tables import (
     unused_name,
 )
 
-_COLUMN_PARAMETERS = ("time", "exposure", "categorical", "keep", "ordered", "conformal_by", "text")
+_COLUMN_PARAMETERS = (
+    "time",
+    "entity",
+    "exposure",
+    "categorical",
+    "keep",
+    "ordered",
+    "conformal_by",
+    "text",
+)
 _ARGUMENTS = {"weight": "sample_weight", "group": "groups", "event": "event", "upper": "y_upper"}
 
 format_1.register_old_classes()
@@ -81,6 +90,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     monotonic_cst: Mapping[str | int, int] | Sequence[int] | None = None
     adjustments: Sequence[str | Adjustment] = Settings.adjustments
     time: str | int | None = None
+    entity: str | int | None = None
     categorical: Sequence[str | int] = ()
     keep: Sequence[str | int] = ()
     text: str | Sequence[str | int] = "auto"
@@ -124,7 +134,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("pass both X_val and y_val, or neither")
         late, settings, rest = given.pop("validation", {}), self._settings(), None
         if is_dask(X) and is_dask(y):
-            whole, arguments = self.time is not None, {"X": X, "y": y, **given}
+            whole = self.time is not None or self.entity is not None
+            arguments = {"X": X, "y": y, **given}
             sample, rest = sampled(arguments, settings.seed, whole, self._task == "classification")
             given = dict(sample.arguments)
             X, y = given.pop("X"), given.pop("y")
@@ -256,6 +267,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             stored |= {"exposure": exposure[0].name} if exposure else {}
             if roles := model.roles:
                 stored |= {"conformal_by": roles.conformal_by, "monotonic_cst": roles.signs or None}
+                stored |= {"time": roles.time, "entity": roles.entity}
                 stored["base"] = roles.base if base is None else base
             for name, value in extra.pop("parameters", {}).items():
                 stored[name] = tuple(value) if isinstance(value, list) else value
@@ -370,6 +382,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             self._task,
             exposure=one(getattr(self, "exposure", None)),
             time=one(self.time),
+            entity=one(self.entity),
             categorical=several(self.categorical),
             keep=several(self.keep),
             conformal_by=several(self.conformal_by),
@@ -435,14 +448,22 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """``given`` is as for ``_fit``."""
         from pacsquared._tables.recalibration import recalibrate
 
+        updated = recalibrate(self.model_, *self._with_outcomes(X, y, given))
+        return self._adopt(updated.model, self._extra)
+
+    def _update(self, X: Any, y: Table, **given: Any) -> Self:
+        from pacsquared._tables.updating import update
+
+        return self._adopt(update(self.model_, *self._with_outcomes(X, y, given))[0], self._extra)
+
+    def _with_outcomes(self, X: Any, y: Table, given: dict[str, Any]) -> tuple[Table, Roles]:
         names = [target.name for target in self.model_.targets]
         if len(y.names) != len(names):
             raise InputError(f"y has {len(y.names)} targets, but the model has {len(names)}")
         cells = map(y.cells, names) if set(y.names) == set(names) else y.columns.values()
         table, targets = self._table(X), dict(zip(names, cells, strict=True))
         columns, roles = _with_roles(table, targets, Roles(tuple(names)), given)
-        updated = recalibrate(self.model_, joined(table, columns), roles)
-        return self._adopt(updated.model, self._extra)
+        return joined(table, columns), roles
 
     def _distribution(self, X: Any) -> Any:
         table = self._table(X)

@@ -96,9 +96,24 @@ class PAC2Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         check_paired(X, y=y, sample_weight=sample_weight)
+        return self._recalibrate(X, self._as_learned(y), weight=sample_weight)
+
+    def update(self, X: Any, y: Any) -> Self:
+        """Move the memory of a fit with ``time`` or ``entity`` on. Nothing is trained.
+
+        Args:
+            X, y: New rows, as for ``PAC2Regressor.update``.
+
+        Returns:
+            This estimator, updated.
+        """
+        check_is_fitted(self)
+        check_paired(X, y=y)
+        return self._update(X, self._as_learned(y))
+
+    def _as_learned(self, y: Any) -> Table:
         texts = [self.model_.classes[k] for k in self._order]
-        spelling = dict(zip(self.classes_.tolist(), texts, strict=True))
-        return self._recalibrate(X, _spelt(self._known(y), spelling, "y"), weight=sample_weight)
+        return _spelt(self._known(y), dict(zip(self.classes_.tolist(), texts, strict=True)), "y")
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy of ``predict``.

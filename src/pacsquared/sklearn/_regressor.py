@@ -60,7 +60,10 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
             ``conformal``. A number with many values is cut into five bands.
         adjustments: Your own ``Adjustment`` objects, to fit on held-out rows after the usual ones.
         exposure: The column, by name or position, over which a count or an amount was taken.
-        time: The column that orders rows in time. Later rows then judge fits to earlier ones.
+        time: The column of dates or numbers that orders rows. Level, trend and season then carry
+            on from the latest outcomes, and later rows judge fits to earlier ones.
+        entity: The column that says whose each row is, such as a store or a patient. The model
+            remembers each one's name and level; with ``time``, each is a series.
         categorical: Columns to read as categories, whatever they look like.
         keep: Columns to use as they are, although they look like identifiers or hold a -999.
         text: The columns of free text. "auto" takes those with several words a row.
@@ -208,6 +211,24 @@ class PAC2Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         y, event = _split(y, event)
         targets = as_table(y, "y")
         return self._recalibrate(X, targets, weight=sample_weight, event=event, upper=y_upper)
+
+    def update(
+        self, X: Any, y: Any, *, event: ArrayLike | None = None, y_upper: ArrayLike | None = None
+    ) -> Self:
+        """Move the memory of a fit with ``time`` or ``entity`` on. Nothing is trained.
+
+        Args:
+            X, y: New rows, of known or new entities. Any from a time that their series has
+                passed are left out, with a warning.
+            event, y_upper: As for ``fit``.
+
+        Returns:
+            This estimator, updated.
+        """
+        check_is_fitted(self)
+        check_paired(X, y=y, event=event, y_upper=y_upper)
+        y, event = _split(y, event)
+        return self._update(X, as_table(y, "y"), event=event, upper=y_upper)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Score the predictive means. ``evaluate`` and the scorers judge whole distributions.

@@ -51,6 +51,7 @@ class Provenance:
         drift: A record for each column that has moved since training.
         seen: The share of the rows that the model was fitted to.
         summary, curves: The fit in a line, and its learning curves, for a report.
+        ahead: How many steps each row lies after its series' latest outcome.
     """
 
     marginal: Array | None = None
@@ -60,6 +61,7 @@ class Provenance:
     notes: Sequence[str] = ()
     summary: str = ""
     curves: Mapping[str, Any] = field(default_factory=dict)
+    ahead: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,7 @@ class Cases:
     search: bool
     units: Array | None
     time: Variable | None
+    entity: Variable | None
     source: str
     notes: Sequence[str]
 
@@ -95,6 +98,7 @@ class Cases:
         weights: Any,
         columns: Sequence[Column] | None = None,
         time: str | None = None,
+        entity: str | None = None,
     ) -> Self:
         """Read an evaluation's arguments.
 
@@ -138,7 +142,8 @@ class Cases:
             notes.append(f"Standard errors allow for dependence within {within}.")
         variables = [variable(*each) for each in asked or searched]
         origin = "" if table is None or not table.description else table.source
-        return cls(kept, outcomes, variables, not asked, units, order, origin, notes)
+        whose = None if table is None or entity is None else variable(table, entity)
+        return cls(kept, outcomes, variables, not asked, units, order, whose, origin, notes)
 
 
 def one_column(values: Any, source: str, rows: int) -> Table:

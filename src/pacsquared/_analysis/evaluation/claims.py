@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from pacsquared._arrays import Array
 
@@ -88,7 +89,12 @@ class Claims:
     Args:
         units: Rows that share a number may depend on each other; None if none do.
         weights: The rows', which are above 0.
+
+    Attributes:
+        drawn: Joint draws ``[draws, rows]`` less their means, if the model says how rows move.
     """
+
+    drawn: Array | None = None
 
     def __init__(self, each: Sequence[Claim], units: Array | None, weights: Array) -> None:
         self.each, self.units, self.weights = each, units, weights
@@ -129,6 +135,8 @@ class Claims:
             shown, units, pairs = self._jackknife(inside, owner, total[:, 0], predicted - observed)
             shown, units = np.sqrt(shown + shared), np.minimum(units, rows)
             dependence = 1 + self._correlation * (pairs / squares - 1)
+            if self.drawn is not None:
+                dependence = np.fmax(dependence, self._drawn_dependence(inside, owner, count))
             implied = np.sqrt(
                 np.where(np.isfinite(weighed), weighed, 0) * dependence / total + shared
             )
@@ -148,6 +156,21 @@ class Claims:
     def within(self, marked: Array, allowed: Array | float = 0.0) -> Comparison:
         """Compare within the one segment of the marked rows."""
         return self.compare(np.where(marked, 0, -1), 1, allowed)
+
+    @cached_property
+    def _moves(self) -> list[Array]:
+        """The weighted draws, and whether each lay in its row's outer tenth."""
+        drawn: Any = self.drawn
+        far = np.abs(drawn) > np.quantile(np.abs(drawn), 0.9, axis=0)
+        return [np.asarray(self.weights * x, np.float32).T for x in (drawn, far - far.mean(axis=0))]
+
+    def _drawn_dependence(self, inside: Array, owner: Array, count: int) -> Array:
+        """The variance of each segment's sum, over what it would be were its rows independent."""
+        adder = sparse.csr_array((np.ones(len(owner)), (owner, inside)), (count, len(self.weights)))
+        level, width = (
+            np.sum((adder @ x) ** 2, axis=1) / (adder @ np.sum(x**2, axis=1)) for x in self._moves
+        )
+        return np.transpose([width if claim.kind == "coverage" else level for claim in self.each])
 
     def _jackknife(
         self, inside: Array, owner: Array, total: Array, mean: Array

@@ -1,13 +1,13 @@
 """Evaluating predictions: score the rows, look for faults, and give a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from pacsquared._analysis.evaluation import faults, wording
+from pacsquared._analysis.evaluation import faults, stretches, wording
 from pacsquared._analysis.evaluation.cases import Cases, Predictions, Provenance
 from pacsquared._analysis.evaluation.claims import LEAST_ROWS
 from pacsquared._analysis.evaluation.faults import Finding
@@ -15,23 +15,24 @@ from pacsquared._analysis.evaluation.partitions import Variable, pairs
 from pacsquared._analysis.evaluation.result import Evaluation, Sample, flat
 from pacsquared._analysis.evaluation.rows import Scored, coverage_key, score_rows
 from pacsquared._analysis.evaluation.scores import Scores, scores_within
-from pacsquared._analysis.evaluation.stretches import Stretches, totals_over_time
+from pacsquared._analysis.evaluation.stretches import Stretches
+from pacsquared._arrays import Array
 from pacsquared._reading.messages import counted, quote
 from pacsquared._reading.schema import Column
 
 _LEAST_LOSS = 0.02  # Of skill.
+_LEAST_MISS = 1.3  # Totals that miss by fewer times their spread are no fault.
+_DRAWN_ROWS = 4096
 
 
 def judge(rows: Predictions, cases: Cases, known: Provenance, level: float) -> Evaluation:
     """``rows`` are the predictions of the cases that were kept."""
-    scored, time = score_rows(rows, cases, known, level), cases.time
+    scored = score_rows(rows, cases, known, level)
+    totals = _totals(rows, cases, scored)
     whole = scores_within(scored, np.ones(len(cases.outcomes), bool))
     general = faults.whole_faults(scored.claims)
     segments, searched = _segments(scored, cases, general)
-    totals = []
-    if time is not None and time.column.kind != "category":
-        dates = time.column.kind == "date"
-        totals = totals_over_time(scored.claims, time.values, dates, level)
+    ahead = {} if known.ahead is None else stretches.horizons(known.ahead)
     found = [
         *_score_faults(scored, whole),
         *(
@@ -59,6 +60,7 @@ def judge(rows: Predictions, cases: Cases, known: Provenance, level: float) -> E
         segments=tuple(_segment(scored, finding) for finding in segments),
         under_covered=tuple(short),
         drift=tuple(known.drift),
+        horizons=tuple({"ahead": name} | _record(scored, own) for name, own in ahead.items()),
         totals_over_time=tuple(map(asdict, totals)),
         notes=(*known.notes, *cases.notes, *censored),
         level=level,
@@ -86,12 +88,30 @@ def _segments(
     return faults.worst_segments(scored.claims, [singles, pairs(variables, centres)], general)
 
 
+def _totals(rows: Predictions, cases: Cases, scored: Scored) -> list[Stretches]:
+    """Judge totals by joint draws, and let every claim allow for how those move together."""
+    if (cases.time is None and cases.entity is None) or cases.outcomes.ends is not None:
+        return []
+    first, count = scored.claims.each[0], len(cases.outcomes)
+    ways = stretches.groupings(cases.time, cases.entity, count)
+    counted = list(rows.classes).index(first.subject) if rows.classes else 0
+    blocks = replace(rows, block_rows=min(rows.block_rows, _DRAWN_ROWS)).blocks(count)
+    found, scored.claims.drawn = stretches.totals(
+        blocks, first.observed, ways, scored.level, counted
+    )
+    return found
+
+
+def _record(scored: Scored, rows: Array) -> dict[str, Any]:
+    scores = scores_within(scored, rows)
+    return flat(scores.values, scores.errors, scores.bias_of)
+
+
 def _segment(scored: Scored, finding: Finding) -> dict[str, Any]:
-    scores = scores_within(scored, finding.rows)
     fault = wording.fault_name(finding) if finding.fault else None
     return {
         "segment": finding.segment,
-        **flat(scores.values, scores.errors, scores.bias_of),
+        **_record(scored, finding.rows),
         "p_value": finding.p_value,
         "fault": fault,
     }
@@ -109,8 +129,9 @@ def _score_faults(scored: Scored, whole: Scores) -> list[str]:
 
 
 def _time_faults(totals: Sequence[Stretches], level: float) -> list[str]:
-    short = [each for each in totals if each.p_value * len(totals) < faults.TIME_RISK]
-    clearest = min(short, key=lambda each: each.p_value, default=None)
+    """A lone total is judged as the overall bias. The others' tests are much alike."""
+    short = [x for x in totals if x.count > 1 and x.p_value < faults.TIME_RISK / 2]
+    clearest = max((x for x in short if x.miss > _LEAST_MISS), key=lambda x: x.miss, default=None)
     return [] if clearest is None else [wording.stretch_sentence(clearest, level)]
 
 

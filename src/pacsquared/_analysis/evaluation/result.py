@@ -55,8 +55,9 @@ class Evaluation:
         under_covered: The ``class``, ``rows`` and ``coverage`` of each class whose own rows are in
             their sets clearly less often than the level.
         drift: The ``column``, ``size``, ``p_value`` and ``phrase`` of each that has drifted.
-        totals_over_time: For a model with ``time``, how many totals lay within their range, for
-            each length of stretch.
+        horizons: For a model with ``time``, the scores of rows that lie so many steps ``ahead``.
+        totals_over_time: With ``time`` or ``entity``, how many totals lay within their range: over
+            each length of stretch, each entity, and all rows.
         notes: How the figures were made, where that varies.
         level: That of the intervals or sets that were checked.
     """
@@ -68,6 +69,7 @@ class Evaluation:
     segments: tuple[dict[str, Any], ...]
     under_covered: tuple[dict[str, Any], ...]
     drift: tuple[dict[str, Any], ...]
+    horizons: tuple[dict[str, Any], ...]
     totals_over_time: tuple[dict[str, Any], ...]
     notes: tuple[str, ...]
     level: float
@@ -95,7 +97,7 @@ class Evaluation:
             What ``evaluate --json`` prints: each score and its ``_se``, then the other attributes.
             A number that is not finite is None.
         """
-        tables = ("segments", "under_covered", "drift", "totals_over_time")
+        tables = ("segments", "under_covered", "drift", "horizons", "totals_over_time")
         return (
             _finite(flat(self.scores, self.standard_errors, self._bias_of))
             | {"level": self.level, "verdict": self.verdict, "faults": list(self.faults)}
@@ -134,6 +136,11 @@ class Evaluation:
     def _tables(self) -> dict[str, Lines]:
         """Each table by its title, headings first: for the terminal and the report alike."""
         tables = {"Scores": self._score_lines()}
+        if self.horizons:
+            tables["Horizons"] = [
+                ("steps ahead", "rows", self._measure, "skill", "bias", self._coverage),
+                *((x["ahead"], str(x["rows"]), *self._figures(x)) for x in self.horizons),
+            ]
         if self.segments:
             searched = f"The worst of {self._searched or 0:,} segments"
             tables["Segments" if self._searched is None else searched] = self._segment_lines()
@@ -146,8 +153,8 @@ class Evaluation:
                 ),
             ]
         if self.totals_over_time:
-            tables["Totals over time"] = [
-                ("each", "totals", f"in their {100 * self.level:.12g}% range", "miss (1 is ideal)"),
+            tables["Totals"] = [
+                ("over", "totals", f"in their {100 * self.level:.12g}% range", "miss (1 is ideal)"),
                 *(
                     (t["length"], f"{t['count']:,}", f"{t['held']:,}", f"{t['miss']:.1f}")
                     for t in self.totals_over_time
@@ -181,8 +188,8 @@ class Evaluation:
         ]
         return [("score", "value", "error", "meaning"), *lines]
 
-    def _segment_lines(self) -> Lines:
-        def shown(each: dict[str, Any], name: str, form: str = "") -> str:
+    def _figures(self, each: dict[str, Any]) -> tuple[str, ...]:
+        def shown(name: str, form: str = "") -> str:
             value, error = each[name], each[f"{name}_se"]
             if not math.isfinite(value):
                 return "-"
@@ -191,17 +198,14 @@ class Evaluation:
                 return text
             return f"{text} ± {format(error, form.lstrip('+')) if form else figure(error, 2)}"
 
-        several = len({each.get("bias_of") for each in self.segments} | {self._bias_of or None}) > 1
+        parts = (*self.segments, *self.horizons)
+        several = len({part.get("bias_of") for part in parts} | {self._bias_of or None}) > 1
+        bias = shown("bias", "+.1%") + f" ({each.get('bias_of')})" * several
+        return shown(self._measure), shown("skill", ".1%"), bias, shown(self._coverage, ".1%")
+
+    def _segment_lines(self) -> Lines:
         lines = [
-            (
-                each["segment"],
-                str(each["rows"]),
-                each["fault"] or "none",
-                shown(each, self._measure),
-                shown(each, "skill", ".1%"),
-                shown(each, "bias", "+.1%") + f" ({each.get('bias_of')})" * several,
-                shown(each, self._coverage, ".1%"),
-            )
+            (each["segment"], str(each["rows"]), each["fault"] or "none", *self._figures(each))
             for each in self.segments
         ]
         headings = ("segment", "rows", "fault", self._measure, "skill", "bias", self._coverage)

@@ -1,13 +1,15 @@
-"""Totals over stretches of time, which show what is lost by taking rows as independent."""
+"""Totals over stretches of time and over entities, against those of joint draws."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse
 
-from pacsquared._analysis.evaluation.claims import Claims
+from pacsquared._analysis.evaluation.partitions import Variable
 from pacsquared._arrays import Array
+from pacsquared._core.distributions.dependence import Drawing
 
 # Days since 1970, which began on a Thursday, as a number for each period.
 _PERIODS: dict[str, Callable[[Array], Array]] = {
@@ -18,20 +20,19 @@ _PERIODS: dict[str, Callable[[Array], Array]] = {
     "year": lambda days: np.floor(days).astype("M8[D]").astype("M8[Y]").astype(float),
 }
 _PARTS = (100, 30, 10)
-_LEAST_STRETCHES, _LEAST_ROWS, _UNITS = 5, 5, 20
-_LEEWAY = 0.1  # A total's range takes it as normal, so it may miss this much more often.
+_LEAST_ROWS, _MOST_TOTALS, _UNITS = 3, 5000, 20
+_DRAWS, _MOST_KEPT = 512, 2**24  # The second bounds the draws of single rows that are kept.
 
 
 @dataclass(frozen=True)
 class Stretches:
-    """How the totals over stretches of one length compare with their predicted ranges.
+    """How the totals of one kind compare with their predicted ranges.
 
     Attributes:
-        length: Such as "week".
-        count: How many stretches there are.
-        held: How many totals lie within their range, were rows independent.
+        length: What each total is of, such as "week", an entity's column, or "all rows".
+        count, held: How many totals there are, and how many lie within their range.
         miss: The root mean square of the totals' errors, in predicted standard deviations.
-        p_value: The chance of so few being held.
+        p_value: The share of the model's own joint draws that miss by as much.
     """
 
     length: str
@@ -41,27 +42,64 @@ class Stretches:
     p_value: float
 
 
-def totals_over_time(claims: Claims, times: Array, dates: bool, level: float) -> list[Stretches]:
-    claim, weights, known = claims.each[0], claims.weights, ~np.isnan(times)
-    times, gaps = times[known], (weights * (claim.observed - claim.predicted))[known]
-    if not known.any():
-        return []
-    if dates:
-        periods = {length: period(times) for length, period in _PERIODS.items()}
-    else:
-        periods = {f"1/{parts} of the rows": runs(times, parts) for parts in _PARTS}
-    found, last = [], 0
-    for length, period in periods.items():
-        which = np.unique(period, return_inverse=True)[1]
-        count = int(which.max()) + 1
-        if count == last or not _LEAST_STRETCHES <= count <= len(times) / _LEAST_ROWS:
-            continue
-        sd = np.sqrt(np.bincount(which, (weights**2 * claim.variance)[known]))
-        misses = np.abs(np.bincount(which, gaps)) / np.maximum(sd, 1e-100)
-        held = int(np.sum(misses <= special.ndtri((1 + level) / 2)))
-        p_value = float(special.bdtr(held, count, max(level - _LEEWAY, 0)))
-        found.append(Stretches(length, count, held, float(np.sqrt(np.mean(misses**2))), p_value))
-        last = count
+def groupings(time: Variable | None, entity: Variable | None, rows: int) -> dict[str, Array]:
+    """Number the rows by each way to total them that is worth a line."""
+    ways: dict[str, Array] = {}
+    if time is not None and time.column.kind != "category" and not np.isnan(time.values).any():
+        if time.column.kind == "date":
+            ways = {length: period(time.values) for length, period in _PERIODS.items()}
+        else:
+            ways = {f"1/{parts} of the rows": runs(time.values, parts) for parts in _PARTS}
+            ways[time.column.name] = time.values
+    ways |= {} if entity is None else {entity.column.name: entity.values}
+    found: dict[bytes, tuple[str, Array]] = {}
+    for name, labels in ways.items():
+        which = np.unique(labels, return_inverse=True)[1]
+        if 0 < which.max() < min(rows // _LEAST_ROWS, _MOST_TOTALS):
+            found[which.tobytes()] = name, which  # Monthly rows go by months, not by hours.
+    return dict(found.values()) | {"all rows": np.zeros(rows, int)}
+
+
+def totals(
+    blocks: Any, observed: Array, ways: dict[str, Array], level: float, counted: int
+) -> tuple[list[Stretches], Array]:
+    """Judge the first target's totals, or the ``counted`` class's. Return some of the draws too.
+
+    Args:
+        blocks: Yields slices of the rows, and their distributions.
+    """
+    drawing, rows = Drawing.of(_DRAWS, np.random.default_rng(0)), len(observed)
+    kept = np.empty((int(np.clip(_MOST_KEPT // rows, 16, 200)), rows), np.float32)
+    adders = [sparse.csc_array((np.ones(rows), (x, np.arange(rows)))) for x in ways.values()]
+    sums = [np.zeros((adder.shape[0], _DRAWS)) for adder in adders]
+    for block, predicted in blocks:
+        drawn = predicted.dependence.sample(predicted, drawing).reshape(_DRAWS, len(predicted), -1)
+        drawn = drawn[..., 0] == counted if hasattr(predicted, "classes") else drawn[..., 0]
+        kept[:, block] = (drawn - drawn.mean(axis=0))[: len(kept)]
+        for adder, own in zip(adders, sums, strict=True):
+            own += adder[:, block] @ drawn.T
+    found = []
+    for length, adder, drawn in zip(ways, adders, sums, strict=True):
+        true, ends = (
+            adder @ observed,
+            np.quantile(drawn, [0.5 - level / 2, 0.5 + level / 2], axis=1),
+        )
+        errors = np.c_[true, drawn] - drawn.mean(axis=1, keepdims=True)
+        misses = np.sqrt(
+            np.mean((errors / (drawn.std(axis=1, keepdims=True) + 1e-100)) ** 2, axis=0)
+        )
+        held, chance = np.sum((ends[0] <= true) & (true <= ends[1])), np.mean(misses >= misses[0])
+        found.append(Stretches(length, len(true), int(held), float(misses[0]), float(chance)))
+    return found, kept
+
+
+def horizons(ahead: Array) -> dict[str, Array]:
+    """Mark the rows that lie 1, 2, 3 to 4, 5 to 8... steps after their series' latest outcome."""
+    bands, found = np.ceil(np.log2(np.round(ahead).clip(1))), {}
+    for band in np.unique(bands[ahead > 0]):
+        rows = (bands == band) & (ahead > 0)
+        ends = dict.fromkeys(f"{max(x, 1):.0f}" for x in (ahead[rows].min(), ahead[rows].max()))
+        found[" to ".join(ends)] = rows
     return found
 
 

@@ -20,10 +20,6 @@ MEANINGS = {
     "calibration_error": "gap between confidence and accuracy; 0 is ideal",
     "concordance": "share of pairs of rows put in the right order; 0.5 is chance",
 }
-INDEPENDENT = (
-    "Rows are predicted, and drawn by sample, with independent noise. Where errors persist over "
-    "time, the range of a total over a stretch of time is too narrow."
-)
 CENSORED = "A censored outcome counts in coverage by its predicted chance of being inside."
 
 
@@ -87,7 +83,7 @@ def _fault(finding: Finding, rows: int, level: float, classes: bool) -> str:
 def stretch_sentence(found: Stretches, level: float) -> str:
     return (
         f"The {100 * level:.12g}% range of the total over each {found.length} held {found.held:,} "
-        f"of {found.count:,}: totals miss by {found.miss:.1f} times what independent rows would."
+        f"of {found.count:,}: totals miss by {found.miss:.1f} times their predicted spread."
     )
 
 

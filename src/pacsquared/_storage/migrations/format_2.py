@@ -113,6 +113,9 @@ def _record(name: str, attributes: dict[str, Any]) -> Record:
         return Record(name, attributes)
     if name == "Response":
         return _target(**attributes)
+    if name == "Encoder":  # A time that counted only by its cycles.
+        muted = np.arange(len(attributes["spread"])) == attributes.pop("muted", -1)
+        attributes["spread"] = np.where(muted, np.inf, attributes["spread"])
     renamed: Any = _FIELDS.get(name, {})
     fields = {new: v for old, v in attributes.items() if (new := renamed.get(old, old))}
     return Record(_KINDS[name], fields)

@@ -59,13 +59,15 @@ class Widened:
         return predicted.replace(mixing=Mixing(blend.weights, shares, owners))
 
 
-def widened(blend: Blend, encoder: Encoder, screen: Screen, rows: Screened) -> Widened:
+def widened(
+    blend: Blend, encoder: Encoder, encode: Callable[..., Any], screen: Screen, rows: Screened
+) -> Widened:
     each, deviations = blend.heads(rows)
     response, marked = blend.response, rows.unfamiliar
 
     def heads_of(values: Array) -> list[Heads]:
         parsed = unstacked(screen.columns, values)
-        return blend.heads(encoder.encode(screen.columns, parsed, np.ones(values.shape[1])))[0]
+        return blend.heads(encode(parsed, np.ones(values.shape[1])))[0]
 
     periods = np.zeros((len(screen.columns), 1))
     periods[~screen.categories] = (encoder.cycles * _WHOLE_CYCLES).max(axis=1, initial=0)

@@ -20,6 +20,7 @@ class Features(NamedTuple):
         log_exposure: One value a row; 0 without an exposure.
         groups: Those within which coverage is guaranteed. They are not for members to read.
         base: The means that another model has set, in the target's units.
+        recalled: A record of each row's forecast by the model's memory. Members do not read it.
     """
 
     dense: Array
@@ -28,6 +29,7 @@ class Features(NamedTuple):
     log_exposure: Array
     groups: Array | None = None
     base: Array | None = None
+    recalled: Array | None = None
 
     @property
     def rows(self) -> int:

@@ -50,7 +50,8 @@ def fit(
     upper: Annotated[str | None, _TARGET] = None,
     ordered: Annotated[list[str] | None, _TARGET] = None,
     validation: Annotated[PathOrDash | None, _HELD_OUT] = None,
-    time: Annotated[str | None, _HELD_OUT] = None,
+    time: Annotated[str | None, _MODEL] = None,
+    entity: Annotated[str | None, _MODEL] = None,
     conformal: Annotated[bool, _HELD_OUT] = False,
     conformal_by: Annotated[list[str] | None, _HELD_OUT] = None,
     base: Annotated[str | None, _MODEL] = None,
@@ -104,7 +105,9 @@ def fit(
     validation
         A table to use as the held-out rows, so that all of DATA trains.
     time
-        The column that orders rows in time. Later rows then judge fits to earlier ones.
+        The column that orders rows in time. Level, trend and season then carry on.
+    entity
+        The column of each row's store, patient or the like. The model remembers each one.
     conformal
         Set rows aside to guarantee the coverage of intervals and class sets.
     conformal_by
@@ -177,7 +180,7 @@ def fit(
             check_writable(out, inputs=files if validation is None else [*files, validation])
         table = next(parts := reading.parts(files))
         held_out = None if validation is None else reading.table(validation)
-        roles = columns.roles(table, time)
+        roles = replace(columns.roles(table, time), entity=entity and table.find(entity))
         roles = replace(roles, event=event and table.find(event), upper=upper and table.find(upper))
         rising, falling = (column_names(table, each or ()) for each in (increasing, decreasing))
         roles = replace(
@@ -201,12 +204,12 @@ def fit(
 def _sampled(
     first: "Table", parts: Iterator["Table"], roles: Roles, seed: int
 ) -> tuple["Table", Iterator["Table"] | None]:
-    """Return all rows if they are few, or in order of time; otherwise a sample and the others."""
+    """Return all rows if they are few, or make a memory; otherwise a sample and the others."""
     from pacsquared._reading.files import join_tables
     from pacsquared._reading.spool import Spool
     from pacsquared._tables.streaming import most_classes
 
-    if roles.time is not None:
+    if roles.time is not None or roles.entity is not None:
         return join_tables(chain([first], parts)), None
     name, classes = roles.targets[0], most_classes(first, roles)
     spool = Spool(chain([first], parts), len(first.names), lambda x: x.cells(name), classes, seed)

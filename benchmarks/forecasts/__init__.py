@@ -1,0 +1,1 @@
+"""Forecasts of real panels from rolling origins, and totals in simulation."""
