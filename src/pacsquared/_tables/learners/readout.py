@@ -125,8 +125,9 @@ def _fit(problem: Problem, scores: Array, rows: Array) -> Readout:
 def _simplest(problem: Problem, scores: Array, knots: Array, rows: Array, heads: int) -> Array:
     """More heads and inputs must each pay for themselves, as the blend judges on the same rows."""
     shapes = dict.fromkeys([(1, False), (1, True), (heads, False), (heads, True)])
-    allowed = [(n, varied) for n, varied in shapes if not varied or problem.signs is None]
-    fits = [_maximise(problem, scores, knots, rows, *shape) for shape in allowed]
+    if problem.signs is not None:
+        shapes = dict.fromkeys([(1, False), (heads, False), (2 * heads - 1, heads > 1)])
+    fits = [_maximise(problem, scores, knots, rows, *shape) for shape in shapes]
     return min(fits, key=lambda fit: fit[0])[1]
 
 
@@ -135,8 +136,9 @@ def _maximise(
 ) -> tuple[float, Array]:
     """Return the loss with a charge for each weight, and the weights.
 
-    Unless ``varied``, only the location depends on the row. Likelihoods give no derivatives in
-    NumPy, so each parameter's is a finite difference.
+    Unless ``varied``, only the location depends on the row. So it is in a monotone fit too, whose
+    varied heads start side by side, to fan out. Likelihoods give no derivatives in NumPy, so each
+    parameter's is a finite difference.
     """
     from scipy.optimize import minimize
 
@@ -153,9 +155,10 @@ def _maximise(
         error = np.average(np.abs(linked - scores[0]), weights=counts)
     units[0] = error = max(error, 1e-6)
     spread = np.linspace(-1, 1, heads) * (heads > 1)
-    start[0, :, 0] += 0.2 * error * spread
+    fanned, varied = varied and problem.signs is not None, varied and problem.signs is None
+    start[0, :, 0] += (1.6 if fanned else 0.2) * error * spread
     if likelihood.has_scale:
-        start[1, :, 0] = np.log(error) + 0.6 * spread
+        start[1, :, 0] = np.log(error) + (0.5 * spread**2 - 0.7 if fanned else 0.6 * spread)
     penalty = np.where(np.arange(len(inputs)) > 0, _PENALTY, 0.1) * np.ones_like(start)
     penalty[0] *= min(1.0, error)  # So that a head can leave the score, and stay at a pile.
 

@@ -36,7 +36,8 @@ class Signs(NamedTuple):
         block = heads * target.baseline.shape[1]
         outputs = np.pad(np.repeat(moving(target), block), (0, heads))
         units = [inputs, *(np.resize([1, -1, 0], width) for width in hidden), outputs]
-        return cls([each.astype(np.float32) for each in units], np.arange(last) % block)
+        leaders = np.arange(last) % (last if target.classifies else block)
+        return cls([each.astype(np.float32) for each in units], leaders)
 
     def started(self, params: Tree) -> Tree:
         """Turn weights of the wrong sign round, so that none starts at its limit."""
