@@ -40,8 +40,8 @@ def curves(model, column, rows=ROWS):
     )
     if hasattr(d, "probabilities"):
         return d.probabilities()[:, 1].reshape(1, len(rows), -1)
-    found = np.vstack([d.mean(), d.quantile([0.001, 0.1, 0.5, 0.9, 0.999])])
-    return found.reshape(len(found), len(rows), -1)
+    found = np.concatenate([[d.mean()], d.quantile([0.001, 0.1, 0.5, 0.9, 0.999])])
+    return np.moveaxis(found, 1, -1).reshape(-1, len(rows), len(GRID))
 
 
 def assert_monotone(model, rows=ROWS):
@@ -80,6 +80,14 @@ def test_networks_stay_monotone_when_saved_recalibrated_and_distilled(quick_comp
     assert_monotone(model, rows)
     assert_monotone(copy.copy(model).recalibrate(x[500:], 3 * paid[500:]), rows)
     assert_monotone(model.distill(x, hidden=(24, 24), steps=150), rows)
+
+
+def test_a_model_with_a_memory_and_one_of_two_targets_are_monotone():
+    options, day = {"learners": ["trees", "linear"], "monotonic_cst": SIGNS}, np.arange(600) // 4
+    x, y = X.assign(day=day), TARGETS["normal"] + day / 20
+    assert_monotone(PAC2Regressor(time="day", **options).fit(x, y), ROWS.assign(day=160))
+    both = PAC2Regressor(**options).fit(X, np.c_[TARGETS["normal"], TARGETS["lognormal"]])
+    assert_monotone(both)
 
 
 def test_the_spread_can_still_follow_a_constrained_column():

@@ -28,6 +28,7 @@ from pacsquared._tables.rows import read_rows
 from pacsquared._tables.selection import account, audited
 from pacsquared._tables.settings import Execution, Roles, Settings
 from pacsquared._tables.streaming import has_networks, spill
+from pacsquared.errors import InputError
 
 _MOST_AUDITED = 6000
 
@@ -56,6 +57,8 @@ def fit_table(
     executor.require_same(
         [(each.names, len(each)) for each in (table, validation) if each], roles, settings
     )
+    if refit is not None and rest is not None:
+        raise InputError("a base cannot be fitted in parts; fit it first, and pass it frozen")
     rows = read_rows(table, roles, settings, validation)
     split = split_rows(rows, roles, settings)
     if refit is not None:

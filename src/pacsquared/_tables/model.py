@@ -15,6 +15,7 @@ from pacsquared._reading.table import Table, as_table
 from pacsquared._tables.basing.column import announce_impossible, around, without_base
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.drift import Drift, drifted
+from pacsquared._tables.familiarity.monotone import steadily_widened
 from pacsquared._tables.familiarity.profile import Profile, stacked
 from pacsquared._tables.familiarity.scenarios import widened
 from pacsquared._tables.familiarity.screening import Screen, Screened
@@ -182,11 +183,15 @@ class TableModel:
 
     def predict(self, features: Features) -> Any:
         blend = self.anchored
-        if isinstance(features, Screened) and self.encoder.signs is None:
+        if not isinstance(features, Screened):
+            predicted = blend.predict(features)
+        elif self.encoder.signs is None:
             heads = widened(blend, self.encoder, self.unscreened, self.screen, features)
             predicted = heads.distribution(blend)
         else:
-            predicted = blend.predict(features)
+            predicted = steadily_widened(
+                blend, self.encoder, self.unscreened, self.screen, features
+            )
         if self.memory is not None and features.recalled is not None:
             predicted = self.memory.coupled(predicted, features.recalled)
         if not self.classes:

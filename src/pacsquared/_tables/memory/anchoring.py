@@ -69,7 +69,8 @@ def relative_features(target: Target, features: Features) -> Features:
     log_exposure, rows = features.log_exposure, features.recalled
     if rows is not None and is_rate(target):
         log_exposure = (log_exposure + rows["centre"][:, 0]).astype(np.float32)
-    return features._replace(log_exposure=log_exposure * (not is_scaled(target)), recalled=None)
+    log_exposure = log_exposure * (not is_scaled(target))
+    return features._replace(log_exposure=log_exposure, recalled=None, base=None)
 
 
 def relative(problem: Problem, features: Features, outcomes: Outcomes) -> tuple[Problem, Outcomes]:
