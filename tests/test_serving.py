@@ -18,6 +18,9 @@ from scipy import stats
 from werkzeug.serving import make_server
 
 import pacsquared as p2
+from pacsquared._reading.table import as_table
+from pacsquared._tables.blockwise import blockwise
+from pacsquared._tables.saving import load_model
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
 
 ROOT = Path(__file__).parents[1]
@@ -60,6 +63,20 @@ def test_threads_answer_each_record_as_a_frame_does_its_row(kind, name, rows, re
     assert texts == texts[: len(rows)] * 3
     found = pd.DataFrame(map(json.loads, texts[: len(rows)]))
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "name", ["regressor", "hurdle-gamma", "several-targets", "default-classes"]
+)
+def test_rows_in_blocks_are_predicted_as_all_at_once(name, rows):
+    model = load_model(FILES / f"{name}.p2")
+    features = model.features(as_table(rows))
+    assert 0 < features.unfamiliar.sum() < len(rows)
+    whole, pieced = (blockwise(model._predict, features, size) for size in (len(rows), 3))
+    assert pieced.to_json() == whole.to_json()
+    y = whole.sample(5)
+    np.testing.assert_array_equal(pieced.sample(5), y)
+    np.testing.assert_array_equal(pieced.member_log_probs(y[0]), whole.member_log_probs(y[0]))
 
 
 def test_a_record_builds_no_frame(records, monkeypatch):

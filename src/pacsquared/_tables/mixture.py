@@ -16,7 +16,7 @@ from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features, Member
 from pacsquared.errors import InputError
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from pacsquared._core.adjustments.conformal import Conformal
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table, as_table
 from pacsquared._tables.basing.column import announce_impossible, around, without_base
+from pacsquared._tables.blockwise import blockwise
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.drift import Drift, drifted
 from pacsquared._tables.familiarity.monotone import steadily_widened
@@ -32,6 +33,7 @@ from pacsquared._tables.targets import read_exposure, read_targets
 from pacsquared.errors import InputError
 
 _AVERAGED_ROWS = 2000
+_CACHED, _LEAST_ROWS = 32, 1024  # A block is this much smaller than one that only bounds memory.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,6 +184,10 @@ class TableModel:
             yield rows, self.predict(features.take(rows))
 
     def predict(self, features: Features) -> Any:
+        outputs = len(self.weights) * self.blend.response.baseline.size
+        return blockwise(self._predict, features, max(block_rows(_CACHED * outputs), _LEAST_ROWS))
+
+    def _predict(self, features: Features) -> Any:
         blend = self.anchored
         if not isinstance(features, Screened):
             predicted = blend.predict(features)

@@ -137,13 +137,13 @@ class Execution:
     """How a fit is carried out. None of it changes the model, or is saved with it.
 
     Attributes:
-        progress: Whether to show a progress bar.
+        progress: Whether to show a progress bar; None for one if the fit is long and watched.
         checkpoint: A folder in which training is saved as it goes, and resumed from.
         devices: How many of this host's devices split each batch, or "all" for every host's.
         n_jobs: How many tasks run at once, as in joblib. By default one for each core.
     """
 
-    progress: bool = False
+    progress: bool | None = False
     checkpoint: str | Path | None = None
     devices: int | Literal["all"] | None = None
     n_jobs: int | None = None

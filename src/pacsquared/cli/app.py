@@ -11,13 +11,13 @@ from pacsquared.errors import InputError
 # lets the overview appear without loading any of them, or the parser.
 COMMANDS = {
     "fit": "Learn to predict a column of a table from the others.",
-    "predict": "Write a predictive distribution for each row, as CSV.",
+    "predict": "Write a predictive distribution for each row, as CSV or Parquet.",
     "evaluate": "Score a model on rows that it was not fitted to, and look for its faults.",
     "explain": "Write each column's part in each row's prediction, as CSV.",
     "update": "Move a model's memory on with new outcomes. Nothing is trained.",
     "recalibrate": "Update a model's level and spread from recent outcomes, with no new fit.",
     "distill": "Make a small, fast model that reproduces another, and holds no training rows.",
-    "inspect": "Show how a file and each of its columns are read.",
+    "inspect": "Show how a table is read, or a model's columns, settings, date and version.",
     "diagnose": "Ask whether a model of a column is wrong, and what that costs.",
     "combine": "Weight models that you already have, from their held-out scores.",
     "certify": "Bound a model's loss on future rows, with a stated confidence.",
