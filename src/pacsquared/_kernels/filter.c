@@ -19,7 +19,7 @@ typedef struct {
 typedef struct { double series, step, rows, mean, squares; } Event;
 
 typedef struct {
-    double level, trend, swing, season, carried, doubt, noise, gap;
+    double level, trend, swing, season, carried, drift, doubt, noise, gap;
     double bias, lately, last, unrest, average;
 } Forecast;
 
@@ -85,11 +85,12 @@ EXPORT void filter(const Settings *v, int64_t waves, const double *seasons, doub
         EACH(i, 3) add(size, along, read[i], cov + i * size);
         const double core = dot(3, along, read);
         for (int64_t i = 3; i < size; i++) add(size, along, read[i], cov + i * size);
-        const double carried = fmax(dot(size, along, read), 0), drift = v->season_walk * span;
+        const double carried = fmax(dot(size, along, read), 0), worn = v->season_walk * span;
         const double lately = (s->squares[1] + noise) / (s->counts[1] + 1) + v->least_noise;
         const Forecast f = out[n] = (Forecast){
             mean[0], mean[1] * read[1], mean[2] * read[2], dot(size - 3, mean + 3, read + 3),
-            fmin(fmax(core, 0), carried), carried + p.level + p.swing + drift * power, noise, gap,
+            fmin(fmax(core, 0), carried), p.level, carried + p.level + p.swing + worn * power,
+            noise, gap,
             s->surprises[0] / (s->counts[0] + 10), s->surprises[1] / (s->counts[1] + 1), s->last,
             log(lately / noise), s->outcomes / (s->counts[0] + 1e-300),
         };
@@ -102,7 +103,7 @@ EXPORT void filter(const Settings *v, int64_t waves, const double *seasons, doub
         cov[size + 1] += p.slope, cov[2 * size + 2] += p.swing;
         along[0] += p.level, along[1] += p.both, along[2] += p.swing;
         for (int64_t i = 3; i < size; i++) {
-            const double more = drift * seasons[waves + (i - 3) % waves];
+            const double more = worn * seasons[waves + (i - 3) % waves];
             cov[i * size + i] += more, along[i] += more * read[i];
         }
         const double variance = f.doubt + 1 / e->rows, sd = sqrt(variance * noise);

@@ -8,12 +8,8 @@ from pacsquared._kernels import _call, _require
 HEAD = 9
 """How many numbers of a state come before its mean. The first is its step."""
 
-FORECAST = np.dtype(
-    [
-        (name, float)
-        for name in "level trend swing season carried doubt noise gap bias lately last unrest average".split()  # noqa: SIM905, E501
-    ]
-)
+_FIELDS = "level trend swing season carried drift doubt noise gap bias lately last unrest average"
+FORECAST = np.dtype([(name, float) for name in _FIELDS.split()])
 
 
 def kalman(settings: Array, seasons: Array, states: Array, events: Array) -> Array:

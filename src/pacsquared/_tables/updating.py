@@ -21,6 +21,7 @@ from pacsquared._tables.targets import read_exposure, refuse
 from pacsquared.errors import InputError
 
 _MOST_SKETCHES = 50  # The fit's, and the latest others.
+_LONGEST_LEAP = 12  # In the fit's farthest horizons, which make twice its span.
 
 
 def update(model: TableModel, table: Table, roles: Roles | None) -> tuple[TableModel, int]:
@@ -58,6 +59,11 @@ def newer(model: TableModel, table: Table, outcomes: Outcomes) -> tuple[TableMod
     if (missing := np.isnan(values[memory.time])).any():
         refuse(table, model.schema.columns[memory.time].name, missing, "a time")
     series, steps = placed(values, memory.time, memory.entity, memory.clock)
+    # A mistyped year would put every later row in its series' past.
+    times = np.unique(np.r_[memory.latest, steps[steps > memory.latest]])
+    if (leaps := np.diff(times) > _LONGEST_LEAP * memory.clock.horizon + _LONGEST_LEAP).any():
+        name, far = model.schema.columns[memory.time].name, steps > times[leaps.argmax()]
+        refuse(table, name, far, "a time nearer to the others, or a new fit,")
     latest = memory.steps[np.minimum(series, len(memory.steps) - 1)]
     old: Array = steps < latest if _may_repeat(memory) else steps <= latest
     if old.any():

@@ -201,6 +201,7 @@ def test_a_classifier_remembers_too():
     [
         (lambda m: m.update(X[NEXT].assign(shop=None), Y[NEXT]), "where an entity is needed"),
         (lambda m: m.update(X[NEXT].assign(month=pd.NaT), Y[NEXT]), "where a time is needed"),
+        (lambda m: m.update(X[-1:].assign(month="2202-01-01"), Y[-1:]), "nearer to the others"),
         (lambda m: quick().fit(X[:60], Y[:60]).update(X[NEXT], Y[NEXT]), "no memory"),
         (lambda m: quick(time="month", entity="month").fit(X, Y), "another role"),
         (lambda m: quick(time="month", monotonic_cst={"month": 1}).fit(X, Y), "no constraint"),

@@ -117,10 +117,11 @@ def anchored(heads: Heads, members: Target, target: Target, rows: Array) -> Head
     if is_scaled(target):
         raw = members.likelihood.widened(raw, members.scaling)
         raw[0] = rows["centre"] + rows["spread"] * raw[0]
+        raw[1] = np.log(np.exp(2 * raw[1]) * rows["spread"] ** 2 + rows["beyond"]) / 2
     else:
         members.likelihood.restrain(raw, members.scaling)
         raw = members.likelihood.exposed(raw, rows["centre"])
-    raw[1:2] += np.log(rows["spread"]) * members.likelihood.has_scale
+        raw[1:2] += np.log(rows["spread"]) * members.likelihood.has_scale
     return Heads(raw, heads.shares)
 
 

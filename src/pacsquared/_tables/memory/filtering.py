@@ -76,8 +76,9 @@ class Filter(Stored, kind="filter"):
         """Forecast each event, and then take any rows that it has into ``states``.
 
         A forecast has the parts ``level``, ``trend``, ``swing`` and ``season``. Their sum has the
-        variance ``doubt`` times ``noise``; so much as is ``carried`` was there ``gap`` steps
-        before, when the series had its latest rows. The other fields say how it has fared.
+        variance ``doubt`` times ``noise``. Some of that is ``carried`` from the series' latest
+        rows, ``gap`` steps before, and some is the level's ``drift`` since. The other fields say
+        how the series has fared.
         """
         settings = np.r_[self.values[2:], self.noise, self.least_noise, self.most_surprise]
         return kalman(settings, self.seasons * [[1], [self.variances.season]], states, events)

@@ -21,7 +21,7 @@ from pacsquared._tables.memory.track import Track, signs
 _MOST_COLUMNS, _MOST_BENT = 120, 20  # That are allowed for in a straight line, and in a cubic.
 _FULLY_TOLD = 3  # Of further outputs, members are told only the first two signs.
 _OWN, _MOST_DOUBT = 0.3, 30.0  # Of a rate's noise: about how much is not Poisson's, and a limit.
-_EXTREMES = (0.005, 0.995)
+_EXTREMES, _REACH = (0.005, 0.995), 0.9  # Quantiles, among the fit's rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,7 @@ class Memory(Stored, kind="memory"):
         extremes: Of each sign that members are told, beyond which it is cut off.
         lift: Added to the logarithm of a rate, so that forecasts add up to the outcomes.
         usual_doubt: That at which members learned a rate's spread.
+        reach: Each output's doubt up to which members have learned. More only adds variance.
     """
 
     time: int
@@ -52,6 +53,7 @@ class Memory(Stored, kind="memory"):
     extremes: Array | None = None
     lift: float = 0.0
     usual_doubt: float = 0.0
+    reach: Array | None = None
 
     @property
     def steps(self) -> Array:
@@ -74,7 +76,7 @@ class Memory(Stored, kind="memory"):
         found = [track.forecast(series, steps) for track in self.tracks]
         effects = [track.effects(design(features), steps) for track in self.tracks]
         for own in found if self.clock else ():
-            unseen = own["doubt"] * self.clock.flattery(own["gap"])
+            unseen = (own["carried"] + own["drift"]) * self.clock.flattery(own["gap"])
             own["doubt"] += unseen
             own["carried"] += unseen
         return self._told(features, (series, steps, self.latest), found, effects)[1]
@@ -83,10 +85,8 @@ class Memory(Stored, kind="memory"):
         self, features: Features, parsed: Sequence[Array], outcomes: Outcomes, seed: int
     ) -> tuple[Self, Features]:
         """Take in rows' outcomes. Return their features too, each from some outcomes before it."""
-        rng, (series, steps) = (
-            np.random.default_rng([seed, 1]),
-            placed(parsed, self.time, self.entity, self.clock),
-        )
+        series, steps = placed(parsed, self.time, self.entity, self.clock)
+        rng, timed = np.random.default_rng([seed, 1]), self.clock is not None
         if self.clock is None:  # In a random order, a row follows none, 2, 4, 8... of its series.
             steps = shuffled_steps(series, rng)
             origins = np.where(steps < 2, 0, 2 ** np.floor(np.log2(steps.clip(1)))) - 0.5
@@ -94,7 +94,6 @@ class Memory(Stored, kind="memory"):
             origins = self.clock.origins(series, steps, rng)
         values = linked(self.target, outcomes, features.log_exposure, self.pads).T
         effects = [track.effects(design(features), steps) for track in self.tracks]
-        timed = self.clock is not None
         tracks, found = zip(
             *(
                 track.followed(series, steps, origins, own - track.intercept - sum(added), timed)
@@ -106,11 +105,14 @@ class Memory(Stored, kind="memory"):
             self, tracks=list(tracks), latest=max(self.latest, timed * float(steps.max()))
         )
         extremes, features = memory._told(features, (series, steps, origins), found, effects)
-        if self.extremes is None:  # These are the fit's rows.
+        if self.extremes is None and features.recalled is not None:  # These are the fit's rows.
             errors = values[0] - tracks[0].intercept - sum(effects[0]) - centre(found[0])
             errors /= np.sqrt(found[0]["noise"] * (1 + found[0]["doubt"]))
             sharing = self.sharing.fit(tracks[0].filter, features.recalled, errors, timed)
             memory = replace(memory, extremes=extremes, sharing=sharing)
+            if (later := features.recalled["gap"] > 0).any():
+                reach = np.quantile([own["doubt"][later] for own in found], _REACH, axis=1)
+                memory = replace(memory, reach=reach)
         return memory, features
 
     def coupled(self, predicted: Any, rows: Array) -> Any:
@@ -126,9 +128,9 @@ class Memory(Stored, kind="memory"):
         effects: Sequence[tuple[Array, Array]],
     ) -> tuple[Array, Features]:
         """Return the signs' extremes, which the first rows set, and the features with the signs."""
-        kinds = [(name, float, (len(found),)) for name in ("centre", "spread")]
+        kinds = [(name, float, (len(found),)) for name in ("centre", "spread", "beyond")]
         kinds += [(name, float, ()) for name in ("step", "origin", "gap", "carried", "doubt")]
-        rows, timed = np.empty(features.rows, [("series", int), *kinds]), self.clock is not None
+        rows, timed = np.zeros(features.rows, [("series", int), *kinds]), self.clock is not None
         rows["series"], rows["step"], rows["origin"] = place
         rows["gap"], rows["carried"], rows["doubt"] = (
             found[0][x] for x in ("gap", "carried", "doubt")
@@ -141,12 +143,12 @@ class Memory(Stored, kind="memory"):
             columns = columns * self.additive
             told += signs(own, track.filter.noise, columns, waves)[: None if k < _FULLY_TOLD else 2]
             middle = track.intercept + centre(own) + columns + waves
-            spread = np.sqrt(own["noise"] * (1 + own["doubt"]))
+            doubt = np.minimum(own["doubt"], np.inf if self.reach is None else self.reach[k])
+            spread = np.sqrt(own["noise"] * (1 + doubt))
+            rows["beyond"][:, k] = own["noise"] * (own["doubt"] - doubt)
             if rate:  # Its spread follows the doubt by rule, so members are not told of that.
-                middle, told = (
-                    self.lift + _log_rate(middle, own, self.pads[k]),
-                    [told[1], *told[3:]],
-                )
+                middle = self.lift + _log_rate(middle, own, self.pads[k])
+                told = [told[1], *told[3:]]
                 spread = spread_at(own["doubt"]) / spread_at(self.usual_doubt)
             rows["centre"][:, k], rows["spread"][:, k] = middle, spread
         extremes = self.extremes

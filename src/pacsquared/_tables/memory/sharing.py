@@ -18,8 +18,8 @@ from pacsquared._tables.memory.filtering import Filter, questions
 _EDGES = np.r_[0:4, np.round(4 * 1.3 ** np.arange(30)), np.inf]  # Of those stretches, in steps.
 _MOST = 0.99  # Of a row's variance.
 _MOST_ROWS, _SERIES_TOGETHER, _FARTHEST = 50_000, 20, 5.0  # The last is in sds.
-# How much the filter's word counts beside the errors', in units of one row's variance.
-_PRIOR_ALONG, _PRIOR_ACROSS = 20.0, 5.0
+_ALONG_SD = 0.5  # About how far ``along`` may be from 1, before any error is seen.
+_PRIOR_ACROSS = 5.0  # What a guess of ``lasting`` counts for, in units of one row's variance.
 _USUALLY_COMMON = 0.25  # Of what lasts. A short history seldom shows a turn that hits all series.
 
 
@@ -65,7 +65,11 @@ class Sharing(Stored, kind="sharing"):
         implied = _pairs(paths, run, alone, weights) + _pairs(
             shared[None] ** 0.5, cell, alone, weights
         )
-        along = (_pairs(scores, run, alone, weights) + _PRIOR_ALONG) / (implied + _PRIOR_ALONG)
+        count = max(np.count_nonzero(np.bincount(run) > 1), 1)
+        chance = 2 * count * (1 + implied / count) ** 2 / _ALONG_SD**2
+        along = 1 + (_pairs(scores, run, alone, weights) - implied) * implied / (
+            implied**2 + chance
+        )
         fitted = replace(self, along=float(np.clip(along, 0.1, 4)))
         if not across:
             return fitted
@@ -106,10 +110,9 @@ class Sharing(Stored, kind="sharing"):
 
 def _drift(found: Filter, gaps: Array) -> Array:
     """The variance that these gaps add to a level."""
-    values = np.array(found.variances._replace(start=0, swing=0))
-    level = replace(found, values=values, seasons=np.zeros((2, 0)))
-    state = 0 * np.nan_to_num(level.fresh(1))
-    return level.run(state, questions(0 * gaps.ravel(), gaps.ravel()))["doubt"].reshape(gaps.shape)
+    level = replace(found, seasons=np.zeros((2, 0)))
+    asked = questions(np.zeros(gaps.size), gaps.ravel())
+    return level.run(np.nan_to_num(level.fresh(1)), asked)["drift"].reshape(gaps.shape)
 
 
 def _numbered(labels: Array) -> Array:

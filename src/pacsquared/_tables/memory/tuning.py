@@ -12,7 +12,8 @@ from pacsquared._tables.memory.filtering import Filter, Variances, cells, centre
 
 _MOST_WAVES, _MOST_STORED = 16, 2e7  # The second bounds the numbers in all series' states.
 _MOST_ROWS, _MOST_CELLS, _CELLS, _WORK = 20_000, 50_000, (3000, 6000), 2e6
-_TILINGS, _NUDGE = 2, 1e-4
+_TILINGS, _NUDGE, _ROWS_TO_A_SLOPE = 2, 1e-4, 15
+_PRICE_OF_A_PART = 0.5  # In nats. A walk, slope or swing that gains less is left out.
 _TAILS, _MOST_SURPRISE = 5.0, 4.0  # The first is of the Student's t that judges forecasts.
 _LEAST_LUMPY = 0.25  # Of the usual noise, as a series of zeros may have a one at any time.
 _SWINGS = 3.0  # Must fade in the farthest horizon. A slower one is not told from a lasting change.
@@ -72,7 +73,7 @@ def tune(lessons: Lessons, rounds: int, seed: int) -> Tuned:
     for share in (0, 1 / 3, 2 / 3):
         found = _rescaled(found, known, lessons)
         if share:
-            found, loss = _best(found, known, lessons, int(share * rounds), rng)
+            found, loss = _best(found, known, lessons, int(share * rounds), share > 1 / 2, rng)
         else:
             start = np.clip(spread / found.noise, _LEAST.start, _MOST.start)
             found = replace(found, values=np.r_[start, found.values[1:]])
@@ -130,17 +131,22 @@ def _slopes(found: Filter, series: Array, steps: Array, x: Array, y: Array) -> A
     Rows are in order of series and time.
     """
     rows, count = _numbered(np.column_stack([series, steps, np.ones(len(y)), y, 0 * y]))
-    plain = replace(found, most_surprise=np.inf)
+    plain, spread = replace(found, most_surprise=np.inf), y.var()
     seen = plain.run(plain.fresh(count), rows)
     sd = np.sqrt(seen["noise"] * (1 + seen["doubt"]))
     slopes, used, errors = np.zeros(x.shape[1]), np.flatnonzero(np.ptp(x, axis=0) > 1e-6), []
     for column in x.T[used]:
         rows[:, 3] = column - column.mean()
         errors.append((rows[:, 3] - centre(plain.run(plain.fresh(count), rows))) / sd)
-    if not errors:
+    if not errors or len(y) < _ROWS_TO_A_SLOPE:
         return slopes
-    x, trust, prior = np.array(errors), np.ones(len(y)), np.full(len(used), 1 / (y.var() + 1e-12))
-    y = (y - centre(seen)) / sd
+    x, y = np.array(errors), (y - centre(seen)) / sd
+    # Members are judged on these rows too, so the regression may not have room to overfit them.
+    best = np.argsort(-np.abs(x @ y) / (np.linalg.norm(x, axis=1) + 1e-300))[
+        : len(y) // _ROWS_TO_A_SLOPE
+    ]
+    x, used, trust = x[best], used[best], np.ones(len(y))
+    prior = np.full(len(used), 1 / (spread + 1e-12))
     for _ in range(12):  # Odd rows lose weight, and so do columns that show no effect.
         inverse = np.linalg.pinv((x * trust) @ x.T + np.diag(prior), 1e-13, hermitian=True)
         slopes[used] = own = inverse @ (x @ (trust * y))
@@ -152,7 +158,7 @@ def _slopes(found: Filter, series: Array, steps: Array, x: Array, y: Array) -> A
 
 
 def _best(
-    found: Filter, known: Array, lessons: Lessons, rounds: int, rng: np.random.Generator
+    found: Filter, known: Array, lessons: Lessons, rounds: int, last: bool, rng: np.random.Generator
 ) -> tuple[Filter, float]:
     from scipy.optimize import minimize
 
@@ -175,21 +181,30 @@ def _best(
         values[free] = np.exp(logs)
         return replace(found, values=values)
 
-    def loss(logs: Array) -> float:
+    def misfit(logs: Array) -> float:
         tried = changed(logs)
         seen: Any = tried.run(tried.fresh(count), events)[places]
         variance = seen["noise"] * (seen["doubt"] + 1 / asked[:, 2])
         squares, scale = (asked[:, 3] - centre(seen)) ** 2 / variance, 1.0
         for _ in range(8 * robust):
             scale = np.mean((_TAILS + 1) * squares / (_TAILS + squares / scale)) + 1e-9
-        misfit = (_TAILS + 1) * np.log1p(squares / scale / _TAILS) if robust else squares
-        prior = np.sum((logs - usual) ** 2) / _PRIOR_SD**2 / len(known)
-        return 25 * float(np.mean(misfit + np.log(variance * scale)) + prior)
+        each = (_TAILS + 1) * np.log1p(squares / scale / _TAILS) if robust else squares
+        return float(np.mean(each + np.log(variance * scale))) / 2
+
+    def loss(logs: Array) -> float:
+        return float(
+            50 * (misfit(logs) + np.sum((logs - usual) ** 2) / (2 * _PRIOR_SD**2 * len(known)))
+        )
 
     slowest = min(_SWINGS / clock.horizon, 1) if clock else 1
-    bounds = np.log([_LEAST._replace(swing_decay=slowest), _MOST]).T[free]
+    # No rows can rule out a level that wanders by its own standard error over their span.
+    walk = 1 / (1 + np.ptp(known[:, 1])) ** 2 / known[:, 2].mean()
+    bounds = np.log([_LEAST._replace(walk=walk, swing_decay=slowest), _MOST]).T[free]
     options = {"maxiter": max(rounds, 1), "maxfun": 14 * rounds, "eps": _NUDGE, "gtol": 0.01}
     best = minimize(
         loss, np.log(found.values[free]).clip(*bounds.T), bounds=bounds, options=options
-    )
-    return changed(best.x), best.fun / 50
+    ).x
+    for part in ("slope", "walk", "swing") if clock and last else ():
+        without = np.where(np.array(Variances._fields) == part, bounds[:, 0], best)
+        best = without if (misfit(without) - misfit(best)) * len(known) < _PRICE_OF_A_PART else best
+    return changed(best), misfit(best)
