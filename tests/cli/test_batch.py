@@ -69,6 +69,16 @@ def test_bad_rows_are_set_aside_with_their_reasons_and_the_others_predicted(cli,
         assert (len(row), ",".join(row[2:])) == (7, text.replace("=", "'="))
 
 
+@pytest.mark.parametrize("broken", [[3], [3, 4, 30], [39]])
+def test_a_stray_quote_takes_no_other_row_with_it(cli, model, broken):
+    lines = [x.replace(",", ',"', 1) if i in broken else x for i, x in enumerate(GOOD)]
+    lines[20] = '"two\nlines"' + lines[20][3:]
+    rows = cli("predict", model, "-", "--rejects", "bad.csv", stdin=piped(lines)).rows
+    places, bad = np.arange(40) + 2 + (np.arange(40) > 20), pd.read_csv("bad.csv")
+    assert [int(row["input_line"]) for row in rows] == np.delete(places, broken).tolist()
+    assert bad[["line", "id"]].to_numpy().tolist() == [[places[i], lines[i]] for i in broken]
+
+
 def test_a_total_leaves_them_out_and_says_so(cli, model):
     result = cli("predict", model, "-", "--total", "--rejects", "bad.csv", stdin=mixed())
     whole = cli("predict", model, "-", "--total", stdin=piped(GOOD))

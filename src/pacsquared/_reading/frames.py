@@ -34,6 +34,8 @@ def split_columns(data: Any, source: str) -> list[tuple[object, Any]]:
         if all(isinstance(x, Mapping) for x in data.values()):  # as DataFrame.to_dict gives
             return split_columns(pd.DataFrame(data), source)
         return [(key, x) for key in data for _, x in split_columns(data[key], f"{source}[{key!r}]")]
+    if isinstance(data, np.ndarray | list):  # narwhals would first search for its plugins
+        return _from_array(data, source)
     try:
         frame = nw.from_native(data, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:

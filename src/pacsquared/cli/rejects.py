@@ -64,4 +64,6 @@ class Rejects:
         if ready and not self.count:
             self._first = f"{chunk.source}, {chunk.counted_in} {ready[0][0]}: {ready[0][1]}"
         self.count += len(ready)
-        write_rows(self._file, (map(text_cell, [str(at), why, *cells]) for at, why, cells in ready))
+        width = len(chunk.names)
+        rows = ([str(at), why, *cells, *[""] * (width - len(cells))] for at, why, cells in ready)
+        write_rows(self._file, (map(text_cell, row) for row in rows))

@@ -45,4 +45,7 @@ def read_delimited(text: Iterator[str], origin: Origin) -> Iterator[Table]:
     names = {mark: name for name, mark in SEPARATORS.items()} | {None: "none (one column)"}
     origin.description["separator"] = names.get(dialect.separator, repr(dialect.separator))
     origin.separator, origin.spaced = dialect.separator, dialect.spaced
-    return gather(dialect.records(chain(sample, lines), origin.source, first_line), origin)
+    records = dialect.records(
+        chain(sample, lines), origin.source, first_line, origin.options.set_aside
+    )
+    return gather(records, origin)

@@ -2,19 +2,22 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 from typing import Literal
 
 from pacsquared._reading.files.layout import Record, is_comment, is_value
+from pacsquared._reading.files.options import SetAside
+from pacsquared._reading.tallies import BadRowsError
 from pacsquared._reading.values.dates import read_date
 from pacsquared._reading.values.text import is_missing
 from pacsquared.errors import InputError
 
 # In order of preference: a comma turns up inside cells far more often than a tab does.
 _CANDIDATES = ("\t", ";", "|", ",", "  ", " ")
+_UNCLOSED = 'a quoted cell is not closed properly: close it, and write " inside it as ""'
 _GAPS = {" ": r"[ \t]+", "  ": r"[ \t]{2,}|\t"}
 _SUSPECT = re.compile(r'[\t;|"]|\S {2,}\S')
 
@@ -31,33 +34,54 @@ class Dialect:
         """Whether cells are set apart by spaces, so that an empty cell leaves no trace."""
         return self.separator in _GAPS
 
-    def records(self, lines: Iterable[str], source: str, first_line: int = 1) -> Iterator[Record]:
+    def records(
+        self,
+        lines: Iterable[str],
+        source: str,
+        first_line: int = 1,
+        set_aside: SetAside | None = None,
+    ) -> Iterator[Record]:
         """Each row's cells, with the line on which it starts."""
         delimiter = self.separator or "\x1f"
         if self.spaced:
             gap, delimiter = re.compile(r'("[^"]*"|^# +)|' + _GAPS[delimiter]), "\t"
             lines = (gap.sub(lambda m: m[1] or "\t", line.strip()) + "\n" for line in lines)
-        reader = csv.reader(
-            lines,
-            delimiter=delimiter,
-            quoting=csv.QUOTE_NONE if self.quotes == "literal" else csv.QUOTE_MINIMAL,
-            escapechar="\\" if self.quotes == "backslash" else None,
-            skipinitialspace=True,
-            strict=True,
-        )
+        rest, again, taken = iter(lines), deque[str](), list[str]()
+
+        def feed() -> Iterator[str]:
+            while (text := again.popleft() if again else next(rest, None)) is not None:
+                taken.append(text)
+                yield text
+
         line = first_line
-        try:
-            for cells in reader:
-                yield line, cells
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            problem = (
-                f"a cell has over {csv.field_size_limit():,} characters: shorten it, "
-                "or close the quote that opens there"
-                if "limit" in str(error)
-                else 'a quoted cell is not closed properly: close it, and write " inside it as ""'
+        while True:
+            reader = csv.reader(
+                feed(),
+                delimiter=delimiter,
+                quoting=csv.QUOTE_NONE if self.quotes == "literal" else csv.QUOTE_MINIMAL,
+                escapechar="\\" if self.quotes == "backslash" else None,
+                skipinitialspace=True,
+                strict=True,
             )
-            raise InputError(f"{source}, line {line}: {problem}") from None
+            try:
+                for cells in reader:
+                    yield line, cells
+                    line += len(taken)
+                    taken.clear()
+                return
+            except csv.Error as error:
+                problem = (
+                    f"a cell has over {csv.field_size_limit():,} characters: shorten it, "
+                    "or close the quote that opens there"
+                    if "limit" in str(error)
+                    else _UNCLOSED
+                )
+                if set_aside is None or line == first_line:
+                    raise BadRowsError(f"{source}, line {line}: {problem}") from None
+                set_aside((line, problem, [taken[0].rstrip("\r\n")]))
+                again.extendleft(reversed(taken[1:]))  # The lines that the quote swallowed.
+                line += 1
+                taken.clear()
 
 
 def detect_dialect(lines: Sequence[str], separator: str | None = None) -> Dialect:

@@ -14,6 +14,9 @@ from pacsquared.errors import InputError
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 SEPARATORS["aligned"] = "  "
 
+# Takes the line, the fault and the cells of a row that would otherwise stop the reading.
+SetAside = Callable[[tuple[int, str, list[str]]], None]
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -27,8 +30,7 @@ class ReadOptions:
     date_order: str | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
-    # No flag: it is given the line, the fault and the cells of a row that does not fit the header.
-    set_aside: Callable[[tuple[int, str, list[str]]], None] | None = None
+    set_aside: SetAside | None = None  # It has no flag.
 
     def __post_init__(self) -> None:
         mark = self.separator_mark
