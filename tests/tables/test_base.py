@@ -73,12 +73,12 @@ def test_the_account_says_what_a_free_mean_gains(model):
 @pytest.mark.parametrize("way", ["folds", "conformal", "validation", "time"])
 def test_a_base_that_memorises_its_rows_is_judged_on_others(way):
     options = {"conformal": {"conformal": True}, "time": {"time": "day"}}.get(way, {})
-    x, new = X[NUMBERS], NEW[NUMBERS]
+    x, new = NEW[NUMBERS], X[NUMBERS]
     if way == "time":
-        x, new = x.assign(day=x.index // 5 / 1e3), new.assign(day=0.1)
-    held = {"X_val": new[:200], "y_val": SEEN[:200]} if way == "validation" else {}
+        x, new = x.assign(day=x.index // 5 / 1e3), new.assign(day=0.2)
+    held = {"X_val": new[:200], "y_val": Y[:200]} if way == "validation" else {}
     fitted = PAC2Regressor(base=KNeighborsRegressor(1), learners="linear", **options)
-    assert coverage(fitted.fit(x, Y, **held), new, SEEN) == pytest.approx(0.9, abs=0.06)
+    assert coverage(fitted.fit(x, SEEN, **held), new, Y) == pytest.approx(0.9, abs=0.06)
     assert fitted.predict_distribution(new).mean() == pytest.approx(fitted.base_.predict(new))
 
 
