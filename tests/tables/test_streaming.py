@@ -3,6 +3,7 @@
 import errno
 import json
 import pickle
+import warnings
 
 import dask.dataframe as dd
 import numpy as np
@@ -88,6 +89,16 @@ def test_a_class_too_rare_for_the_sample_is_known(spilled):
     model = PAC2Classifier(learners="trees").fit(lazy[["x0"]], lazy["y"])
     assert model.classes_.tolist() == ["down", "last", "odd", "up"]
     assert np.mean(spilled()[0][1] == 3) == pytest.approx(np.mean(old["y"] == "up"), abs=0.02)
+
+
+def test_censored_rows_keep_their_intervals(spilled):
+    old = rows(2000, 1).assign(y=lambda x: np.exp(x["y"] / 9), seen=np.arange(2000) % 4 > 0)
+    lazy = dd.from_pandas(old, npartitions=2)
+    with warnings.catch_warnings(action="ignore", category=p2.DataWarning):
+        model = PAC2Regressor(learners="linear", likelihood="lognormal")
+        model.fit(lazy[["x0"]], lazy["y"], event=lazy["seen"])
+    low, high = spilled()[0][2].T
+    assert np.mean(low < high) == pytest.approx(0.25, abs=0.01)
 
 
 def test_rare_numbers_are_not_drawn_more_often_than_others():

@@ -126,6 +126,15 @@ def test_an_embedding_is_one_column_from_pandas_polars_or_parquet(tmp_path):
         assert model.predict(pd.DataFrame({"photo": [None]})).shape == (1,)
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_embedding_of_unit_length_may_come_in_half_precision():
+    vectors = np.random.default_rng(0).normal(size=(300, 50))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    full, half = (pd.DataFrame({"v": list(vectors.astype(kind))}) for kind in ("f4", "f2"))
+    model = PAC2Regressor(**LINEAR).fit(full, 7 * vectors[:, 0] + X["size"][:300])
+    assert_allclose(model.predict(half), model.predict(full), atol=0.01)
+
+
 def test_a_wide_sparse_matrix_stays_sparse_and_keeps_its_full_columns():
     rng, rows = np.random.default_rng(0), 900
     used, age = rng.integers(60, size=(rows, 6)), rng.uniform(20, 80, rows)

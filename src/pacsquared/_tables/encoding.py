@@ -20,6 +20,7 @@ _ONE_HOT_LEVELS = 24
 _EMBEDDED_LEVELS = 4096
 _LEAST_VALUES_TO_RANK = 6
 _MOST_TO_WHITEN = 256
+_MOST_TO_RANK = 256  # More get no periodic features, so their ranks would only fill memory.
 _RAMPS = 6  # Of a monotone column's rank. Any sum of them with weights of one sign is monotone.
 _PERIODS = np.array([365.2425, 7.0, 1.0])  # In days.
 
@@ -71,6 +72,7 @@ class Encoder(Stored, kind="encoder"):
         levels = np.linspace(0, 1, _KNOTS)
         knots = [np.quantile(blurred(column), levels, method="lower") for column in known]
         ranked = np.array([len(np.unique(c)) >= _LEAST_VALUES_TO_RANK for c in known], bool)
+        ranked &= ranked.sum() <= _MOST_TO_RANK
         timed = np.array([c.name == time for c in columns if c.kind != "category"], bool)
         ranked, scales[timed, 1] = ranked & ~timed, np.inf
         dates = [column.kind == "date" for column in columns if column.kind != "category"]

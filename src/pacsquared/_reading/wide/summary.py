@@ -84,12 +84,15 @@ def wide_cells(table: Table, name: str, size: int | None) -> Cells:
 
 
 def magnitudes(table: Table, name: str, text: bool) -> Array:
-    """Each text's characters, or each vector's norm. An empty cell has NaN."""
+    """Each text's characters, or each vector's rough norm, so that all of unit length have the same."""
     cells = wide_cells(table, name, 0 if text else None)
     if text:
         return np.array([len(x) or np.nan for x in cells], float)
-    values = (np.asarray(x.values, np.float32).astype(float) if x else None for x in cells)
-    return np.array([np.nan if x is None else np.linalg.norm(x[np.isfinite(x)]) for x in values])
+    norms = (
+        np.linalg.norm(x.values[np.isfinite(x.values)].astype(float)) if x else np.nan
+        for x in cells
+    )
+    return np.array([f"{norm:.2g}" for norm in norms], float)
 
 
 def lengths(cells: Cells) -> Array:
