@@ -88,10 +88,8 @@ def magnitudes(table: Table, name: str, text: bool) -> Array:
     cells = wide_cells(table, name, 0 if text else None)
     if text:
         return np.array([len(x) or np.nan for x in cells], float)
-    norms = (
-        np.linalg.norm(x.values[np.isfinite(x.values)].astype(float)) if x else np.nan
-        for x in cells
-    )
+    known = (x.values[np.isfinite(x.values)].astype(float) if x else [np.nan] for x in cells)
+    norms = map(np.linalg.norm, known)
     return np.array([f"{norm:.2g}" for norm in norms], float)
 
 

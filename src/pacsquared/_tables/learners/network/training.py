@@ -88,12 +88,12 @@ def train(
         return pooled_loss([judge(problem, heads, held)], problem.weights[held])
 
     # A run that overfits stops. One that was still learning fast at its end goes on, for longer.
-    # Spilled rows are too many to overfit, so noise alone would stop it.
-    watch = len(held) >= _LEAST_WATCHED and spilled is None
+    watch = len(held) >= _LEAST_WATCHED
     again = watch and recipe.open_ended and all(len(each.held) for each in problem.folds)
     loop.score, patience = (
         (score, _PATIENCE + len(recipe.first_stops) // 2) if watch else (None, None)
     )
+    patience = None if spilled else patience  # Of so many rows, only noise would stop it early.
     for steps in (recipe.steps, _LONGER * recipe.steps)[: 1 + again]:
         left = None if seconds is None else max(deadline - time.time(), 1e-3)
         loop.training = replace(
