@@ -87,7 +87,7 @@ def main():
         for name in SETTINGS:
             if not ledger.rows(setting=name, seed=seed):
                 ledger.add(setting=name, seed=seed, **run(name, seed))
-                jax.clear_caches()
+        jax.clear_caches()
 
     def cells(name):
         rows = ledger.rows(setting=name)

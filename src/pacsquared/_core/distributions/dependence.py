@@ -133,12 +133,15 @@ def in_step(own: Array, led: Array, new: Array, rng: np.random.Generator) -> Arr
     The doubt about a fit grows with the rows' noise, so equal ranks carry it over. A group's effect
     does not: so rows of ``new`` groups keep to themselves the spread that they have beyond the led.
     """
-    order, leading = (np.lexsort((rng.random(x.shape), x), axis=0) for x in (own, led))
-    ranks = leading.argsort(axis=0)
+    own, led = (np.array(each.T, float, order="C") for each in (own, led))
+    for each in (own, led):  # Ties are broken at random.
+        each += rng.random(each.shape) * (1e-12 * np.abs(each) + 1e-300)
+    leading, picked = led.argsort(), np.empty(own.shape, np.intp)
     if new.any():
-        scores = special.ndtri((np.arange(len(own)) + 0.5) / len(own))
-        wide, narrow = (scores @ np.sort(each[:, new], axis=0) for each in (own, led))
-        kept = np.clip(narrow / np.maximum(wide, 1e-300), 0, 1)
-        noise = np.sqrt(1 - kept**2) * rng.normal(size=(len(own), len(kept)))
-        ranks[:, new] = (kept * scores[ranks[:, new]] + noise).argsort(axis=0).argsort(axis=0)
-    return np.take_along_axis(order, ranks, axis=0)
+        scores = special.ndtri((np.arange(own.shape[1]) + 0.5) / own.shape[1])
+        wide, narrow = (np.sort(each[new]) @ scores for each in (own, led))
+        kept = np.clip(narrow / np.maximum(wide, 1e-300), 0, 1)[:, None]
+        noise = np.sqrt(1 - kept**2) * rng.normal(size=(len(kept), len(scores)))
+        leading[new] = (kept * scores[leading[new].argsort()] + noise).argsort()
+    np.put_along_axis(picked, leading, own.argsort(), axis=1)
+    return picked.T

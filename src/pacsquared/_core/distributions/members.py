@@ -12,6 +12,8 @@ from pacsquared._arrays import average as average
 from pacsquared._checks import check_count
 from pacsquared.errors import InputError
 
+_FEW_EDGES = 64  # Up to so many, comparing with each is quicker than a search in each row.
+
 
 def member_weights(weights: ArrayLike | None, members: int, rows: int | None = None) -> Array:
     """Return checked weights that sum to 1. Given ``rows``, each row may have its own."""
@@ -35,8 +37,12 @@ def pick(shares: Array, uniform: Array) -> Array:
     """Turn uniform numbers ``[draws, rows]`` into picks by the shares ``[members, rows]``."""
     if shares.size == len(shares):
         return np.searchsorted(np.cumsum(shares)[:-1], uniform, side="right")
-    picked = np.zeros(uniform.shape, np.intp)
-    for edge in np.cumsum(shares, axis=0)[:-1]:
+    edges, picked = np.cumsum(shares, axis=0)[:-1], np.zeros(uniform.shape, np.intp)
+    if len(edges) > _FEW_EDGES:
+        for row, own in enumerate(edges.T):
+            picked[:, row] = np.searchsorted(own, uniform[:, row], side="right")
+        return picked
+    for edge in edges:
         picked += uniform >= edge
     return picked
 
