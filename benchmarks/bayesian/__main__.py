@@ -34,27 +34,21 @@ def report(cases):
         return f"{(own / nuts) ** power:.3f}{doubt}"
 
     def cells(name, rows):
-        yield from (name, f"{mean(rows, 'nuts_nll'):.3f}")
+        yield from (name, f"{gain(rows, 'first_order'):+.3f}")
         yield f"{gain(rows, 'auto'):+.3f} ± {error(rows, 'auto_nll'):.3f}"
         yield from (ratio(rows, "auto", "crps"), ratio(rows, "auto", "mse", 0.5))
-        yield from (
-            f"{mean(rows, 'share'):.2f}",
-            f"{mean(rows, 'auto_cpu') / mean(rows, 'nuts_cpu'):.1f}",
-        )
+        yield f"{rows[0]['auto_cpu'] / rows[0]['nuts_cpu']:.1f}"
         yield f"{gain(rows, 'mixture'):+.3f}"
         yield from (ratio(rows, "mixture", "crps"), ratio(rows, "mixture", "mse", 0.5))
 
-    header = "Case", "NLL of NUTS", "Gain", "CRPS", "RMSE", "Share", "CPU"
+    header = "Case", "First order: gain", "Default: gain", "CRPS", "RMSE", "CPU"
     header += "`Mixture()`: gain", "CRPS", "RMSE"
     print(markdown(header, (cells(*each) for each in cases.items())))
-    print("\nLargest R-hat of NUTS:", max(row["r_hat"] for x in cases.values() for row in x))
-    gains = [sum(gain(rows, fit) for rows in cases.values()) for fit in ("auto", "mixture")]
-    cpu = [sum(mean(rows, f"{fit}_cpu") for rows in cases.values()) for fit in ("auto", "nuts")]
-    print(
-        "\nSummed gains: {:.2f} against {:.2f}. CPU seconds: {:.0f} against {:.0f}.".format(
-            *gains, *cpu
-        )
-    )
+    print("\nR-hat of NUTS:", {n: max(row["r_hat"] for row in x) for n, x in cases.items()})
+    for fit in ("first_order", "auto", "mixture"):
+        print(f"Summed gain of {fit}: {sum(gain(rows, fit) for rows in cases.values()):.2f}")
+    for fit in ("nuts", "auto"):
+        print(f"CPU seconds of {fit}: {sum(rows[0][f'{fit}_cpu'] for rows in cases.values()):.0f}")
 
 
 def main():

@@ -84,7 +84,7 @@ class InPyMC:
 
 
 def measure(name, fold, fit):
-    """Return one fit's losses on each row of the fold, and some facts about it."""
+    """Return one fit's losses on each row of the fold, and some facts. The first fold is timed."""
     case = CASES[name]
     frame = case.table()
     tested = np.random.default_rng(0).permutation(len(frame)) % FOLDS == fold
@@ -95,7 +95,7 @@ def measure(name, fold, fit):
     with jax.enable_x64(case.library != "NumPyro"), warnings.catch_warnings(action="ignore"):
         start = time.process_time()
         predictor = library.nuts() if fit == "nuts" else library.fit(OBJECTIVES[fit])
-        facts = {f"{fit}_cpu": time.process_time() - start}
+        facts = {} if fold else {f"{fit}_cpu": time.process_time() - start}
         scores, predicted = library.predict(predictor)
     losses = {"nll": -scores.log_prob}
     if not case.censored:
