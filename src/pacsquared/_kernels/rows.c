@@ -19,14 +19,23 @@ EXPORT void products(int64_t sums, int64_t terms, int64_t cells, const double *m
 /* Each line of x [lines, cells], between its own knots and heights [lines, count]. Knots may tie. */
 EXPORT void interpolated(int64_t lines, int64_t count, int64_t cells, const double *knots,
                          const double *heights, const double *x, double *out) {
-    for (; lines--; knots += count, heights += count, x += cells, out += cells) EACH(i, cells) {
-        int64_t k = 0;
-        for (int64_t left = count - 1; left > 1; left -= left / 2)
-            k += -(int64_t)(knots[k + left / 2] <= x[i]) & left / 2;
-        double share = (x[i] / 2 - knots[k] / 2) / (knots[k + 1] / 2 - knots[k] / 2);
-        share = x[i] >= knots[k + 1] ? 1 : x[i] <= knots[k] ? 0 : share;
-        out[i] = heights[k] + share * (heights[k + 1] - heights[k]);
-    }
+    for (; lines--; knots += count, heights += count, x += cells, out += cells)
+        for (int64_t start = 0; start < cells; start += LANES) {
+            const vector own = loaded(x + start, cells - start);
+            vector probe, low, high, from, to;
+            mask k = {0};
+            for (int64_t left = count - 1; left > 1; left -= left / 2) {
+                UNROLLED(i, LANES) probe[i] = knots[k[i] + left / 2];
+                k += (mask)(probe <= own) & left / 2;
+            }
+            UNROLLED(i, LANES) {
+                low[i] = knots[k[i]], high[i] = knots[k[i] + 1];
+                from[i] = heights[k[i]], to[i] = heights[k[i] + 1];
+            }
+            vector share = (own / 2 - low / 2) / (high / 2 - low / 2);
+            share = where(own >= high, all(1), where(own <= low, all(0), share));
+            store(from + share * (to - from), out + start, cells - start);
+        }
 }
 
 /* log(1 + exp(x)). */
