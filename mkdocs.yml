@@ -24,6 +24,7 @@ nav:
       - changelog.md
   - Tutorials:
       - tutorials/pricing.md
+      - tutorials/stock.md
       - tutorials/wrong-model.md
       - tutorials/pytorch-backbone.md
       - gallery.md
@@ -32,6 +33,7 @@ nav:
           - tables.md
           - command-line.md
           - targets.md
+          - forecasting.md
           - text.md
           - coverage.md
           - large-tables.md
@@ -56,6 +58,7 @@ nav:
       - method.md
       - paper.md
       - benchmarks.md
+      - forecast-benchmark.md
       - bayesian-benchmark.md
       - performance.md
   - Reference:

@@ -24,11 +24,13 @@ COVERAGES = ("nearest", "farthest", "over time", "over series")
 
 
 def ours(panel: Panel) -> Iterator[dict[str, np.ndarray]]:
-    """Fitted once, at the first origin. Later origins only ``update`` it."""
-    model, known = PAC2Regressor(time="time", entity="series", n_jobs=1), 0
+    """It is fitted again whenever the rows have grown by a tenth, and otherwise only updated."""
+    model, known, fitted = PAC2Regressor(time="time", entity="series", n_jobs=1), 0, 0
     for past, future in panel.splits():
-        new = past[known:]
-        (model.update if known else model.fit)(new[["series", "time"]], new.y)
+        if len(past) >= 1.1 * fitted:
+            model, fitted = model.fit(past[["series", "time"]], past.y), len(past)
+        else:
+            model.update(past[["series", "time"]][known:], past.y[known:])
         known, d = len(past), model.predict_distribution(future[["series", "time"]])
         inside, edge = held(d, future.y), max(panel.horizon // 6, 1)
         totals = {

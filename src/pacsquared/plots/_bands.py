@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import ConciseDateFormatter
 from numpy.typing import ArrayLike
 
 from pacsquared._arrays import Array
@@ -96,8 +96,7 @@ def fan(
     column = outcomes[order, output if outcomes.shape[1] > 1 else 0]
     (line,) = ax.plot(before[order], column, color="0.15", linewidth=1)
     if after.dtype.kind == "M":
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator := AutoDateLocator()))
-        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
     return legend(ax, {"history": line} | drawn, loc="best", ncols=3)
 
 

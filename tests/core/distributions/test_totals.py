@@ -109,11 +109,12 @@ def test_targets_are_drawn_at_the_correlation_that_held_out_rows_showed():
         ("store", "one label for each of 3"),
         ([1, 2], "one label"),
         (["a", None, "b"], "row 1 has no"),
+        (pd.Series(list("aab"), [7, 6, 5]), "another order"),
     ],
 )
 def test_labels_that_do_not_part_the_rows_are_refused(by, message):
     with pytest.raises(p2.InputError, match=message):
-        stores(3, 1).total(by=by)
+        stores(3, 1).replace(index=pd.Index([5, 6, 7])).total(by=by)
 
 
 def test_the_total_of_no_rows_is_zero():

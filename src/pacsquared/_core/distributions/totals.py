@@ -77,7 +77,10 @@ def total(predicted: Any, by: ArrayLike | None, seed: int | np.random.Generator)
         raise InputError(
             f"by must hold one label for each of {len(predicted)} rows, like X['store']"
         )
-    groups, labels = pd.factorize(pd.Index(by), sort=True)  # type: ignore[arg-type]
+    if isinstance(by, pd.Series) and isinstance(index := predicted.index, pd.Index):  # noqa: SIM102
+        if by.index.is_unique and not by.index.equals(index) and by.index.isin(index).all():
+            raise InputError("by has the rows' index labels in another order; pass by.loc[d.index]")
+    groups, labels = pd.factorize(pd.Index(by), sort=True)
     if (groups < 0).any():
         raise InputError(f"row {groups.argmin()} has no label in by; fill it, or leave the row out")
     totals.add(predicted, groups)

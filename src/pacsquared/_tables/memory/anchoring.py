@@ -95,10 +95,8 @@ def relative(problem: Problem, features: Features, outcomes: Outcomes) -> tuple[
     units = 0, 1, 0, np.log(_NARROWEST), 0, -_REACH, _REACH, np.log(_REACH)
     unit = Target(target.likelihood, Scaling(*np.outer(units, ones)), 0 * target.baseline)
     if isinstance(target, Latent):
-        plain = {"links": (Link(),) * target.width, "exponential": (False,) * target.width}
-        unit = replace(
-            target, scaling=unit.scaling, baseline=unit.baseline, support=Support(), **plain
-        )  # type: ignore[arg-type]
+        plain = (Link(),) * target.width, (False,) * target.width
+        unit = Latent(unit.likelihood, unit.scaling, unit.baseline, Support(), *plain)
     return replace(problem, y=z.astype(np.float32), response=unit, ends=ends, observed=z), known
 
 

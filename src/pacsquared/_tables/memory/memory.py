@@ -75,10 +75,11 @@ class Memory(Stored, kind="memory"):
         steps = np.nan_to_num(steps, nan=self.latest + 1) if ahead is None else self.latest + ahead
         found = [track.forecast(series, steps) for track in self.tracks]
         effects = [track.effects(design(features), steps) for track in self.tracks]
-        for own in found if self.clock else ():
-            unseen = (own["carried"] + own["drift"]) * self.clock.flattery(own["gap"])
-            own["doubt"] += unseen
-            own["carried"] += unseen
+        if self.clock is not None:
+            for own in found:
+                unseen = (own["carried"] + own["drift"]) * self.clock.flattery(own["gap"])
+                own["doubt"] += unseen
+                own["carried"] += unseen
         return self._told(features, (series, steps, self.latest), found, effects)[1]
 
     def followed(
@@ -128,7 +129,7 @@ class Memory(Stored, kind="memory"):
         effects: Sequence[tuple[Array, Array]],
     ) -> tuple[Array, Features]:
         """Return the signs' extremes, which the first rows set, and the features with the signs."""
-        kinds = [(name, float, (len(found),)) for name in ("centre", "spread", "beyond")]
+        kinds: list[Any] = [(name, float, (len(found),)) for name in ("centre", "spread", "beyond")]
         kinds += [(name, float, ()) for name in ("step", "origin", "gap", "carried", "doubt")]
         rows, timed = np.zeros(features.rows, [("series", int), *kinds]), self.clock is not None
         rows["series"], rows["step"], rows["origin"] = place

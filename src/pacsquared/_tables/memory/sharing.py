@@ -65,7 +65,7 @@ class Sharing(Stored, kind="sharing"):
         implied = _pairs(paths, run, alone, weights) + _pairs(
             shared[None] ** 0.5, cell, alone, weights
         )
-        count = max(np.count_nonzero(np.bincount(run) > 1), 1)
+        count = max(int(np.sum(np.bincount(run) > 1)), 1)
         chance = 2 * count * (1 + implied / count) ** 2 / _ALONG_SD**2
         along = 1 + (_pairs(scores, run, alone, weights) - implied) * implied / (
             implied**2 + chance
