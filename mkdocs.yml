@@ -34,6 +34,8 @@ nav:
           - command-line.md
           - targets.md
           - forecasting.md
+          - base.md
+          - monotone.md
           - text.md
           - coverage.md
           - large-tables.md
