@@ -6,7 +6,7 @@ import numpy as np
 
 from pacsquared._arrays import Array
 from pacsquared._core.outcomes import Outcomes
-from pacsquared._reading.messages import counted, listing, warn
+from pacsquared._reading.messages import counted, listing, quote, warn
 from pacsquared._reading.table import Table
 from pacsquared._tables.fingerprints import Sketch
 from pacsquared._tables.learners.member import Features
@@ -50,8 +50,11 @@ def newer(model: TableModel, table: Table, outcomes: Outcomes) -> tuple[TableMod
     memory = model.memory
     assert memory is not None
     if memory.entity >= 0:
-        name = model.schema.columns[memory.entity].name
-        model = replace(model, schema=with_entities(model.schema, name, table))
+        known = model.schema.columns[memory.entity]
+        model = replace(model, schema=with_entities(model.schema, known.name, table))
+        if new := model.schema.columns[memory.entity].levels[len(known.levels) :]:
+            labels = listing(list(map(quote, new[:3])), len(new))
+            warn(f"{table.source}: {quote(known.name)} has new labels, now remembered: {labels}")
     values, exposure = model.schema.parse(table), read_exposure(table, model.exposure)
     rows = Parsed(values, exposure, outcomes, table.positions)
     if memory.clock is None:

@@ -104,7 +104,8 @@ def test_a_new_series_is_like_any_until_it_has_outcomes(model):
         low, high = model.predict_distribution(new[6:7]).interval(0.9)
     assert low < 30
     assert high > 3e5
-    low, high = model.update(new[:6], y[:6]).predict_distribution(new[6:7]).interval(0.9)
+    with pytest.warns(p2.DataWarning, match="now remembered: 'new'"):
+        low, high = model.update(new[:6], y[:6]).predict_distribution(new[6:7]).interval(0.9)
     assert y[6] / 1.5 < low < high < 1.5 * y[6]
 
 

@@ -21,6 +21,7 @@ _MOST_ROWS, _SERIES_TOGETHER, _FARTHEST = 50_000, 20, 5.0  # The last is in sds.
 _ALONG_SD = 0.5  # About how far ``along`` may be from 1, before any error is seen.
 _PRIOR_ACROSS = 5.0  # What a guess of ``lasting`` counts for, in units of one row's variance.
 _USUALLY_COMMON = 0.25  # Of what lasts. A short history seldom shows a turn that hits all series.
+_WANDERING = 0.1  # If less of an error lasts, it is mostly that of a steady series' mean.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class Sharing(Stored, kind="sharing"):
             _pairs(x, origin, run, weights) - _pairs(x, period, cell, weights)
             for x in (scores, paths)
         )
-        overall = max(seen / (path + noise + 1e-9), _USUALLY_COMMON)
+        usual = _USUALLY_COMMON * min(float(np.median(1 - rest**2)) / _WANDERING, 1)
+        overall = max(seen / (path + noise + 1e-9), usual)
         lasting = np.clip((later + _PRIOR_ACROSS * overall) / (implied + _PRIOR_ACROSS), 0, _MOST)
         passing = np.clip((seen - lasting * path) / (noise + 1e-9), 0, _MOST)
         return replace(fitted, lasting=float(lasting), passing=float(passing))
