@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
@@ -55,6 +56,7 @@ def test_the_mean_is_the_bases_and_the_spread_is_learned(model):
     assert model.predict(NEW) == pytest.approx(own, abs=1e-12)
     assert d.mean() == pytest.approx(own, abs=1e-9)
     assert model.predict(NEW[["kind", "b", "a"]].assign(id=1)) == pytest.approx(own, abs=1e-12)
+    assert model.predict(NEW.iloc[0].to_dict()) == pytest.approx(own[:1], abs=1e-12)
     assert coverage(model, NEW, SEEN) == pytest.approx(0.9, abs=0.04)
     assert d.std()[NEW.a > 1].mean() > 1.3 * d.std()[NEW.a < -1].mean()
     assert not hasattr(model.base[-1], "coef_")
@@ -78,7 +80,7 @@ def test_a_base_that_memorises_its_rows_is_judged_on_others(way):
         x, new = x.assign(day=x.index // 5 / 1e3), new.assign(day=0.2)
     held = {"X_val": new[:200], "y_val": Y[:200]} if way == "validation" else {}
     fitted = PAC2Regressor(base=KNeighborsRegressor(1), learners="linear", **options)
-    assert coverage(fitted.fit(x, SEEN, **held), new, Y) == pytest.approx(0.9, abs=0.06)
+    assert 0.86 < coverage(fitted.fit(x, SEEN, **held), new, Y) < 0.98  # So poor a base widens.
     assert fitted.predict_distribution(new).mean() == pytest.approx(fitted.base_.predict(new))
 
 
@@ -129,6 +131,16 @@ def test_explanations_and_plots_ask_the_base_about_each_changed_row(model):
     assert one.base + one.values.sum() == pytest.approx(model.predict(NEW[:1]))
     curve = model._sweep(NEW[:1], "kind", ["mean"], None).iloc[:, 0]
     assert curve["q"] - curve["p"] == pytest.approx(slopes[1] - slopes[0])
+
+
+def test_a_base_that_reads_text_is_explained_against_real_rows():
+    x = X[NUMBERS].assign(note=[f"the {3 * k} item number {i} was fine" for i, k in X.kind.items()])
+    words = make_column_transformer((CountVectorizer(min_df=5), "note"), remainder="passthrough")
+    fitted = PAC2Regressor(base=make_pipeline(words, Ridge()), learners="linear").fit(x, Y)
+    found = fitted.explain(x[X.kind == "q"][:1], background=x[X.kind == "p"][:5])
+    assert found.to_frame().note.item() == pytest.approx(3, abs=0.6)
+    with pytest.raises(p2.InputError, match="pass real rows as the background"):
+        fitted.explain(x[:1])
 
 
 def claims(rows, seed):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,18 @@ def using(estimator: Any, action: str, remedy: str = "check that it works alone"
         raise InputError(f"{name_of(estimator)} could not {action} ({said}); {remedy}") from error
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    """Return a copy whose random choices are fixed, unless the user has fixed them."""
+def _unfitted(estimator: Any) -> Any:
     from sklearn.base import clone
 
-    copy = clone(estimator, safe=False)
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:  # As for CatBoost with a list of cat_features.
+        return deepcopy(estimator)
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Return a copy whose random choices are fixed, unless the user has fixed them."""
+    copy = _unfitted(estimator)
     for name, value in getattr(copy, "get_params", dict)().items():
         if name.endswith("random_state") and value is None:
             copy.set_params(**{name: seed % 2**31})
@@ -51,10 +59,9 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 def fitted(estimator: Any, x: Any, y: Array, weights: Array | None) -> Any:
     """Return a fitted copy. Weights that differ go to the last step of a pipeline."""
-    from sklearn.base import clone
     from sklearn.utils.validation import has_fit_parameter
 
-    last = copy = clone(estimator, safe=False)
+    last = copy = _unfitted(estimator)
     argument = "sample_weight"
     if weights is None or not np.ptp(weights):
         copy.fit(x, y)

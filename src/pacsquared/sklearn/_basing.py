@@ -27,18 +27,15 @@ from pacsquared._tables.familiarity.profile import stacked
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.targets import read_exposure
 from pacsquared.errors import InputError
-from pacsquared.sklearn._tables import column_name, unused_name
+from pacsquared.sklearn._tables import column_name, has_names, unused_name
 
 
 class Basing:
     """What ``base=`` adds to one fit: nothing, a column's role, or an estimator's predictions."""
 
     def __init__(self, base: Any, columns: list[str], targets: Sequence[str]) -> None:
-        self.given, self.columns, self.name = (
-            base,
-            columns,
-            unused_name("base", [*columns, *targets]),
-        )
+        self.given, self.columns = base, columns
+        self.name = unused_name(f"prediction of {name_of(base)}", [*columns, *targets])
         self.estimator = None if isinstance(base, str | Integral | None) else base
         self.fitted = base if is_frozen(base) else None
         if self.estimator is not None and (
@@ -94,6 +91,8 @@ def check_same(base: Any, name: str | None, path: Any) -> None:
 
 
 def with_predictions(table: Table, name: str, base: Any, X: Any, columns: list[str]) -> Table:
+    if has_names(X) and not hasattr(X, "columns") and hasattr(base, "feature_names_in_"):
+        X = pd.DataFrame({name: table.cells(name).tolist() for name in table.names})  # Of dicts.
     return replace(table, columns={**table.columns, name: predictions(base, _ordered(X, columns))})
 
 
@@ -120,11 +119,11 @@ class Rebasing:
         """Return ``cells [columns, n]``, which stand for these ``rows``, with the base's anew."""
         (X, table), (known, parsed), model = self.given[0], self._known, self.model
         frame, cells = known.iloc[rows].reset_index(drop=True), cells.copy()
-        places = {column.name: j for j, column in enumerate(model.schema.columns)}
-        for name, j in places.items():
-            if j != model.encoder.base:
-                column, name = model.schema.columns[j], table.find(name)
-                frame[name] = _written(column, cells[j], known[name], parsed[j], rows)
+        names = np.array([column.name for column in model.schema.columns])
+        for column in model.schema.given[:-1]:
+            name, own = table.find(column.name), names == column.name
+            new, old = sum(cells[own]), sum(parsed[own])  # A text is known by its whole summary.
+            frame[name] = _written(column, new, known[name], old, rows)
         x = _ordered(frame, self.columns) if hasattr(X, "columns") else frame.to_numpy()
         exposure = read_exposure(table, model.exposure)[rows]
         cells[model.encoder.base] = predictions(self.base, x) / exposure
@@ -163,6 +162,6 @@ def _written(column: Column, cells: Array, raw: pd.Series, parsed: Array, rows: 
     if raw.dtype.kind == "M":
         return found.mask(new, pd.to_datetime(pd.Series(cells), unit="D").dt.tz_localize(raw.dt.tz))
     raise InputError(
-        f"the base cannot be given made-up cells of {quote(column.name)}; convert that column to "
-        "numbers or dates, or explain against a background of real rows"
+        f"the base cannot be given made-up cells of {quote(column.name)}; pass real rows as the "
+        "background"
     )
