@@ -67,6 +67,8 @@ def assert_is_as_recorded(estimator, name, attributes="attributes"):
         known[attributes]["classes_"] = np.take(known[attributes]["classes_"], order)
         chances = known["predictions"]["predict_proba"]
         known["predictions"]["predict_proba"] = np.take(chances, order, axis=1)
+    if attributes == "attributes" and "params" in known[attributes]:
+        known[attributes]["params"]["progress"] = None  # No file holds it, and its default is new.
     assert_holds(recorded.attributes(estimator), known[attributes])
     found = recorded.predictions(estimator, table(name), known["columns"], known["target"])
     assert_holds(found, known["predictions"], tolerance=tolerance(name))

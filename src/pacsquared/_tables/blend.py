@@ -23,6 +23,8 @@ from pacsquared._tables.scoring import Pool, Scorecard
 
 _MOST_ROWS = 6000
 _NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_LOSS = 0.05, 0.001
+# What dropping heavier candidates may cost: outright, and of all that the features gain.
+_SPARE_LOSS, _SPARE_SKILL = 0.003, 0.02
 # Held-out rows see one fold's members, and new rows the mean of all folds', which errs less.
 # So the folds keep only some of their disagreement, and their scales shrink a little.
 _FOLD_SPREAD, _FOLD_GAIN = 0.7, 0.04
@@ -122,7 +124,7 @@ def blend(
     factors = [problem.rescaled(each, rows[some])[0] for each in held.heads[1:]]
     held = replace(held, log_factors=np.array([0.0, *factors]))
     pool = card.pool([held.one(k) for k in range(count)]).best(np.ones(count, bool))
-    weights = _pruned(pool)
+    weights = _pruned(pool, thrifty=card.numeric and runs is None)
     held = replace(held, weights=weights, centring=_centring(held, card, weights))
     if np.count_nonzero(weights) > 1 and problem.signs is None:
         pull = least(lambda x: card.loss(replace(held, pull=0.5 + x).all()), 0.5, 0.5)
@@ -137,14 +139,23 @@ def blend(
     return assembled(problem, candidates, kept, held), evidence
 
 
-def _pruned(pool: Pool) -> Array:
-    """Drop light candidates that the loss does not miss: each costs time at prediction."""
-    weights, allowed = pool.weights[:, 0], pool.loss() + _NEGLIGIBLE_LOSS
-    for k in np.argsort(weights)[:-1]:
-        without = pool.weighted(np.where(np.arange(len(weights)) == k, 0.0, weights))
-        if weights[k] < _NEGLIGIBLE_WEIGHT and without.loss() <= allowed:
-            weights = without.weights[:, 0]
-    return weights
+def _pruned(pool: Pool, thrifty: bool) -> Array:
+    """Drop candidates that the loss does not miss: each costs time at prediction.
+
+    If ``thrifty``, a heavy one goes too where the others can take its place.
+    """
+    least, places = pool.loss(), np.arange(len(pool.weights))
+    skill = pool.weighted(1.0 * (places == 0)).loss() - least
+    spare = min(_SPARE_LOSS, _SPARE_SKILL * skill) * thrifty
+    for k in np.argsort(pool.weights[:, 0])[:-1]:
+        weights = pool.weights[:, 0] * (places != k)
+        without, light = pool.weighted(weights), pool.weights[k, 0] < _NEGLIGIBLE_WEIGHT
+        allowed = least + max(spare, _NEGLIGIBLE_LOSS * light)
+        if spare > 0 and not light and without.loss() > allowed:
+            without = without.best(weights > 0)
+        if (light or spare > 0) and without.loss() <= allowed:
+            pool = without
+    return np.asarray(pool.weights[:, 0])
 
 
 def _trusted(held: Pooling, card: Scorecard, runs: Array) -> Pooling:
