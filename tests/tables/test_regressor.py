@@ -268,7 +268,7 @@ def test_clone_keeps_every_argument():
         "conformal": True, "exposure": "e", "time": 1, "categorical": ["c"], "keep": ["k"],
         "random_state": 4, "progress": True, "checkpoint": "saved", "devices": 2,
         "learners": ["network"], "bounds": (0, None), "n_jobs": 2, "outliers": "keep",
-        "conformal_by": ["c"],
+        "conformal_by": ["c"], "base": "b", "entity": "c", "monotonic_cst": {"k": 1}, "text": ["t"],
     }  # fmt: skip
     assert clone(PAC2Regressor(**options)).get_params() == options
 
