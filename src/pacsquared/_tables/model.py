@@ -12,7 +12,7 @@ from pacsquared._core.adjustments.base import Adjustment, adjusted
 from pacsquared._core.adjustments.conformal import Conformal
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table, as_table
-from pacsquared._tables.basing.column import announce_impossible, around, without_base
+from pacsquared._tables.based import announce_impossible, around, without_base
 from pacsquared._tables.blockwise import blockwise
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.drift import Drift, drifted

@@ -8,7 +8,7 @@ from pacsquared._arrays import Array
 from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.messages import quote
 from pacsquared._reading.schema import Column, Schema, infer_column
-from pacsquared._tables.basing.column import Based
+from pacsquared._tables.based import Based
 from pacsquared._tables.labelled import Labelled
 from pacsquared._tables.memory.entities import with_entities
 from pacsquared._tables.settings import Roles, Settings

@@ -10,7 +10,7 @@ from pacsquared._core.validation.folds import shuffled_units
 from pacsquared._reading.messages import listing, quote, warn
 from pacsquared._reading.schema import Schema
 from pacsquared._tables import holding_out
-from pacsquared._tables.basing.column import base_place, without_base
+from pacsquared._tables.based import base_place, without_base
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.familiarity.profile import Profile
 from pacsquared._tables.leaks import announce_leaks

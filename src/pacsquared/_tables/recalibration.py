@@ -21,7 +21,7 @@ from pacsquared._core.targets.oddities import few
 from pacsquared._reading.messages import counted, listing, warn
 from pacsquared._reading.schema import infer_column
 from pacsquared._reading.table import Table
-from pacsquared._tables.basing.column import with_base
+from pacsquared._tables.based import with_base
 from pacsquared._tables.familiarity.screening import Screened
 from pacsquared._tables.fingerprints import Sketch
 from pacsquared._tables.guarantee import conformalised

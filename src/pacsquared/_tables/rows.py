@@ -13,7 +13,7 @@ from pacsquared._core.validation.folds import last_rows, shuffled_units
 from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table
 from pacsquared._tables import targets as read
-from pacsquared._tables.basing.column import without_base
+from pacsquared._tables.based import without_base
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.labelled import Labelled, labelled_rows

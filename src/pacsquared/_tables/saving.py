@@ -33,7 +33,7 @@ from pacsquared._storage.codec import (
     encode,
 )
 from pacsquared._storage.container import Contents
-from pacsquared._tables.basing.column import Based
+from pacsquared._tables.based import Based
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import DataWarning, InputError

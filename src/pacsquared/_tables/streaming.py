@@ -13,7 +13,7 @@ from pacsquared._reading.schema import infer_column
 from pacsquared._reading.spool import PART_ROWS
 from pacsquared._reading.table import Table
 from pacsquared._reading.values.labels import match_levels
-from pacsquared._tables.basing.column import without_base
+from pacsquared._tables.based import without_base
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.labelled import Labelled, announce, labelled_rows

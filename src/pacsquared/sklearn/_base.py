@@ -343,10 +343,9 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _keep_base(self, base: Any) -> None:
+        self.base_ = base
         if base is None:
-            vars(self).pop("base_", None)
-        else:
-            self.base_ = base
+            del self.base_
 
     def _settings(self) -> Settings:
         given = self.get_params()

@@ -122,7 +122,8 @@ class Rebasing:
         names = np.array([column.name for column in model.schema.columns])
         for column in model.schema.given[:-1]:
             name, own = table.find(column.name), names == column.name
-            new, old = sum(cells[own]), sum(parsed[own])  # A text is known by its whole summary.
+            # A text is known by its whole summary.
+            new, old = (np.cumsum(each[own], axis=0)[-1] for each in (cells, parsed))
             frame[name] = _written(column, new, known[name], old, rows)
         x = _ordered(frame, self.columns) if hasattr(X, "columns") else frame.to_numpy()
         exposure = read_exposure(table, model.exposure)[rows]

@@ -54,14 +54,18 @@ def _moves(predicted: Distribution, means: Array, ends: Ends, tolerance: float) 
         own = members if len(rows) == len(means) else members.map(lambda p: p[:, rows])
         return logit(average(shares[:, rows], own.shifted(by * paces[:, rows]).mean())) - aims[rows]
 
-    aims, found, rows = logit(means), np.zeros(len(means)), np.flatnonzero(possible(means, ends))
+    rows: Array = np.flatnonzero(possible(means, ends))
+    aims, found = logit(means), np.zeros(len(means))
     close = np.maximum(tolerance * (1 if bounded else unit), 1e-14 * np.abs(aims))
     by, off = found[rows], miss(found[rows], rows)
     step, (low, high) = -0.1 * np.sign(off), np.outer([-np.inf, np.inf], np.ones(len(rows)))
     for _ in range(_MOST_STEPS):
         if not (going := np.abs(off) > close[rows]).any():
             break
-        rows, by, off, step, low, high = (x[going] for x in (rows, by, off, step, low, high))
+        rows, (by, off, step, low, high) = (
+            rows[going],
+            np.array([by, off, step, low, high])[:, going],
+        )
         low, high = np.where(off < 0, by, low), np.where(off < 0, high, by)
         new = np.where((low < by + step) & (by + step < high), by + step, (low + high) / 2)
         found[rows] = new = np.where(np.isfinite(new), new, by)

@@ -10,7 +10,7 @@ from pacsquared._arrays import Array
 from pacsquared._core.validation.folds import deal
 from pacsquared._reading.messages import warn
 from pacsquared._reading.schema import Schema
-from pacsquared._tables.basing.column import base_place, with_base, without_base
+from pacsquared._tables.based import base_place, with_base, without_base
 from pacsquared._tables.parsed import Parsed
 from pacsquared._tables.preparing import Split
 from pacsquared._tables.rows import Rows

@@ -26,8 +26,8 @@ def steadily_widened(
     for j in np.flatnonzero(~screen.categories)[encoder.signs != 0]:
         values[j, ~np.isnan(values[j])] = screen.profile.marginals[j].quantile(np.array(0.5))
     parsed = unstacked(screen.columns, values)
-    typical = screen.screened(encode(parsed, np.ones(values.shape[1])), parsed)
-    if not isinstance(typical, Screened):
+    typical: Any = screen.screened(encode(parsed, np.ones(values.shape[1])), parsed)
+    if not hasattr(typical, "unfamiliar"):
         return predicted
     places = np.flatnonzero(rows.unfamiliar)[typical.unfamiliar]
     typical = typical.take(typical.unfamiliar)
