@@ -40,7 +40,8 @@ def average(weights: Array, values: Array) -> Array:
     The weights may have the next axes of ``values`` too.
     """
     terms = np.multiply(aligned(weights, values), values, order="C")
-    return terms.sum(axis=0) if terms[0].size > 1 else terms.cumsum(axis=0)[-1]
+    total: Array = terms.sum(axis=0) if terms[0].size > 1 else terms.cumsum(axis=0)[-1]
+    return total
 
 
 def aligned(weights: Array, values: Any) -> Array:

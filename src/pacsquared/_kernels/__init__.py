@@ -44,7 +44,7 @@ def _call(name: str, *arguments: Array | int | float) -> None:
     getattr(_library(), name)(*[_CONVERTERS.get(type(x), _address)(x) for x in arguments])
 
 
-def _address(x: Array) -> Any:
+def _address(x: Any) -> Any:
     """Through the buffer where that is allowed, as ``x.ctypes`` takes longer than a row's work."""
     try:
         return ctypes.byref(ctypes.c_char.from_buffer(x))
@@ -55,7 +55,7 @@ def _address(x: Array) -> Any:
 def _scratch(vectors: int) -> Array:
     """Room for so many vectors, none of which straddles two lines of the cache."""
     room = np.zeros(_VECTOR_BYTES * vectors + 128, np.uint8)
-    return room[-ctypes.addressof(ctypes.c_char.from_buffer(room)) % 64 :]
+    return room[-ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64 :]
 
 
 def _doubles(x: ArrayLike) -> Array:
@@ -214,7 +214,7 @@ def normal_moment(
     _require(pieces.shape[1:] == (5,) and 0 < len(pieces) <= _MOST_PIECES)
     if loc.shape != scale.shape:
         loc, scale = np.broadcast_arrays(loc, scale)
-    pieces, ends, *normal = map(_doubles, (pieces, origins, loc, scale))
+    pieces, ends, *normal = map(_doubles, (pieces, np.array(origins), loc, scale))
     out = np.empty(loc.shape)
     _call("moments", len(pieces), pieces, ends, variance, out.size, *normal, out)
     return out

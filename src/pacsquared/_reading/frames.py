@@ -104,7 +104,7 @@ def as_cells(values: Any, source: str, name: str) -> Cells:
     if isinstance(dtype, pd.CategoricalDtype) and len(dtype.categories):
         labels = as_cells(dtype.categories.to_numpy(object), source, name)
         if labels.dtype == TEXT:  # Each is then read once.
-            return np.append(labels, "")[values.array.codes]
+            return cast(Cells, np.append(labels, "")[values.array.codes])
     if isinstance(dtype, pd.DatetimeTZDtype):
         utc = values.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy()
         return cast(Cells, utc.view(np.dtype(utc.dtype.str, metadata={"zone": values.dt.tz})))

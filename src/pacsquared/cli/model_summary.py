@@ -1,6 +1,5 @@
 """What `inspect` shows of a model file."""
 
-from pathlib import Path
 from typing import Any
 
 from pacsquared._reading.messages import counted, listing, quote
@@ -13,7 +12,7 @@ _LEVELS_SHOWN = 5
 
 def show_model(path: str, as_json: bool) -> None:
     model = load_model(path)
-    found = _summary(model) | {"bytes": Path(path).stat().st_size}
+    found = _summary(model)
     if as_json:
         show_json(found)
         return

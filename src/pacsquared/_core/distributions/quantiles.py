@@ -45,7 +45,7 @@ def _rising(family: Family, shares: Array, levels: Array) -> Array:
     if (compiled := family._quantiles(shares, levels)) is not None:
         return outcome(compiled)
     if isinstance(family, Draws):
-        found = family.quantiles(shares, levels)
+        found = np.array(family.quantiles(shares, levels))
     elif family.discrete:
         found = _summed(family, shares, levels)
         for own, level in zip(found, levels, strict=True):
@@ -54,7 +54,7 @@ def _rising(family: Family, shares: Array, levels: Array) -> Array:
                 level = level[left] if len(level) > 1 else level
                 own[left] = _search_counts(some, shares[:, left], level)
     else:
-        found = list(_trace(family, shares, levels))
+        found = np.array(list(_trace(family, shares, levels)))
     return outcome(np.reshape(found, (len(levels), shares.shape[1])))
 
 

@@ -89,7 +89,7 @@ class Link(Stored, kind="link"):
         """``outcome`` in pieces: each one's end, whether it curves, its level, slope and shift."""
         if self.step:
             points = np.arange(self.low, self.high + self.step / 2, self.step)
-            ends = [*self.above(points[:-1]), np.inf]
+            ends = np.append(self.above(points[:-1]), np.inf)
             return np.array([(end, 0, y, 0, 0) for end, y in zip(ends, points, strict=True)])
         flats = np.array([self.low, *self.piles, self.high])
         ends, bend = self.smooth(flats), math.log(self.knee)

@@ -93,7 +93,9 @@ class Screen:
         if not (rows := np.any(list(kinds.values()), axis=(0, 1))).any():
             return
         names = {
-            what: list(dict.fromkeys(quote(x.name) for x in compress(self.columns, marked.any(1))))
+            what: list(
+                dict.fromkeys(quote(x.name) for x in compress(self.columns, map(np.any, marked)))
+            )
             for what, marked in kinds.items()
         }
 

@@ -76,7 +76,7 @@ def _laid_out(params: Tree, heads: int) -> Network:
         terms = _FREQUENCY * params["frequency"], params["phase"]
         waves = np.dstack(np.broadcast_arrays(*terms, params.get("amplitude", _AMPLITUDE)))
     *hidden, last = ((layer["weight"], layer["bias"]) for layer in params["layers"])
-    layers = [*((*layer, floor) for layer in hidden), (*last, -np.inf)]
+    layers: list[Any] = [*((*layer, floor) for layer in hidden), (*last, -np.inf)]
     embedding = params.get("embedding", np.zeros((0, EMBEDDING)))
     return Network(params["gain"], waves, embedding, layers, heads)
 
