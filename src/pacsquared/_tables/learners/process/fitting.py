@@ -15,7 +15,13 @@ from pacsquared._core.privacy import FEWEST_ROWS
 from pacsquared._tables.learners.executor import Task
 from pacsquared._tables.learners.learner import Candidate, Problem, SplitLearner
 from pacsquared._tables.learners.member import Features
-from pacsquared._tables.learners.process.kernel import Kernel, Process, distances_to, process_inputs
+from pacsquared._tables.learners.process.kernel import (
+    Kernel,
+    Line,
+    Process,
+    distances_to,
+    process_inputs,
+)
 from pacsquared._tables.learners.process.points import inducing_points
 from pacsquared._tables.learners.readout import scored_candidate
 
@@ -27,7 +33,8 @@ _JITTER = 1e-6
 _SUBSET, _STEPS, _RATE = 320, 50, 0.15
 _LEAST_NOISE = 1e-6
 _IMPUTATIONS = 6
-_SLOPE_SD = 0.4  # Of the prior on a constrained input's slope, in the target's sds.
+# Of the priors on a constrained input's slope, in the target's sds, and on the factor on all such.
+_SLOPE_SD, _FACTOR_SD = 0.4, 0.5
 _PROBES, _ROUNDING = 64, 0.01
 
 
@@ -95,16 +102,18 @@ def _fit(problem: Problem, seconds: float | None) -> tuple[Process, list[Array]]
     whole = _Regression(kernel, noise, points, x, counts)
 
     def process(regression: _Regression, rows: Array) -> Process:
-        turned = np.array([-1, 1]) if problem.classifies and len(tied) else 1
-        found = regression.slopes(rows, y * turned, lines) * turned
-        line, slopes = lines @ found, np.zeros((len(signs), y.shape[1]))
-        slopes[tied] = _SLOPE_SD * signs[tied, None] * found * spread
-        left = regression.coefficients(rows, y - line, None if ends is None else ends - line.T)
-        return Process(
-            replace(regression.kernel, rates=regression.kernel.rates * free),
-            *(points, left * spread, mean - centre @ found * spread, problem.classifies),
-            slopes if len(tied) else None,
-        )
+        factor, line, added = regression.factor(rows), None, 0 * y
+        if len(tied):
+            turned = np.array([-1, 1]) if problem.classifies else 1
+            found = regression.slopes(factor, rows, y * turned, lines) * turned
+            factors, added = regression.factors(factor, rows, y, lines @ found)
+            slopes = np.zeros((len(signs), y.shape[1]))
+            slopes[tied] = _SLOPE_SD * signs[tied, None] * found * spread
+            line = Line(slopes, centre @ found * spread, factors)
+        left = y - added, None if ends is None else ends - added.T
+        coefficients = regression.coefficients(factor, rows, *left) * spread
+        kernel = replace(regression.kernel, rates=regression.kernel.rates * free)
+        return Process(kernel, points, coefficients, mean, problem.classifies, line)
 
     held_out = []
     for k, (fold, rows) in enumerate(zip(folds, seen, strict=True)):
@@ -132,25 +141,38 @@ class _Regression:
         self.design = basis.T * self.precisions
         self.gram = self.design.T @ self.design + np.eye(len(points))
 
-    def slopes(self, rows: Array, y: Array, lines: Array) -> Array:
-        """Return the slopes on ``lines``, none below 0, that go best with a fit to the rest."""
-        if not (count := lines.shape[1]):
-            return np.zeros((0, y.shape[1]))
-        both = (np.hstack([lines, y]) * self.precisions)[rows]
-        shared = self.design[rows].T @ both
-        products = both.T @ both - shared.T @ linalg.cho_solve(self._factor(rows), shared)
-        root = linalg.cholesky(products[:count, :count] + np.eye(count))
-        aims = linalg.solve_triangular(root, products[:count, count:], trans="T")
-        return np.transpose([optimize.nnls(root, aim)[0] for aim in aims.T])
-
-    def _factor(self, rows: Array) -> Any:
+    def factor(self, rows: Array) -> Any:
+        """What the other methods need, to fit the marked rows."""
         left_out = self.design[~rows]
         return linalg.cho_factor(self.gram - left_out.T @ left_out, lower=True, check_finite=False)
 
-    def coefficients(self, rows: Array, y: Array, ends: Array | None) -> Array:
+    def slopes(self, factor: Any, rows: Array, y: Array, lines: Array) -> Array:
+        """Return the slopes on ``lines``, none below 0, that go best with a fit to the rest."""
+        root, aims = self._beside(factor, rows, y, lines)
+        return np.transpose([optimize.nnls(root, aim)[0] for aim in aims.T])
+
+    def factors(self, factor: Any, rows: Array, y: Array, lines: Array) -> tuple[Array, Array]:
+        """Let a coarser process scale each target's line. Return its coefficients, and those."""
+        count = min(len(self.root), len(y) // FEWEST_ROWS)  # These points are spread over all rows.
+        basis = _FACTOR_SD * self.design[:, :count] / self.precisions
+        found = np.zeros((len(self.root), y.shape[1]))
+        for k, (own, line) in enumerate(zip(y.T[..., None], lines.T[..., None], strict=True)):
+            root, aim = self._beside(factor, rows, own - line, basis * line)
+            found[:count, k] = linalg.solve_triangular(root, aim[:, 0])
+        coefficients = linalg.solve_triangular(self.root, _FACTOR_SD * found, lower=True, trans="T")
+        return coefficients, lines * np.maximum(1 + basis @ found[:count], 0)
+
+    def _beside(self, factor: Any, rows: Array, y: Array, x: Array) -> tuple[Array, Array]:
+        """Pose a ridge regression on ``x``, fitted jointly with the process, as least squares."""
+        both, count = (np.hstack([x, y]) * self.precisions)[rows], x.shape[1]
+        shared = linalg.solve_triangular(factor[0], self.design[rows].T @ both, lower=True)
+        products = both.T @ both - shared.T @ shared
+        root = linalg.cholesky(products[:count, :count] + np.eye(count))
+        return root, linalg.solve_triangular(root, products[:count, count:], trans="T")
+
+    def coefficients(self, factor: Any, rows: Array, y: Array, ends: Array | None) -> Array:
         """Fit the marked rows. A censored one stands at its expected value, given the others."""
-        design, precisions, factor = self.design[rows], self.precisions[rows], self._factor(rows)
-        y = y[rows]
+        design, precisions, y = self.design[rows], self.precisions[rows], y[rows]
         if ends is not None:
             hidden, scale = ends[0, rows] < ends[1, rows], 1 / precisions[:, 0]
             leverage = np.sum(linalg.solve_triangular(factor[0], design.T, lower=True) ** 2, axis=0)
@@ -197,7 +219,7 @@ def _learn_kernel(
     inputs = x.shape[1]
     start = np.concatenate([np.full(2 * inputs, -0.5 * math.log(inputs)), np.log([1.0, 0.2, 0.1])])
     start[inputs : 2 * inputs] -= 0.7
-    logs, first, second = start.copy(), 0.0, 0.0
+    logs, first, second = start.copy(), 0 * start, 0 * start
     for step in range(1, steps + 1):
         kernel, noise = _kernel(logs)
         rows = rng.permutation(len(x))

@@ -56,6 +56,24 @@ class Kernel(Stored, kind="kernel"):
 
 
 @dataclass(frozen=True, eq=False)
+class Line(Stored, kind="line"):
+    """Slopes of the right signs, times a factor of at least 0 that the other inputs set.
+
+    Attributes:
+        slopes, middle: ``[dense, targets]``, and their mean sum, which the factor leaves in place.
+        coefficients: As a process's, of that factor less 1.
+    """
+
+    slopes: Array
+    middle: Array
+    coefficients: Array
+
+    def __call__(self, dense: Array, sums: Array) -> Array:
+        line = np.einsum("ri,io->ro", dense, self.slopes) - self.middle
+        return np.asarray(line * np.maximum(1 + sums, 0))
+
+
+@dataclass(frozen=True, eq=False)
 class Process(Scorer, kind="process"):
     """The posterior mean. Its sign of error is how unlike the nearest point a row is.
 
@@ -63,8 +81,7 @@ class Process(Scorer, kind="process"):
         points: The inputs through which it is written.
         coefficients: ``[points, targets]``: the weights of a row's covariances with them.
             Predictions are worked out in their precision.
-        slopes: Of a monotone process, ``[dense, targets]``. The constrained inputs count only by
-            these, and have rates of 0 in the kernel.
+        line: Of a monotone process, all that the constrained inputs add. Their rates are 0.
     """
 
     kernel: Kernel
@@ -72,17 +89,21 @@ class Process(Scorer, kind="process"):
     coefficients: Array
     mean: Array
     classifies: bool
-    slopes: Array | None = None
+    line: Line | None = None
 
     def scores(self, features: Features) -> Array:
         found = self._covariances(process_inputs(features))
-        if self.slopes is not None:
-            found[:, :-1] += np.einsum("ri,io->ro", features.dense, self.slopes)
-        return self.arranged(found[:, :-1], found[:, -1])
+        fitted, further = np.hsplit(found[:, :-1], [len(self.mean)])
+        if self.line is not None:
+            fitted = fitted + self.line(features.dense, further)
+        return self.arranged(fitted, found[:, -1])
 
     @cached_property
     def _covariances(self) -> Covariances:
-        return Covariances(self.points, self.kernel.rates, self.kernel.variances, self.coefficients)
+        weights = self.coefficients
+        if self.line is not None:
+            weights = np.hstack([weights, self.line.coefficients], dtype=weights.dtype)
+        return Covariances(self.points, self.kernel.rates, self.kernel.variances, weights)
 
     def arranged(self, fitted: Array, nearest: Array) -> Array:
         if self.classifies:
