@@ -84,7 +84,7 @@ def wide_cells(table: Table, name: str, size: int | None) -> Cells:
 
 
 def magnitudes(table: Table, name: str, text: bool) -> Array:
-    """Each text's characters, or each vector's rough norm, so that all of unit length have the same."""
+    """A text has its characters, and a vector a norm so rough that all unit vectors share it."""
     cells = wide_cells(table, name, 0 if text else None)
     if text:
         return np.array([len(x) or np.nan for x in cells], float)
