@@ -3,7 +3,7 @@
     python -m benchmarks.out_of_core
 
 Each fit is a process of its own, and `pacsquared fit` is killed if it passes the cap. It needs
-Linux, and 8 GB in the temporary folder.
+Linux, and about 10 GB in the temporary folder.
 """
 
 import os

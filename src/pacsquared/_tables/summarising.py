@@ -126,7 +126,7 @@ def _targets(outcomes: Outcomes, exposure: Array, classifies: bool) -> Array:
     if classifies:
         counts = np.bincount(outcomes.y[:, 0])
         common = np.argsort(-counts)[: 1 if len(counts) == 2 else _MOST_CLASSES]
-        return (outcomes.y == common).astype(float)
+        return np.asarray(outcomes.y == common, float)
     ranks = pd.DataFrame(outcomes.y / exposure[:, None]).rank().to_numpy()
     y = scipy.special.ndtri((ranks - 0.5) / len(ranks))
     return np.asarray(y if outcomes.ends is None else np.column_stack([y, outcomes.exact]))

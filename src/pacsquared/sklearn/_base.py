@@ -179,7 +179,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             settings,
             validation=validation,
             refit=base.refit(X, given.get("weight"), X_val),
-            rest=rest and map(further, rest),
+            rest=None if rest is None else map(further, rest),
             execution=Execution(self.progress, self.checkpoint, self.devices, self.n_jobs),
         )
         extra = {"columns": list(features.names), "named": named, **labels, **base.stored}

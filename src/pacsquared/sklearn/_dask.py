@@ -1,5 +1,6 @@
 """A Dask frame, computed one partition at a time beside the series that go with it."""
 
+import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -44,7 +45,7 @@ def sampled(
 
 
 def _parts(arguments: dict[str, Any]) -> Iterator[Paired]:
-    import dask
+    dask = importlib.import_module("dask")
 
     X, start = arguments["X"], 0
     for name, each in arguments.items():

@@ -54,4 +54,4 @@ class Spilled:
         dense, ranks, codes, exposure, weights, y, *ends = (
             records[x] for x in self._record.fields or ()
         )
-        return (Features(dense, ranks, codes, exposure), y, *(ends or [None])), weights
+        return (Features(dense, ranks, codes, exposure), y, ends[0] if ends else None), weights

@@ -66,7 +66,8 @@ class Gated(SplitLearner):
 
     def recipes(self, problem: Problem) -> dict[str, Recipe]:
         """Return each style's, under a label that starts with its objective."""
-        rows, recipes = problem.spilled.rows if problem.spilled else len(problem.y), {}
+        rows = problem.spilled.rows if problem.spilled else len(problem.y)
+        recipes: dict[str, Recipe] = {}
         steps = np.interp(
             np.log(rows), np.log([100, 400, 3e3, 2e4, 1e6]), [300, 450, 550, 3e3, 1.2e4]
         )
