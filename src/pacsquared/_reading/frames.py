@@ -15,6 +15,7 @@ from pacsquared._reading.wide.vectors import MOST_PLAIN, as_vector, sparse_rows
 from pacsquared.errors import InputError
 
 _TIMES = (nw.Datetime, nw.Duration)
+_FEW_ROWS, _FLOAT = 100, np.dtype(float)
 
 
 def split_columns(data: Any, source: str) -> list[tuple[object, Any]]:
@@ -23,6 +24,9 @@ def split_columns(data: Any, source: str) -> list[tuple[object, Any]]:
         return [(getattr(data, "name", None), pd.Series(data))]
     if isinstance(data, pd.DataFrame):
         check_shape(source, 0, data.shape[1])
+        # A series for each column would cost more than a few rows' prediction.
+        if len(data) <= _FEW_ROWS and all(x is _FLOAT for x in data.dtypes.to_numpy()):
+            return list(zip(data.columns.tolist(), data.to_numpy().T, strict=True))
         return list(data.items())
     if hasattr(data, "toarray"):  # before mappings, as one sparse format is a dict
         if data.ndim == 2 and data.shape[1] > MOST_PLAIN:

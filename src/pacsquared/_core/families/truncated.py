@@ -10,7 +10,7 @@ from pacsquared._arrays import Array
 from pacsquared._core.families.base import Continuous, Count, Family
 from pacsquared._core.families.counts import NegativeBinomialFamily, PoissonFamily
 
-_SCORES, _WEIGHTS = special.roots_hermitenorm(16)
+_SCORES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
 
 LEVELS, LEVEL_WEIGHTS = special.ndtr(_SCORES[1:-1]), _WEIGHTS[1:-1] / _WEIGHTS[1:-1].sum()
 """A rule for a mean over quantiles, to about five digits."""
