@@ -21,7 +21,6 @@ _EMBEDDED_LEVELS = 4096
 _LEAST_VALUES_TO_RANK = 6
 _MOST_TO_WHITEN = 256
 _MOST_TO_RANK = 256  # More get no periodic features, so their ranks would only fill memory.
-_RAMPS = 6  # Of a monotone column's rank. Any sum of them with weights of one sign is monotone.
 _PERIODS = np.array([365.2425, 7.0, 1.0])  # In days.
 
 
@@ -100,7 +99,7 @@ class Encoder(Stored, kind="encoder"):
         """The sign of each of ``dense``, as ``Problem.signs`` has them."""
         if self.signs is None:
             return None
-        ramps = np.repeat(self.signs[self._ramped], _RAMPS)
+        ramps = np.repeat(self.signs[self._ramped], RAMPS)
         first = np.r_[self.signs, np.zeros(len(self.whitening), int), ramps]
         return np.pad(first, (0, self.sizes[0] - len(first)))
 
@@ -113,7 +112,7 @@ class Encoder(Stored, kind="encoder"):
         """The widths of ``dense``, ``ranks`` and ``codes``, and the embedding table's rows."""
         large = self.levels[self.levels > _ONE_HOT_LEVELS]
         dense = len(self.centre) + self.gappy.sum() + 2 * self.cycles.sum() + len(self.whitening)
-        dense += np.sum(np.minimum(self.levels, _ONE_HOT_LEVELS) + 1) + _RAMPS * len(self._ramped)
+        dense += np.sum(np.minimum(self.levels, _ONE_HOT_LEVELS) + 1) + RAMPS * len(self._ramped)
         phases = self.phases * self.cycles.sum()
         return (
             int(dense + phases),
@@ -164,8 +163,8 @@ class Encoder(Stored, kind="encoder"):
         places = interpolated(x, self.knots, self._middles)
         places[missing] = 0
         for i in self._ramped:
-            place = _RAMPS * (1 + places[i]) / 2
-            dense.append(np.clip(place - np.arange(_RAMPS)[:, None], 0, 1) - 0.5)
+            place = RAMPS * (1 + places[i]) / 2
+            dense.append(np.clip(place - np.arange(RAMPS)[:, None], 0, 1) - 0.5)
         ranks, codes, done = [], [], 0
         for i in self._with_more:
             ranks.append(places[done : i + 1][self.ranked[done : i + 1]])

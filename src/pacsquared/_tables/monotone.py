@@ -21,6 +21,9 @@ from pacsquared._reading.schema import Column
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared.errors import InputError
 
+RAMPS = 6
+"""Of a constrained column's rank. Any sum of them with weights of one sign is monotone."""
+
 
 def check_monotone(roles: Roles, settings: Settings, targets: Sequence[Column]) -> None:
     """Refuse whatever the construction does not cover."""
@@ -66,6 +69,12 @@ def column_signs(roles: Roles, columns: Sequence[Column]) -> Array | None:
         )
     signs = np.array([named.get(c.name, 0) for c in columns if c.kind != "category"], int)
     return signs if signs.any() else None
+
+
+def ramps(signs: Array) -> Array:
+    """The inputs that are ramps. They come after the constrained columns themselves."""
+    tied = np.flatnonzero(signs)
+    return tied[len(tied) // (1 + RAMPS) :]
 
 
 def steady(target: Target) -> Target:

@@ -15,6 +15,7 @@ from pacsquared._tables.learners.executor import Task
 from pacsquared._tables.learners.learner import Candidate, Fold, Problem, SplitLearner
 from pacsquared._tables.learners.readout import scored_candidate
 from pacsquared._tables.learners.trees.forest import Boosted, Forest, tree_inputs
+from pacsquared._tables.monotone import ramps
 
 TREES = "trees"
 
@@ -69,6 +70,8 @@ class Trees(SplitLearner):
             signs = np.pad(problem.signs, (0, inputs[0].shape[1] - len(problem.signs)))
             settings["monotone_constraints"] = signs.tolist()
             settings["monotone_constraints_method"] = "intermediate"
+            for x in inputs:  # Trees need no ramps, and would split on those columns too often.
+                x[:, ramps(problem.signs)] = 0
         each = [
             _boost(problem, inputs, j, settings, seconds and seconds / outputs)
             for j in range(outputs)
