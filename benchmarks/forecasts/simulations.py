@@ -47,8 +47,11 @@ def panel(shock: float, swing: float, level: float) -> dict[str, float]:
             ):
                 total = d.total(by)
                 found[name].append(held(total, outcomes.groupby(by).sum()))
-                if not shock and not swing:  # Against the range that the true means would give.
-                    found[f"width {name}"].append(total.std() / np.sqrt(80 / len(total)))
+                if (
+                    not shock and not swing
+                ):  # Against the exact range, given that one mean serves all.
+                    rows = 80 / len(total)
+                    found[f"width {name}"].append(total.std() / np.sqrt(rows + rows**2 / start))
             model.update(new, outcomes)
     return means(found)
 

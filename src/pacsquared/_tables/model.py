@@ -15,6 +15,7 @@ from pacsquared._reading.table import Table, as_table
 from pacsquared._tables.based import announce_impossible, around, without_base
 from pacsquared._tables.blockwise import blockwise
 from pacsquared._tables.encoding import Encoder
+from pacsquared._tables.entities import told_apart
 from pacsquared._tables.familiarity.drift import Drift, drifted
 from pacsquared._tables.familiarity.monotone import steadily_widened
 from pacsquared._tables.familiarity.profile import Profile, stacked
@@ -24,7 +25,6 @@ from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.learners.member import Features
 from pacsquared._tables.memory.anchoring import Anchored
-from pacsquared._tables.memory.entities import told_apart
 from pacsquared._tables.memory.memory import Memory
 from pacsquared._tables.mixture import Blend
 from pacsquared._tables.selection import Selection

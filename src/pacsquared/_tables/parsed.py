@@ -9,8 +9,8 @@ from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.messages import quote
 from pacsquared._reading.schema import Column, Schema, infer_column
 from pacsquared._tables.based import Based
+from pacsquared._tables.entities import with_entities
 from pacsquared._tables.labelled import Labelled
-from pacsquared._tables.memory.entities import with_entities
 from pacsquared._tables.settings import Roles, Settings
 from pacsquared._tables.targets import read_exposure
 from pacsquared.errors import InputError

@@ -14,10 +14,10 @@ from pacsquared._reading.schema import Column, Schema
 from pacsquared._reading.table import Table
 from pacsquared._tables import targets as read
 from pacsquared._tables.based import without_base
+from pacsquared._tables.entities import with_entities
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.grouping import Grouping
 from pacsquared._tables.labelled import Labelled, labelled_rows
-from pacsquared._tables.memory.entities import with_entities
 from pacsquared._tables.monotone import check_monotone
 from pacsquared._tables.odd_rows import odd_rows
 from pacsquared._tables.parsed import Parsed, typed_columns

@@ -8,9 +8,9 @@ from pacsquared._arrays import Array
 from pacsquared._core.outcomes import Outcomes
 from pacsquared._reading.messages import counted, listing, quote, warn
 from pacsquared._reading.table import Table
+from pacsquared._tables.entities import with_entities
 from pacsquared._tables.fingerprints import Sketch
 from pacsquared._tables.learners.member import Features
-from pacsquared._tables.memory.entities import with_entities
 from pacsquared._tables.memory.memory import Memory, placed
 from pacsquared._tables.model import TableModel
 from pacsquared._tables.outcomes import read_outcomes

@@ -139,6 +139,9 @@ class ClassDistribution(Predictive):
     def _kind(self) -> object:
         return tuple(self.classes.tolist())
 
+    def _of_sums(self, draws: Array, index: Any) -> Distribution:
+        return Distribution.from_draws(draws, index=index)
+
     def _named(self, drawn: Array) -> Array:
         return np.asarray(self.classes[drawn])
 

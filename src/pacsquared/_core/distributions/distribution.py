@@ -285,6 +285,9 @@ class Distribution(Predictive):
     def _combined(self, parts: Sequence[Self], combine: Any) -> Self:
         return self.replace(members=combined([part.members for part in parts], combine))
 
+    def _of_sums(self, draws: Array, index: Any) -> "Distribution":
+        return Distribution.from_draws(draws, index=index)
+
     def _kind(self) -> object:
         return type(self.members), self.shape[1:]
 

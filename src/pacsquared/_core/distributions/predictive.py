@@ -170,6 +170,10 @@ class Predictive(ABC):
     def _kind(self) -> object:
         """What distributions must share to be joined."""
 
+    @abstractmethod
+    def _of_sums(self, draws: Array, index: Any) -> "Distribution":
+        """Return the distribution of drawn totals."""
+
     def _named(self, drawn: Array) -> Array:
         """Turn what was drawn into outcomes."""
         return drawn

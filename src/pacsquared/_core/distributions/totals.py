@@ -24,11 +24,12 @@ class Totals:
         self._drawing = Drawing.of(_MOST_DRAWS, m.generator(1, seed))
         self.rows, self._sums = 0, np.zeros((_MOST_DRAWS, 0, 0))
         self._names: Any = None
+        self._from_draws: Any = None
         self._shape: tuple[int, ...] = ()
 
     def add(self, predicted: Any, groups: Array) -> None:
         """Add the rows of a distribution, which move together with those added before."""
-        classes = getattr(predicted, "classes", None)
+        classes, self._from_draws = getattr(predicted, "classes", None), predicted._of_sums
         self._shape = predicted.shape[1:] if classes is None else (len(classes),)
         self._names = predicted.names if classes is None else list(map(str, classes))
         self._make_room(len(predicted), int(groups.max(initial=0)) + 1)
@@ -44,10 +45,8 @@ class Totals:
 
     def distribution(self, index: Any = None, order: ArrayLike | slice = slice(None)) -> Any:
         """Return a row for each group, or for those in ``order``."""
-        from pacsquared._core.distributions.distribution import Distribution  # It imports this.
-
         sums = self._sums[:, order]  # type: ignore[index]
-        found = Distribution.from_draws(sums.reshape(sums.shape[:2] + self._shape), index=index)
+        found = self._from_draws(sums.reshape(sums.shape[:2] + self._shape), index=index)
         return found.replace(names=self._names)
 
     def _make_room(self, rows: int, groups: int) -> None:

@@ -13,7 +13,8 @@ from pacsquared._tables.memory.filtering import Filter, Variances, cells, centre
 _MOST_WAVES, _MOST_STORED = 16, 2e7  # The second bounds the numbers in all series' states.
 _MOST_ROWS, _MOST_CELLS, _CELLS, _WORK = 20_000, 50_000, (3000, 6000), 2e6
 _TILINGS, _NUDGE, _ROWS_TO_A_SLOPE = 2, 1e-4, 15
-_PRICE_OF_A_PART = 0.5  # In nats. A walk, slope or swing that gains less is left out.
+# In nats. A part that gains less is left out. A lasting one costs more to miss than to keep.
+_PRICES = {"slope": 0.5, "walk": 0.5, "swing": 2.0}
 _TAILS, _MOST_SURPRISE = 5.0, 4.0  # The first is of the Student's t that judges forecasts.
 _LEAST_LUMPY = 0.25  # Of the usual noise, as a series of zeros may have a one at any time.
 _SWINGS = 3.0  # Must fade in the farthest horizon. A slower one is not told from a lasting change.
@@ -204,7 +205,7 @@ def _best(
     best = minimize(
         loss, np.log(found.values[free]).clip(*bounds.T), bounds=bounds, options=options
     ).x
-    for part in ("slope", "walk", "swing") if clock and last else ():
+    for part, price in _PRICES.items() if clock and last else ():
         without = np.where(np.array(Variances._fields) == part, bounds[:, 0], best)
-        best = without if (misfit(without) - misfit(best)) * len(known) < _PRICE_OF_A_PART else best
+        best = without if (misfit(without) - misfit(best)) * len(known) < price else best
     return changed(best), misfit(best)
