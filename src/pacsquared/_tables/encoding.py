@@ -13,6 +13,7 @@ from pacsquared._kernels import interpolated, products, tamed
 from pacsquared._reading.schema import Column
 from pacsquared._storage.codec import Stored
 from pacsquared._tables.learners.member import Features
+from pacsquared._tables.monotone import RAMPS
 
 _KNOTS = 65
 _SAMPLE = 100_000
