@@ -12,6 +12,7 @@ import pacsquared as p2
 from pacsquared._core.adjustments.correlation import Correlation
 from pacsquared._core.distributions.copula import Copula, Part
 from pacsquared._core.distributions.dependence import Following
+from pacsquared._core.distributions.mixing import Mixing
 from pacsquared._core.distributions.totals import Totals
 from pacsquared._core.families.normal import NormalFamily
 
@@ -119,3 +120,10 @@ def test_labels_that_do_not_part_the_rows_are_refused(by, message):
 
 def test_the_total_of_no_rows_is_zero():
     assert stores(3, 1)[:0].total().mean() == 0
+
+
+def test_joined_blocks_of_one_headed_members_keep_every_rows_share():
+    """A table model predicts many rows in blocks, whose shares have a column for each row."""
+    mixing = Mixing(np.ones(1), np.ones((1, 3)), np.zeros(1, int))
+    block = normal(3, Copula(np.inf)).replace(mixing=mixing)
+    assert p2.Distribution.concatenate([block, block]).total().mean() == pytest.approx(6, abs=0.2)

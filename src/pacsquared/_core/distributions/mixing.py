@@ -57,7 +57,7 @@ class Mixing:
         shared = first.weights.ndim == 1 and all(
             np.array_equal(p.weights, first.weights) for p in parts
         )
-        if shared and first.plain:
+        if shared and first.plain and all(part.shares.shape[1] == 1 for part in parts):
             return first
         weights = first.weights if shared else by_row([part.weights for part in parts])
         return cls(weights, by_row([part.shares for part in parts]), first.owners)
