@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pacsquared as p2
 from pacsquared._reading import spool
 from pacsquared._reading.files import join_tables, read_chunks, read_table
-from pacsquared._tables import fitting
+from pacsquared._tables import streaming
 from pacsquared._tables.learners.spilled import Spilled
 from pacsquared.cli import run
 from pacsquared.sklearn import PAC2Classifier, PAC2Regressor
@@ -39,9 +39,9 @@ def little_memory(monkeypatch):
 @pytest.fixture
 def spilled(monkeypatch):
     """Spills as if for networks, whatever the learners, and keeps what was spilled."""
-    found, spill = [], fitting.spill
-    monkeypatch.setattr(fitting, "has_networks", lambda *_: True)
-    monkeypatch.setattr(fitting, "spill", lambda *args: found.append(spill(*args)) or found[-1])
+    found, spill = [], streaming.spill
+    monkeypatch.setattr(streaming, "has_networks", lambda *_: True)
+    monkeypatch.setattr(streaming, "spill", lambda *args: found.append(spill(*args)) or found[-1])
     return lambda: found[0][0].read(0, found[0][0].rows)
 
 

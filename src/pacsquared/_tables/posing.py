@@ -18,6 +18,9 @@ from pacsquared._tables import pilot
 from pacsquared._tables.labelled import Labelled
 from pacsquared._tables.learners.executor import Executor
 from pacsquared._tables.learners.learner import Problem
+from pacsquared._tables.learners.member import Features
+from pacsquared._tables.memory import anchoring
+from pacsquared._tables.memory.memory import Memory
 from pacsquared._tables.monotone import steady
 from pacsquared._tables.preparing import Encoded
 from pacsquared._tables.rows import Rows
@@ -26,11 +29,27 @@ from pacsquared._tables.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Posed:
-    """A problem, with the name of its numeric targets' likelihood and what those targets showed."""
+    """What the members are to learn.
 
+    Attributes:
+        stated: The problem in the outcome's own terms.
+        problem, outcomes: As members learn them: under a ``memory``, relative to its forecasts.
+        features: The ``coded`` ones, with those forecasts.
+        likelihood, findings: The numeric targets' likelihood, and what those targets showed.
+    """
+
+    coded: Encoded
+    stated: Problem
     problem: Problem
+    outcomes: Outcomes
+    features: Features
+    memory: Memory | None
     likelihood: str | None
     findings: tuple[str, ...]
+
+    @property
+    def runs(self) -> Array | None:
+        return anchoring.runs(self.stated.response, self.features)
 
 
 def pose(rows: Rows, coded: Encoded, settings: Settings, executor: Executor) -> Posed:
@@ -64,7 +83,11 @@ def pose(rows: Rows, coded: Encoded, settings: Settings, executor: Executor) -> 
         for phrase in sample.phrases
     )
     likelihood = ", ".join(names if len(set(names)) > 1 else names[:1]) or None
-    return Posed(problem, likelihood, findings)
+    memory, learned = None, (problem, coded.outcomes)
+    if coded.course is not None:
+        memory, features = coded.course.remember(problem, coded.outcomes)
+        learned = anchoring.relative(problem, features, coded.outcomes)
+    return Posed(coded, problem, *learned, features, memory, likelihood, findings)
 
 
 def _is_positive(sample: Sample, settings: Settings) -> bool:

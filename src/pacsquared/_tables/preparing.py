@@ -33,6 +33,7 @@ class Encoded:
     Attributes:
         course: The rows as series, if the model is to have a memory.
         held_out_by: "group" or "time", if rows depend on each other so.
+        audit: The rows that tune nothing.
     """
 
     encoder: Encoder
@@ -42,6 +43,7 @@ class Encoded:
     folds: list[Fold]
     profile: Profile
     held_out_by: str | None
+    audit: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,14 @@ def encode(rows: Rows, split: Split, roles: Roles, settings: Settings) -> Encode
     features = encoder.encode(columns, seen.values, seen.exposure)
     course = Course.of(roles, rows.schema, seen, split.audit)
     return Encoded(
-        encoder, features, course, seen.outcomes, split.folds, profile, split.held_out_by
+        encoder,
+        features,
+        course,
+        seen.outcomes,
+        split.folds,
+        profile,
+        split.held_out_by,
+        split.audit,
     )
 
 

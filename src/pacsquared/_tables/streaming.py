@@ -1,9 +1,11 @@
 """The rows beyond a fit's sample, which are encoded once and then train the networks from disk."""
 
 import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 
+import joblib
 import numpy as np
 
 from pacsquared._arrays import Array, blocks
@@ -13,14 +15,16 @@ from pacsquared._reading.schema import infer_column
 from pacsquared._reading.spool import PART_ROWS
 from pacsquared._reading.table import Table
 from pacsquared._reading.values.labels import match_levels
+from pacsquared._tables import lineup
 from pacsquared._tables.based import without_base
 from pacsquared._tables.encoding import Encoder
 from pacsquared._tables.fingerprints import Sketch, row_digests
 from pacsquared._tables.labelled import Labelled, announce, labelled_rows
-from pacsquared._tables.learners.learner import Problem
+from pacsquared._tables.learners.learner import Candidate, Problem
 from pacsquared._tables.learners.network.stopping import NETWORK
 from pacsquared._tables.learners.spilled import Spilled
 from pacsquared._tables.parsed import Parsed
+from pacsquared._tables.posing import Posed
 from pacsquared._tables.rows import Rows
 from pacsquared._tables.settings import MAX_CLASSES, Roles, Settings
 from pacsquared._tables.targets import NoRowsError
@@ -37,6 +41,31 @@ def most_classes(first: Table, roles: Roles) -> int:
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         labels = roles.task or infer_column(first, roles.targets[0]).kind == "category"
     return MAX_CLASSES if labels else _FEW_NUMBERS
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The candidates. Of a sample, also its size and the networks', and a sketch of the rest."""
+
+    candidates: list[Candidate]
+    sampled: tuple[int, int] | None = None
+    sketches: Sequence[Sketch] = ()
+
+
+def train(
+    rows: Rows, posed: Posed, rest: Iterable[Table] | None, roles: Roles, settings: Settings
+) -> Trained:
+    """Train every learner on the sample, and the networks on the ``rest`` as well."""
+    if rest is None:
+        return Trained(lineup.train(posed.problem, settings))
+    spilled, sketches = None, list[Sketch]()
+    if has_networks(settings):
+        spilled, sketches = spill(rest, rows, posed.problem, posed.coded.encoder, roles, settings)
+    # No other process can read the spilled rows.
+    with joblib.parallel_config("threading") if spilled else nullcontext():
+        candidates = lineup.train(replace(posed.problem, spilled=spilled), settings)
+    sampled = len(rows.labelled.table), spilled.rows if spilled else 0
+    return Trained(candidates, sampled, sketches)
 
 
 def has_networks(settings: Settings) -> bool:

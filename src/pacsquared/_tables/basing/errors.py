@@ -38,7 +38,15 @@ class Refit:
     keep: Callable[[Any], None]
 
 
-def cross_fitted(rows: Rows, split: Split, base: Refit) -> Rows:
+def with_honest_base(rows: Rows, split: Split, base: Refit | None) -> Rows:
+    """Fit a base to the folds. One that came fitted can only be checked."""
+    if base is not None:
+        return _cross_fitted(rows, split, base)
+    _announce_in_sample(rows)
+    return rows
+
+
+def _cross_fitted(rows: Rows, split: Split, base: Refit) -> Rows:
     """Fill the base's column with each row's prediction by a copy that did not see the row."""
     if rows.seen.outcomes.ends is not None:
         raise InputError(
@@ -74,7 +82,7 @@ def cross_fitted(rows: Rows, split: Split, base: Refit) -> Rows:
     return replace(rows, seen=filled(rows.seen, means), calibration=aside, validation=given)
 
 
-def announce_in_sample(rows: Rows) -> None:
+def _announce_in_sample(rows: Rows) -> None:
     """Notice a base that was trained on these rows."""
     some = np.random.default_rng(0).permutation(len(rows.seen.outcomes))[:_MOST_ROWS]
     limit = max(_IN_SAMPLE, 3 / len(some) ** 0.5)
