@@ -18,9 +18,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from benchmarks import serving
 from benchmarks.ledger import RESULTS, Ledger, markdown
+from benchmarks.serving import catboost, lightgbm
 from benchmarks.tables.data import SCORINGBENCH, scoringbench
+from pacsquared._arrays import cores
 from pacsquared.sklearn import PAC2Regressor
 
 SPLIT, BUDGETS = 2, (1, 2, 4)
@@ -35,6 +36,13 @@ def ours(x: pd.DataFrame, y: np.ndarray, budget: float | None) -> Crps:
     return lambda x, y: model.predict_distribution(x).crps(y).mean()
 
 
+def ngboost(x: np.ndarray, y: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
+    from ngboost import NGBRegressor
+
+    model = NGBRegressor(verbose=False).fit(x, y)
+    return lambda x: model.pred_dist(x).dist.interval(0.9)
+
+
 def peer(fit: Callable[..., Any], x: pd.DataFrame, y: np.ndarray) -> Crps:
     """Levels are one-hot, and gaps at the median, so that every peer takes the table."""
     names = pd.get_dummies(x).columns
@@ -43,7 +51,7 @@ def peer(fit: Callable[..., Any], x: pd.DataFrame, y: np.ndarray) -> Crps:
         wide = pd.get_dummies(x).reindex(columns=names, fill_value=0).astype(float)
         return wide.fillna(wide.median()).to_numpy()
 
-    predict = fit(numbers(x), y)["interval"]
+    predict = fit(numbers(x), y, cores())
 
     def crps(x: pd.DataFrame, y: np.ndarray) -> float:
         found = np.array(predict(numbers(x)))
@@ -65,15 +73,15 @@ def measure(name: str, data: Path, ledger: Ledger) -> None:
         return {"method": method, "seconds": seconds, "crps": float(crps(x_test, y_test))}
 
     PAC2Regressor(learners="network", steps=8).fit(x, y)  # It compiles.
-    runs = [timed("CatBoost", partial(peer, serving.catboost))]
+    runs = [timed("CatBoost", partial(peer, catboost))]
     runs.append(timed(MATCHED, partial(ours, budget=runs[0]["seconds"])))
-    runs.append(timed("LightGBM", partial(peer, serving.lightgbm)))
+    runs.append(timed("LightGBM", partial(peer, lightgbm)))
     if name in CURVES:
-        runs.append(timed("NGBoost", partial(peer, serving.ngboost)))
+        runs.append(timed("NGBoost", partial(peer, ngboost)))
         runs += [timed(f"ours, {each} s", partial(ours, budget=each)) for each in BUDGETS]
         runs.append(timed("ours, no budget", partial(ours, budget=None)))
     for run in runs:
-        ledger.add(table=name, cores=serving.CORES, **run)
+        ledger.add(table=name, cores=cores(), **run)
 
 
 def curve(runs: pd.DataFrame) -> pd.DataFrame:
