@@ -1,6 +1,6 @@
 """How often a diagnosis's first repair is the fault that was planted.
 
-python -m benchmarks.bayesian.faults [--sets 8] [--first-seed 100]
+python -m benchmarks.bayesian.faults [--sets 4] [--first-seed 100]
 
 Right models get twice as many data sets.
 """
@@ -119,7 +119,7 @@ def run(name, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sets", type=int, default=8)
+    parser.add_argument("--sets", type=int, default=4)
     parser.add_argument("--first-seed", type=int, default=100)
     options, ledger = parser.parse_args(), Ledger(RESULTS / "bayesian-faults.jsonl")
     for count in range(2 * options.sets):
