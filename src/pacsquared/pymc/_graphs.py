@@ -144,7 +144,8 @@ def from_family(
     leaves, tree = jax.tree.flatten(parts)
 
     def drawn(seed: list[int], parameters: list[Any]) -> Any:
-        family: Any = assembled(tree.unflatten(parameters), lambda x: np.broadcast_to(x, shape))
+        given = jax.tree.unflatten(tree, parameters)
+        family: Any = assembled(given, lambda each: np.broadcast_to(each, shape))
         return _unless_overflowed(dtype, lambda: family.sample(np.random.default_rng(seed)))
 
     return called_back(drawn, key, [jnp.asarray(each, float) for each in leaves], shape, dtype)
