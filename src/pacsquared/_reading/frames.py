@@ -11,7 +11,7 @@ import pandas as pd
 from pacsquared._reading.limits import check_shape
 from pacsquared._reading.messages import quote
 from pacsquared._reading.values.text import TEXT, Cells, spell
-from pacsquared._reading.wide.vectors import MOST_PLAIN, as_vector, sparse_rows
+from pacsquared._reading.values.vectors import MOST_PLAIN, as_vector, sparse_rows
 from pacsquared.errors import InputError
 
 _TIMES = (nw.Datetime, nw.Duration)

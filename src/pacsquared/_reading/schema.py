@@ -22,8 +22,8 @@ from pacsquared._reading.messages import listing, quote, warn
 from pacsquared._reading.table import Table
 from pacsquared._reading.values.labels import match_levels
 from pacsquared._reading.values.text import FEWEST_ROWS, Cells, is_missing
+from pacsquared._reading.values.vectors import sizes
 from pacsquared._reading.wide.summary import Summary
-from pacsquared._reading.wide.vectors import sizes
 from pacsquared.errors import InputError
 
 __all__ = ["Column", "Kind", "Schema", "infer_column"]

@@ -17,8 +17,8 @@ from pacsquared._core.outcomes import Outcomes
 from pacsquared._core.privacy import FEWEST_ROWS
 from pacsquared._core.validation.folds import deal, shuffled_units
 from pacsquared._reading.schema import Schema
+from pacsquared._reading.values.vectors import sizes
 from pacsquared._reading.wide.summary import Summary, lengths, term_blocks, wide_cells
-from pacsquared._reading.wide.vectors import sizes
 from pacsquared._tables.holding_out import copies
 from pacsquared._tables.labelled import Labelled
 from pacsquared._tables.parsed import Parsed

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from pacsquared._reading.table import Table, as_table
-from pacsquared._reading.wide.vectors import MOST_PLAIN
+from pacsquared._reading.values.vectors import MOST_PLAIN
 from pacsquared.errors import InputError
 
 

@@ -11,8 +11,9 @@ import scipy  # Its sparse module loads on first use.
 from pacsquared._arrays import Array
 from pacsquared._reading.messages import quote
 from pacsquared._reading.table import Table
+from pacsquared._reading.values import vectors
 from pacsquared._reading.values.text import MISSING_LABELS, Cells, as_text
-from pacsquared._reading.wide import ngrams, vectors
+from pacsquared._reading.wide import ngrams
 from pacsquared._storage.codec import Stored
 from pacsquared.errors import InputError
 
