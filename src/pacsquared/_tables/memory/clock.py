@@ -85,7 +85,9 @@ class Clock(Stored, kind="clock"):
             np.full(series.max() + 1, np.inf),
         )
         np.minimum.at(starts, series, steps)
-        return np.where(steps > starts[series], np.maximum(origins, starts[series]), origins)
+        return np.asarray(
+            np.where(steps > starts[series], np.maximum(origins, starts[series]), origins)
+        )
 
     def seasons(self, cells: Array, most: int) -> Array:
         """Return the frequencies and powers of the strongest harmonics in some series' cells."""
@@ -112,7 +114,9 @@ class Clock(Stored, kind="clock"):
 def _counted(times: Array, unit: str) -> Array:
     times = times.astype(float)
     if unit == "month":
-        return np.floor(times.clip(-1e9, 1e9)).astype("M8[D]").astype("M8[M]").astype(float)
+        return np.asarray(
+            np.floor(times.clip(-1e9, 1e9)).astype("M8[D]").astype("M8[M]").astype(float)
+        )
     return 12 * (times // 100) + times % 100 if unit == "yyyymm" else times
 
 
