@@ -172,6 +172,14 @@ def test_a_tariff_with_exposures_and_total_losses_is_kept_from_the_command(tmp_p
         loaded.predict(new.assign(tariff=np.nan))
 
 
+def test_the_command_takes_small_counts_around_a_base_as_numbers(tmp_path):
+    rate = np.exp(X.a / 2) / 2
+    X.assign(rate=rate, n=np.random.default_rng(0).poisson(rate)).to_csv(tmp_path / "n.csv")
+    flags = f"--target n --base rate --learners linear --out {tmp_path}/n.p2"
+    assert run(["fit", str(tmp_path / "n.csv"), *flags.split()]) == 0
+    assert PAC2Regressor.load(tmp_path / "n.p2").predict_distribution(X.assign(rate=rate)).discrete
+
+
 def test_a_base_in_other_units_is_noticed_or_refused():
     x, paid = claims(600, 0)
     around = PAC2Regressor(base="tariff", learners="linear")

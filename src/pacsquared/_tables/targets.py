@@ -32,6 +32,8 @@ def choose_task(table: Table, roles: Roles, settings: Settings) -> tuple[Task, s
         return "classification", "the classes were given in order"
     if settings.likelihood not in ("auto", "normal"):
         return "regression", f"the likelihood is {settings.likelihood}"
+    if roles.base is not None:
+        return "regression", "a base is the mean of a number"
     if roles.exposure is not None or roles.censored or settings.bounds not in ("auto", None):
         return "regression", "only a number has an exposure, bounds or censoring"
     column = infer_column(table, roles.targets[0])

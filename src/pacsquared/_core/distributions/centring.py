@@ -62,11 +62,9 @@ def _moves(predicted: Distribution, means: Array, ends: Ends, tolerance: float) 
     for _ in range(_MOST_STEPS):
         if not (going := np.abs(off) > close[rows]).any():
             break
-        rows, (by, off, step, low, high) = (
-            rows[going],
-            np.array([by, off, step, low, high])[:, going],
-        )
-        low, high = np.where(off < 0, by, low), np.where(off < 0, high, by)
+        rows = rows[going]
+        by, off, step, low, high = np.array([by, off, step, low, high])[:, going]
+        low, high = np.where(off < 0, [by, high], [low, by])
         new = np.where((low < by + step) & (by + step < high), by + step, (low + high) / 2)
         found[rows] = new = np.where(np.isfinite(new), new, by)
         now, last = miss(new, rows), np.abs(new - by)
