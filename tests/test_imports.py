@@ -89,3 +89,17 @@ for module in pkgutil.walk_packages(pacsquared.__path__, "pacsquared."):
 changed = [name for name, value in settings().items() if value != before[name]]
 assert not changed, changed
 """)
+
+
+def test_jax_is_loaded_before_a_fit_starts_its_threads():
+    """SciPy looks into any ``jax`` that it finds loaded, and fails on one that is half loaded."""
+    script = """
+import sys
+import numpy as np
+from pacsquared._tables.learners.executor import Executor
+from pacsquared.sklearn import PAC2Regressor
+Executor.run = lambda self, tasks: sys.exit(print("jax" in sys.modules))
+x = np.random.default_rng(0).normal(size=(40, 3))
+PAC2Regressor(learners=["network", "linear"], likelihood="normal").fit(x[:, 1:], x[:, 0])
+"""
+    assert python(script).strip() == "True"

@@ -1,5 +1,6 @@
 """Networks whose heads share a trunk, and have shares that depend on the row."""
 
+import importlib
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -49,6 +50,8 @@ class Gated(SplitLearner):
         return left is None or left > (1.0 if "jax" in sys.modules else 4.0)
 
     def tasks(self, problem: Problem) -> list[Task]:
+        # Before any thread starts: SciPy, in another task, would fail on a half-loaded JAX.
+        importlib.import_module("jax")
         return [
             Task(
                 partial(_run, problem, fold, label, recipe), recipe.steps * recipe.batch_size * 3e-6
@@ -122,7 +125,7 @@ class Gated(SplitLearner):
 
 
 def _run(problem: Problem, fold: int, label: str, recipe: Recipe, seconds: float | None) -> Run:
-    from pacsquared._tables.learners.network.training import train  # JAX loads beside other tasks.
+    from pacsquared._tables.learners.network.training import train  # Only networks need JAX.
 
     rng = np.random.default_rng([problem.seed, fold, *label.partition(",")[2].encode()])
     return train(recipe, problem, problem.y[:, None], fold, rng, seconds)
