@@ -40,6 +40,7 @@ class Pooling:
         weights, log_factors: Each candidate's share of the pool, and the factor on its scale.
         centring: Each one's share of the common centre.
         pull: How far they move to it, from 0 to 1.
+        offset: Added to every centre.
     """
 
     target: Target
@@ -49,6 +50,7 @@ class Pooling:
     log_factors: Array
     centring: Array
     pull: float = 0.0
+    offset: Array | None = None
 
     @property
     def shares(self) -> Array:
@@ -72,7 +74,8 @@ class Pooling:
             moves = self.pull * (np.tensordot(self.centring[used], centres, 1) - centres)
             each = list(map(self.target.moved, each, moves))
         factors = np.repeat(self.log_factors[used], [len(heads.shares) for heads in each])
-        return Heads.mixed(each, self.weights[used]), factors
+        heads = Heads.mixed(each, self.weights[used])
+        return heads if self.offset is None else self.target.moved(heads, self.offset), factors
 
     def take(self, rows: Any) -> "Pooling":
         heads = [each.take(rows) for each in self.heads]
@@ -131,6 +134,8 @@ def blend(
         held = replace(held, pull=0.5 + pull)
     if runs is not None and problem.signs is None:
         held = _trusted(held, card, runs[rows[some]])
+    if runs is not None and target.deviance == "squared":
+        held = _unbiased(held, card, runs[rows[some]])
     # If the last fold learned from all rows, its members alone are kept.
     kept = range(len(problem.folds))[0 if len(problem.folds[-1].held) else -1 :]
     gain = _FOLD_GAIN * (1 - 1 / len(kept)) * (not target.classifies)
@@ -168,6 +173,14 @@ def _trusted(held: Pooling, card: Scorecard, runs: Array) -> Pooling:
     gain, error = mean_and_error(gains, card.weights, runs if len(np.unique(runs)) > 2 else None)
     trust = max(1 - _BY_CHANCE * (error / gain) ** 2, 1e-9) if gain > 0 and error < np.inf else 1e-9
     return held if trust > _SURE else replace(held, centring=trust * held.centring, pull=1.0)
+
+
+def _unbiased(held: Pooling, card: Scorecard, runs: Array) -> Pooling:
+    """Likewise shrink the correction's mean: a level that once jumped will not keep on jumping."""
+    bias, error = np.transpose([mean_and_error(y, card.weights, runs) for y in card.outcomes.y.T])
+    doubt = np.fmin(_BY_CHANCE * error**2 / (bias**2 + 1e-300), 1)
+    mean = card.weights @ held.target.centre(held.pooled()[0])[0]
+    return replace(held, offset=-(doubt * mean)[None, None])
 
 
 def _centring(held: Pooling, card: Scorecard, weights: Array) -> Array:
@@ -217,5 +230,6 @@ def assembled(
         (held.weights[kinds] * within / sizes)[groups],
         held.log_factors[kinds][groups],
         Alignment(groups, moves, doubt),
+        held.offset,
         trained_on=float(weights.sum() ** 2 / (weights @ weights)),
     )

@@ -139,5 +139,7 @@ class Anchored(Blend):
     def heads(self, features: Features) -> tuple[list[Heads], Array]:
         rows: Any = features.recalled
         each, deviations = self.inner.heads(features)
+        if self.inner.offset is not None:
+            each = [self.inner.response.moved(heads, self.inner.offset) for heads in each]
         each = [anchored(heads, self.inner.response, self.response, rows) for heads in each]
         return each, deviations * rows["spread"]
