@@ -133,6 +133,18 @@ def test_explanations_and_plots_ask_the_base_about_each_changed_row(model):
     assert curve["q"] - curve["p"] == pytest.approx(slopes[1] - slopes[0])
 
 
+@pytest.mark.parametrize(
+    ("words", "dtype"),
+    [(("no", "yes"), "str"), (("N", "Y"), "category"), ((False, True), object)],
+)
+def test_a_base_is_asked_about_the_other_answer_as_it_spells_it(words, dtype):
+    x = X[NUMBERS].assign(kind=pd.Series([words[k == "q"] for k in X.kind], dtype=dtype))
+    fitted = PAC2Regressor(base=pipeline(LinearRegression()), learners="linear").fit(x, Y)
+    row, slopes = x[X.kind == "q"][:1], fitted.base_[-1].coef_
+    gain = (slopes[1] - slopes[0]) * np.mean(X.kind != "q")
+    assert fitted.explain(row).to_frame().kind.item() == pytest.approx(gain, abs=0.3)
+
+
 def test_a_base_that_reads_text_is_explained_against_real_rows():
     x = X[NUMBERS].assign(note=[f"the {3 * k} item number {i} was fine" for i, k in X.kind.items()])
     words = make_column_transformer((CountVectorizer(min_df=5), "note"), remainder="passthrough")

@@ -15,6 +15,7 @@ from pacsquared._arrays import Array
 from pacsquared._reading.messages import quote
 from pacsquared._reading.schema import Column
 from pacsquared._reading.table import Table
+from pacsquared._reading.values.text import TRUTH_PAIRS, fold
 from pacsquared._tables.estimators import (
     fitted,
     is_estimator,
@@ -160,9 +161,21 @@ def _written(column: Column, cells: Array, raw: pd.Series, parsed: Array, rows: 
         return found.mask(new, pd.to_numeric(values) if raw.dtype.kind in "iuf" else values)
     if raw.dtype.kind in "biuf" and not column.is_wide:
         return cells
+    if column.kind == "boolean" and (answers := _answers(raw)):
+        return found.astype(object).mask(new, pd.Series(cells).map(answers))
     if raw.dtype.kind == "M":
         return found.mask(new, pd.to_datetime(pd.Series(cells), unit="D").dt.tz_localize(raw.dt.tz))
     raise InputError(
         f"the base cannot be given made-up cells of {quote(column.name)}; pass real rows as the "
         "background"
     )
+
+
+def _answers(raw: pd.Series) -> dict[int, Any]:
+    """Spell no and yes, under 0 and 1, after the first that is written."""
+    word = next(iter(raw.dropna()), "")
+    if not isinstance(word, str):
+        return {0: type(word)(0), 1: type(word)(1)}
+    case = str.upper if word.isupper() else str.title if word.istitle() else str.lower
+    pair = next((each for each in TRUTH_PAIRS if fold(word) in each), ())
+    return dict(enumerate(map(case, pair)))
