@@ -17,6 +17,7 @@ _PERIODS: dict[str, Callable[[Array], Array]] = {
     "day": np.floor,
     "week": lambda days: np.floor((days + 3) / 7),
     "month": lambda days: np.floor(days).astype("M8[D]").astype("M8[M]").astype(float),
+    "quarter": lambda days: _PERIODS["month"](days) // 3,
     "year": lambda days: np.floor(days).astype("M8[D]").astype("M8[Y]").astype(float),
 }
 _PARTS = (100, 30, 10)

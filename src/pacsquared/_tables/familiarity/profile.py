@@ -68,8 +68,8 @@ class Profile(Stored, kind="profile"):
         categories = [j for j, column in enumerate(columns) if column.kind == "category"]
         for j in sorted(set(range(count)) - set(categories)):
             known = parsed[j][~np.isnan(parsed[j])].astype(float)
-            found[j] = numbers = Numbers.fit(known)
-            edges[:, j], missing[j] = numbers.corners[0, [0, -1]], 1 - len(known) / rows
+            found[j] = marginal = Numbers.fit(known)
+            edges[:, j], missing[j] = marginal.corners[0, [0, -1]], 1 - len(known) / rows
             ends = zip((-known, known), edges[:, j] * [-1, 1], strict=True)
             margins[:, j] = [_margin(*end, scales) for end in ends]
         numbers = np.nan_to_num([found[j].scores(values[j]) for j in list(found)[:_ORDERED_BY]])
