@@ -21,7 +21,6 @@ _ROOT = Path(__file__).parents[2]
 _PYTHON = shlex.quote(sys.executable)
 _JOB = f"{_PYTHON} -m benchmarks.scale.jobs"
 _SIZES = (100_000, 1_000_000, 10_000_000)
-_TABLE_SIZES = (10_000, 100_000, 1_000_000)
 
 
 class Case(NamedTuple):
@@ -38,10 +37,7 @@ def cases() -> list[Case]:
         return Case(name, rows, f"{_JOB} {job} {rows}", (f"{_JOB} arrays {rows}",))
 
     sources = {"memory": "in memory", "mapped": "memory-mapped", "stream": "from a stream"}
-    return [
-        *(case(f"an epoch, {title}", job, n) for job, title in sources.items() for n in _SIZES),
-        *(case("a default table", "estimator", n) for n in _TABLE_SIZES),
-    ]
+    return [case(f"an epoch, {title}", job, n) for job, title in sources.items() for n in _SIZES]
 
 
 def measure(command: str, folder: str) -> dict[str, float]:
@@ -74,20 +70,11 @@ def main() -> None:
                 done.add(command)
             ledger.add(name=case.name, rows=case.rows, **measure(case.command, folder))
 
-    def seconds(value: float | None) -> str:
-        return "" if value is None else f"{value:,.{2 if value < 10 else 0}f}"
-
     lines = [
-        [
-            run["name"],
-            f"{run['rows']:,}",
-            seconds(run["seconds"]),
-            seconds(run.get("predict_seconds")),
-            f"{run['gigabytes']:.2f}",
-        ]
+        [run["name"], f"{run['rows']:,}", f"{run['seconds']:.3g}", f"{run['gigabytes']:.2f}"]
         for run in ledger.rows()
     ]
-    print(markdown(["Case", "Rows", "Fit, s", "Predict, s", "Peak memory, GB"], lines))
+    print(markdown(["Case", "Rows", "Seconds", "Peak memory, GB"], lines))
 
 
 if __name__ == "__main__":

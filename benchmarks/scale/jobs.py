@@ -48,21 +48,8 @@ def epoch(rows: int, source: str) -> dict:
     return {"seconds": time.perf_counter() - start}
 
 
-def estimator(rows: int) -> dict:
-    from pacsquared.sklearn import PAC2Regressor
-
-    x, y = (np.load(f"{name}{rows}.npy") for name in "xy")
-    start, regressor = time.perf_counter(), PAC2Regressor().fit(x, y)
-    fitted, _ = time.perf_counter(), regressor.predict(x)
-    times = {"seconds": fitted - start, "predict_seconds": time.perf_counter() - fitted}
-    x, y = next(blocks(10_000, seed=1))
-    d = regressor.predict_distribution(x)
-    return times | {"nll": -float(d.log_prob(y).mean()), "crps": float(d.crps(y).mean())}
-
-
 JOBS = {
     "arrays": write_arrays,
-    "estimator": estimator,
     **{source: partial(epoch, source=source) for source in ("memory", "mapped", "stream")},
 }
 

@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import joblib
@@ -221,13 +222,14 @@ def test_an_unfitted_estimator_can_be_fitted():
     assert regressor.score(x[120:], y[120:]) > 0.3
 
 
-# These hold scikit-learn's own estimators too, and it warns if its version is another.
-@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator (Pipeline|Standard|GridSearch)")
 @either_form
 def test_a_pickled_pipeline_and_search_work_as_they_did(form):
     rows = table("format-2/pipeline")
     x, y = rows[["a", "b"]], rows["real"]
-    pipeline, search = (unpickle(f"format-2/{case}", form) for case in ("pipeline", "search"))
+    # These hold scikit-learn's own estimators too, and it warns if its version is another.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Trying to unpickle estimator (Pipe|Standard|GridSearch)")
+        pipeline, search = (unpickle(f"format-2/{case}", form) for case in ("pipeline", "search"))
     for own in ((pipeline, search), pickle.loads(pickle.dumps((pipeline, search)))):
         assert_holds({"predict": own[0].predict(x)}, expected("format-2/pipeline"))
         assert_holds({"score": own[1].score(x, y)}, expected("format-2/search"))

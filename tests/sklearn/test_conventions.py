@@ -16,9 +16,10 @@ SMALL = {
     "batch_size": 32,
 }
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
+    f"check_sample_weight_equivalence_on_{kind}_data": (
         "batches and folds are drawn by row, so a weight equals a repeat only in expectation"
-    ),
+    )
+    for kind in ("dense", "sparse")
 }
 
 
