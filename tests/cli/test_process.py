@@ -38,7 +38,7 @@ def test_every_setting_and_role_is_a_flag_of_fit():
 
 
 def test_the_reading_flags_are_the_read_options():
-    assert defaults(Reading) == defaults(ReadOptions)
+    assert defaults(Reading) | {"set_aside": None} == defaults(ReadOptions)  # --rejects sets it.
 
 
 @pytest.mark.parametrize("name", COMMANDS)
