@@ -128,7 +128,7 @@ def test_evaluate_scores_horizons_and_totals(model):
     assert [each["ahead"] for each in found.horizons] == ["1", "2", "3 to 4", "5 to 8", "9 to 12"]
     assert found.horizons[2]["crps"] == pytest.approx(d.crps(Y[NEXT])[24:48].mean())
     totals = {each["length"]: each["count"] for each in found.totals_over_time}
-    assert totals == {"month": 12, "shop": 12, "all rows": 1}
+    assert totals == {"month": 12, "quarter": 4, "shop": 12, "all rows": 1}
     assert sum(bool(model.evaluate(X[NEXT], y).faults) for y in d.sample(12, 1)) <= 1
 
 
